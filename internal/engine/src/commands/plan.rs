@@ -1,0 +1,124 @@
+//! `plan` with its imports, and `show`.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use super::{Call, EXIT_CHANGES, Kind};
+use crate::{
+    Action, Address, Diagnostic, Engine, Error, Event, Module, Observer, Plan, Result, files, tfvars,
+};
+
+const PLAN: &str = "cctl.tfplan";
+const IMPORTS: &str = "cctl-imports.tf";
+const LINES_PER_IMPORT: usize = 4;
+
+/// An existing resource to take into the state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    pub address: Address,
+    pub id: String,
+}
+
+/// A plan that was saved, and can be applied as it is.
+#[derive(Debug)]
+pub struct Planned {
+    pub(crate) file: PathBuf,
+    /// What the stream tells: every change, but none of its attributes.
+    pub outline: Plan,
+    /// The imports that were left out, because the templates or the cloud no longer have them.
+    pub not_imported: Vec<Import>,
+}
+
+impl Engine {
+    /// Plans an initialised module. Imports are part of the plan: all of them cost one call, and
+    /// none reaches the state before the plan is applied.
+    pub async fn plan(&self, module: &Module, imports: &[Import], observer: Observer<'_>) -> Result<Planned> {
+        let (mut imports, mut not_imported) = (imports.to_vec(), Vec::new());
+        let import_file = module.folder().join(IMPORTS);
+        loop {
+            if !imports.is_empty() {
+                files::write(&import_file, imports.iter().map(Import::to_hcl).collect::<String>())?;
+            }
+            let planned = self.plan_once(module, observer).await;
+            files::remove(&import_file)?;
+            let errors = match &planned {
+                Err(Error::Failed(failure)) => failure.diagnostics.as_slice(),
+                _ => &[],
+            };
+            let (refused, rest): (Vec<_>, Vec<_>) = imports
+                .into_iter()
+                .enumerate()
+                .partition(|(at, import)| errors.iter().any(|error| import.is_refused_by(error, *at)));
+            if refused.is_empty() {
+                let file = std::path::absolute(module.folder().join(PLAN))
+                    .map_err(Error::file("find", module.folder()))?;
+                return Ok(Planned { file, outline: planned?, not_imported });
+            }
+            not_imported.extend(refused.into_iter().map(|(_, import)| import));
+            imports = rest.into_iter().map(|(_, import)| import).collect();
+        }
+    }
+
+    async fn plan_once(&self, module: &Module, observer: Observer<'_>) -> Result<Plan> {
+        let outline = Mutex::new(Plan::default());
+        let collect = |event: Event| {
+            let mut outline = outline.lock().unwrap_or_else(PoisonError::into_inner);
+            match &event {
+                Event::Planned(change) => outline.changes.push(change.clone()),
+                Event::Other(message) if message["type"] == "outputs" => {
+                    let outputs = message["outputs"].as_object().into_iter().flatten();
+                    let changed = outputs.filter(|(_, output)| output["action"] != "noop");
+                    outline.outputs.extend(changed.map(|(name, _)| name.clone()));
+                }
+                _ => {}
+            }
+            observer(event);
+        };
+        let call = Call::new(self, module, "plan", Kind::Work).arg("-json").arg("-detailed-exitcode");
+        let code = call.arg(format!("-out={PLAN}")).stream(&collect).await?;
+        let mut outline = outline.into_inner().unwrap_or_else(PoisonError::into_inner);
+        outline
+            .changes
+            .retain(|change| change.action != Action::Keep || change.imported || change.moved_from.is_some());
+        outline.changes.sort_by(|a, b| a.address.cmp(&b.address));
+        if code == EXIT_CHANGES && outline.is_empty() {
+            // A kind of change that a later engine brought must not pass for "nothing to do".
+            let reason = "the engine reports changes of a kind that cctl does not know".to_owned();
+            return Err(Error::Malformed { what: "the plan".to_owned(), reason });
+        }
+        Ok(outline)
+    }
+
+    /// The plan with old and new values. It costs a call only if a resource changes.
+    pub async fn show(&self, module: &Module, planned: &Planned) -> Result<Plan> {
+        if planned.outline.changes.is_empty() {
+            return Ok(planned.outline.clone());
+        }
+        let call =
+            Call::new(self, module, "show", Kind::Work).arg("-no-color").arg("-json").arg(&planned.file);
+        Plan::parse(&call.output().await?, &self.secrets)
+    }
+}
+
+impl Import {
+    fn to_hcl(&self) -> String {
+        format!(
+            "import {{\n  to = {}\n  id = {}\n}}\n",
+            self.address,
+            tfvars::format(&tfvars::literal(&self.id))
+        )
+    }
+
+    /// `position` is this import's place in the file.
+    fn is_refused_by(&self, error: &Diagnostic, position: usize) -> bool {
+        let refusals = ["import target does not exist", "Cannot import non-existent remote object"];
+        let points_here = error.range.as_ref().is_some_and(|range| {
+            range.filename == IMPORTS && range.start.line.saturating_sub(1) / LINES_PER_IMPORT == position
+        });
+        let names_it = error.detail.split([' ', '\n']).any(|word| {
+            let word = word.trim_end_matches([',', '.']).replace("\\\"", "\"");
+            word.trim_matches(['"', '\'']) == self.address.as_str()
+        });
+        refusals.iter().any(|refusal| error.summary.contains(refusal)) && (points_here || names_it)
+    }
+}

@@ -1,0 +1,81 @@
+//! `state pull`, `state push`, `state mv` and `force-unlock`.
+
+use std::io::Write;
+
+use super::{Call, Kind};
+use crate::{Engine, Error, Module, Move, Result, State, StateLock, files};
+
+impl Engine {
+    /// A module's state. A local one costs no call. From here on, its secrets are masked.
+    pub async fn state(&self, module: &Module) -> Result<State> {
+        let state = match module.backend() {
+            None => module.local_state()?,
+            Some(backend) => {
+                let raw = self.bookkeeping(module, "state pull").output().await?;
+                match raw.trim_ascii().is_empty() {
+                    true => State::default(),
+                    false => State::parse(raw, &format!("the state in the {} backend", backend.kind))?,
+                }
+            }
+        };
+        state.masked(&self.secrets);
+        Ok(state)
+    }
+
+    /// Stores a state, unless the stored one is unrelated, newer, or differs at the same serial.
+    /// The engine checks that under the backend's lock, which makes this a compare-and-swap.
+    pub async fn push_state(&self, module: &Module, state: &[u8]) -> Result<()> {
+        self.push(self.bookkeeping(module, "state push"), state).await
+    }
+
+    /// Stores a state, whatever is there.
+    pub async fn overwrite_state(&self, module: &Module, state: &[u8]) -> Result<()> {
+        match module.backend() {
+            None => files::write(&module.state_file(), state),
+            Some(_) => self.push(self.bookkeeping(module, "state push").arg("-force"), state).await,
+        }
+    }
+
+    pub async fn move_address(&self, module: &Module, step: &Move) -> Result<()> {
+        let call = self.bookkeeping(module, "state mv");
+        // For a local state the engine would leave one more dated copy beside it on each call.
+        let call =
+            if module.backend().is_none() { call.arg("-backup=terraform.tfstate.backup") } else { call };
+        call.arg("--").arg(step.from.as_str()).arg(step.to.as_str()).output().await.map(drop)
+    }
+
+    /// The engine's lock on the state, if someone holds it.
+    pub async fn state_lock(&self, module: &Module) -> Result<Option<StateLock>> {
+        // No command shows a lock. This one takes it, changes nothing and loads no provider.
+        let probe = self.bookkeeping(module, "state rm").arg("-dry-run").arg("terraform_data.cctl_probe");
+        match probe.output().await {
+            Err(Error::Locked(lock)) => Ok(Some(*lock)),
+            Err(Error::Failed(failure)) if failure.diagnostics[0].text().contains("No state file") => {
+                Ok(None)
+            }
+            other => other.map(|_| None),
+        }
+    }
+
+    pub async fn force_unlock(&self, module: &Module, lock: &StateLock) -> Result<()> {
+        self.bookkeeping(module, "force-unlock")
+            .arg("-force")
+            .arg("--")
+            .arg(&lock.id)
+            .output()
+            .await
+            .map(drop)
+    }
+
+    fn bookkeeping<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
+        Call::new(self, module, subcommand, Kind::Bookkeeping).arg("-no-color")
+    }
+
+    async fn push(&self, call: Call<'_>, state: &[u8]) -> Result<()> {
+        let folder = call.module.folder();
+        let file = tempfile::NamedTempFile::new_in(folder)
+            .and_then(|mut file| file.write_all(state).map(|()| file))
+            .map_err(Error::file("write to", folder))?;
+        call.arg(file.path()).output().await.map(drop)
+    }
+}

@@ -1,0 +1,63 @@
+//! An error or warning from the engine or a provider.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Secrets};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    #[serde(other)]
+    Warning,
+}
+
+/// The engine's `snippet` is left out, because it quotes the values of variables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub summary: String,
+    #[serde(default)]
+    pub detail: String,
+    #[serde(default)]
+    pub address: Option<Address>,
+    #[serde(default, skip_serializing)]
+    pub(crate) range: Option<Range>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Range {
+    pub filename: String,
+    pub start: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Position {
+    pub line: usize,
+}
+
+impl Diagnostic {
+    /// For the commands that report in plain text.
+    pub(crate) fn from_text(text: &str) -> Self {
+        // What precedes the error is a warning, such as that of a missing CLI configuration file.
+        let text = text.split_once("Error: ").map_or(text, |(_, error)| error).trim();
+        let (summary, detail) = text.split_once('\n').unwrap_or((text, ""));
+        Self {
+            severity: Severity::Error,
+            summary: summary.trim().to_owned(),
+            detail: detail.trim().to_owned(),
+            address: None,
+            range: None,
+        }
+    }
+
+    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
+        self.summary = secrets.mask(&self.summary);
+        self.detail = secrets.mask(&self.detail);
+        self
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.summary, self.detail)
+    }
+}

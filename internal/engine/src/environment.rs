@@ -1,0 +1,96 @@
+//! The one place that builds the engine's environment.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::Log;
+
+/// The engine's own variables that carry credentials or CLI configuration, by prefix. All its
+/// others (`TF_CLI_ARGS`, `TF_WORKSPACE`, `TF_VAR_*`, …) would change what a run does.
+const PASSED: &[&str] = &[
+    "TF_CLI_CONFIG_FILE",
+    "TOFU_CLI_CONFIG_FILE",
+    "TF_TOKEN_",
+    "TF_REGISTRY_",
+    "TF_HTTP_USERNAME",
+    "TF_HTTP_PASSWORD",
+    "TF_HTTP_CLIENT_",
+];
+
+/// Endings of the variables that name a file, such as a provider's credentials file.
+const NAMES_A_FILE: &[&str] = &["_FILE", "_PATH", "_BUNDLE", "_CREDENTIALS", "CONFIG"];
+
+pub(crate) fn for_child(log: Option<&Log>) -> BTreeMap<OsString, OsString> {
+    let mut variables = filter(std::env::vars_os());
+    variables.insert("TF_IN_AUTOMATION".into(), "1".into());
+    variables.insert("TF_INPUT".into(), "0".into());
+    // The check for a newer Terraform is a network call in every command.
+    variables.insert("CHECKPOINT_DISABLE".into(), "1".into());
+    if let Some(log) = log {
+        variables.insert("TF_LOG".into(), log.level().engine_name().into());
+        variables.insert("TF_LOG_PATH".into(), log.path().into());
+    }
+    point_at_kubeconfig(&mut variables);
+    variables
+}
+
+fn filter(user: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<OsString, OsString> {
+    user.filter_map(|(name, mut value)| {
+        let text = name.to_string_lossy();
+        let engines = text.starts_with("TF_") || text.starts_with("TOFU_");
+        if engines && !PASSED.iter().any(|prefix| text.starts_with(prefix)) {
+            return None;
+        }
+        // The engine runs in another folder than the user's.
+        if NAMES_A_FILE.iter().any(|ending| text.ends_with(ending)) && Path::new(&value).is_file() {
+            value = std::path::absolute(&value).map_or(value, OsString::from);
+        }
+        Some((name, value))
+    })
+    .collect()
+}
+
+/// The `kubernetes` backend reads neither `KUBECONFIG` nor `~/.kube/config` by itself.
+fn point_at_kubeconfig(variables: &mut BTreeMap<OsString, OsString>) {
+    let own = ["KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBE_HOST", "KUBE_IN_CLUSTER_CONFIG"];
+    if own.iter().any(|name| variables.contains_key(&OsString::from(name))) {
+        return;
+    }
+    let default = || Some(std::env::home_dir()?.join(".kube/config")).filter(|path| path.is_file());
+    let named = variables.get(&OsString::from("KUBECONFIG")).cloned();
+    if let Some(paths) = named.or_else(|| default().map(OsString::from)) {
+        variables.insert("KUBE_CONFIG_PATHS".into(), paths);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passes_credentials_and_drops_what_redirects_a_run() {
+        let passed =
+            ["AWS_PROFILE", "HTTPS_PROXY", "TF_CLI_CONFIG_FILE", "TF_HTTP_PASSWORD", "TF_TOKEN_example_com"];
+        let dropped = [
+            "TF_CLI_ARGS_apply",
+            "TF_WORKSPACE",
+            "TF_DATA_DIR",
+            "TF_VAR_name",
+            "TF_LOG",
+            "TF_LOG_PATH",
+            "TF_HTTP_ADDRESS",
+            "TF_REATTACH_PROVIDERS",
+            "TF_ENCRYPTION",
+        ];
+        let user = passed.iter().chain(&dropped).map(|name| (name.into(), "x".into()));
+        assert_eq!(filter(user).into_keys().collect::<Vec<_>>(), passed);
+    }
+
+    #[test]
+    fn a_relative_credentials_file_stays_the_same_file() {
+        let name = OsString::from("AWS_CONFIG_FILE");
+        let variables = filter([(name.clone(), "Cargo.toml".into())].into_iter());
+        assert_eq!(variables[&name], std::env::current_dir().unwrap().join("Cargo.toml"));
+    }
+}

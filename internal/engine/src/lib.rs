@@ -1,0 +1,68 @@
+//! Finds and drives Terraform or OpenTofu. It knows no cloud.
+//!
+//! This crate is internal to cctl and offers no API: anything in it may change in any release.
+
+mod address;
+mod backend;
+mod binary;
+mod commands;
+mod diagnostic;
+mod difference;
+mod environment;
+mod error;
+mod event;
+pub mod files;
+mod log;
+mod migration;
+mod module;
+mod plan;
+mod process;
+mod secrets;
+mod state;
+mod state_lock;
+mod stop;
+pub mod tfvars;
+
+use std::fs::File;
+use std::sync::Arc;
+
+pub use address::Address;
+pub use backend::Backend;
+pub use binary::{Binary, Choice, Flavor, Version};
+pub use commands::{Import, Planned};
+pub use diagnostic::{Diagnostic, Severity};
+pub use difference::{Difference, Side};
+pub use error::{Error, Failure, Result};
+pub use event::{Event, Observer};
+pub use log::{Log, LogLevel};
+pub use migration::{Migration, Move, pending_migrations};
+pub use module::{Module, Source};
+pub use plan::{Action, Change, Plan};
+pub use process::ORPHAN_GRACE;
+pub use secrets::{MASK, Secrets};
+pub use state::{Output, Resource, State};
+pub use state_lock::StateLock;
+pub use stop::{Stop, Urgency};
+
+/// An engine binary, with the settings that all its calls in one run share.
+#[derive(Clone)]
+pub struct Engine {
+    pub binary: Binary,
+    pub log: Option<Log>,
+    pub stop: Stop,
+    pub secrets: Secrets,
+    /// A locked file that stays locked while any call runs, even after this process is killed.
+    pub running_lock: Option<Arc<File>>,
+}
+
+impl Engine {
+    pub fn new(binary: Binary) -> Self {
+        Self {
+            binary,
+            log: None,
+            stop: Stop::default(),
+            secrets: Secrets::from_environment(),
+            running_lock: None,
+        }
+    }
+}

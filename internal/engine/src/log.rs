@@ -1,0 +1,57 @@
+//! The engine's own log, in a private file.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, Secrets, files};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+    /// Everything that `Trace` has, as JSON lines.
+    Json,
+}
+
+impl LogLevel {
+    pub(crate) fn engine_name(self) -> String {
+        format!("{self:?}").to_uppercase()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Log {
+    level: LogLevel,
+    path: PathBuf,
+}
+
+impl Log {
+    pub fn create(level: LogLevel, path: &Path) -> Result<Self> {
+        files::write(path, b"")?;
+        let path = std::path::absolute(path).map_err(Error::file("find", path))?;
+        Ok(Self { level, path })
+    }
+
+    pub fn level(&self) -> LogLevel {
+        self.level
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Providers log whole requests at `debug`. No call that logs may run meanwhile.
+    pub(crate) fn mask(&self, secrets: &Secrets) -> Result<()> {
+        files::replace(&self.path, |masked| {
+            let mut masked = BufWriter::new(masked);
+            for line in BufReader::new(File::open(&self.path)?).split(b'\n') {
+                writeln!(masked, "{}", secrets.mask(&String::from_utf8_lossy(&line?)))?;
+            }
+            masked.flush()
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Named manual state migrations, for what a `moved` block cannot say.
+
+use crate::{Address, Engine, Module, Result, State};
+
+pub struct Migration {
+    /// Recorded once the migration has run, so it never changes.
+    pub name: &'static str,
+    pub display_name: &'static str,
+    /// The moves that a state still needs. After an interruption it sees a partly moved state.
+    pub hook: fn(&State) -> Vec<Move>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub from: Address,
+    pub to: Address,
+}
+
+/// The migrations that have not run yet, in order.
+pub fn pending_migrations<'a>(all: &'a [Migration], done: &[String]) -> Vec<&'a Migration> {
+    all.iter().filter(|migration| !done.iter().any(|name| name == migration.name)).collect()
+}
+
+impl Engine {
+    /// Runs one migration on an initialised module, and returns what it moved.
+    pub async fn migrate(&self, module: &Module, migration: &Migration) -> Result<Vec<Move>> {
+        let moves = (migration.hook)(&self.state(module).await?);
+        for step in &moves {
+            self.stop.check()?;
+            self.move_address(module, step).await?;
+        }
+        Ok(moves)
+    }
+}

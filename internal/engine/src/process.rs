@@ -1,0 +1,155 @@
+//! Running the engine so that only cctl decides when it stops. The Unix process code lives here.
+//!
+//! Each call has a process group of its own, so that a terminal's Ctrl-C and hang-up do not reach
+//! it. The group's leader is a small shell, the minder, which acts only if cctl dies.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Seek};
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::fs::Mode;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, umask};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::{Engine, Urgency, environment};
+
+/// How long an engine may outlive a killed cctl.
+pub const ORPHAN_GRACE: Duration = Duration::from_secs(30);
+
+/// How long a forced engine has to write its state before it is killed.
+const FORCED_GRACE: Duration = Duration::from_millis(1500);
+
+/// A bookkeeping call that takes this long has lost its backend.
+const BOOKKEEPING_LIMIT: Duration = Duration::from_secs(120);
+
+/// Standard input is a pipe from cctl, which ends only when cctl does. Standard output is the
+/// running lock, merely held. Standard error is the reading end of the engine's output: without a
+/// reader, the engine would die of SIGPIPE and lose the resources in flight.
+const MINDER: &str = r#"
+trap '' HUP INT TERM
+read -r engine || kill -KILL 0
+asked=
+while read -r _; do asked=yes; done
+[ -n "$asked" ] || kill -TERM "$engine"
+(sleep "$0"; kill -KILL 0) &
+cat <&2 >/dev/null
+kill -KILL 0
+"#;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// Long work, which is logged and which a stop request ends.
+    Work,
+    /// A short read or write of state. It also runs after a stop request, to put things in order.
+    Bookkeeping,
+}
+
+pub(crate) struct Ended {
+    pub status: ExitStatus,
+    pub stderr: String,
+    pub stopped: Option<Urgency>,
+}
+
+pub(crate) async fn run(
+    engine: &Engine,
+    folder: &Path,
+    arguments: &[OsString],
+    kind: Kind,
+    on_line: &mut (dyn FnMut(Vec<u8>) + Send),
+) -> io::Result<Ended> {
+    // The engine creates states and plans with whatever the mask allows, and a mask for the child
+    // alone cannot be set without unsafe code.
+    umask(Mode::RWXG | Mode::RWXO);
+
+    let (output, engine_output) = io::pipe()?;
+    let mut stderr = tempfile::tempfile()?;
+    let lock = engine.running_lock.as_ref().map(|lock| lock.try_clone()).transpose()?;
+    let mut minder = Command::new("/bin/sh")
+        .args(["-c", MINDER, &ORPHAN_GRACE.as_secs().to_string()])
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
+        .stdin(Stdio::piped())
+        .stdout(lock.map_or_else(Stdio::null, Stdio::from))
+        .stderr(output.try_clone()?)
+        .process_group(0)
+        .spawn()?;
+    let group = pid(&minder)?;
+    let mut lifeline = minder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+
+    let log = engine.log.as_ref().filter(|_| kind == Kind::Work);
+    let mut child = Command::new(&engine.binary.path)
+        .args(arguments)
+        .current_dir(folder)
+        .env_clear()
+        .envs(environment::for_child(log))
+        .stdin(Stdio::null())
+        .stdout(engine_output)
+        .stderr(stderr.try_clone()?)
+        .process_group(group.as_raw_pid())
+        .spawn()?;
+    let process = pid(&child)?;
+    lifeline.write_all(format!("{}\n", process.as_raw_pid()).as_bytes()).await?;
+
+    let mut lines = read_lines(output);
+    // Sending fails only if the receiver has just ended, which `wait` then reports.
+    let obey = async {
+        if kind == Kind::Work {
+            engine.stop.reached(Urgency::Graceful).await;
+            let _ = kill_process(process, Signal::INT);
+            // A second signal abandons the run, so the minder must not send its own.
+            let _ = lifeline.write_all(b"asked\n").await;
+            engine.stop.reached(Urgency::Forced).await;
+            let _ = kill_process(process, Signal::INT);
+            sleep(FORCED_GRACE).await;
+        } else {
+            sleep(BOOKKEEPING_LIMIT).await;
+        }
+        let _ = kill_process_group(group, Signal::KILL);
+        std::future::pending::<()>().await;
+    };
+    tokio::pin!(obey);
+    let status = loop {
+        tokio::select! {
+            status = child.wait() => break status?,
+            Some(line) = lines.recv() => on_line(line),
+            () = &mut obey => {}
+        }
+    };
+    // This ends the minder, and any provider that a killed engine left behind.
+    let _ = kill_process_group(group, Signal::KILL);
+    minder.wait().await?;
+    while let Some(line) = lines.recv().await {
+        on_line(line);
+    }
+
+    let mut text = Vec::new();
+    stderr.rewind()?;
+    stderr.read_to_end(&mut text)?;
+    Ok(Ended {
+        status,
+        stderr: String::from_utf8_lossy(&text).into_owned(),
+        stopped: engine.stop.requested().filter(|_| kind == Kind::Work),
+    })
+}
+
+fn pid(child: &Child) -> io::Result<Pid> {
+    let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    id.ok_or(io::ErrorKind::NotFound.into())
+}
+
+/// Reads on a thread, because a non-blocking pipe would be non-blocking for the minder too.
+fn read_lines(output: PipeReader) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel(256);
+    std::thread::spawn(move || {
+        for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
+            // With the receiver gone, the pipe is still drained, so that the engine can finish.
+            let _ = sender.blocking_send(line);
+        }
+    });
+    receiver
+}

@@ -1,0 +1,112 @@
+//! The secrets that a run knows of, so that no text that leaves it holds them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+pub const MASK: &str = "(sensitive)";
+
+/// Masking a shorter value wherever it occurs would garble ordinary words.
+const SHORTEST: usize = 8;
+
+/// Words that mark an environment variable as a secret.
+const SECRET_WORDS: &[&str] = &["SECRET", "PASSWORD", "PASSPHRASE", "TOKEN", "KEY"];
+
+/// Endings of the variables that only say where a secret is, or which one is meant.
+const REFERENCES: &[&str] = &["_FILE", "_PATH", "_URI", "_URL", "_ID", "_NAME"];
+
+/// Longest first, so that a secret which contains another is masked whole.
+type Known = BTreeSet<(Reverse<usize>, String)>;
+
+/// Clones share what they learn.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<Mutex<Known>>);
+
+impl Secrets {
+    pub fn from_environment() -> Self {
+        let secrets = Self::default();
+        for (name, value) in std::env::vars_os() {
+            secrets.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        secrets
+    }
+
+    fn learn_variable(&self, name: &str, value: &str) {
+        let name = name.to_uppercase();
+        if name.split('_').any(|word| SECRET_WORDS.contains(&word))
+            && !REFERENCES.iter().any(|ending| name.ends_with(ending))
+        {
+            self.learn(value);
+        }
+        // A proxy's or an endpoint's URL: scheme://user:password@host.
+        let login = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+        if let Some((_, password)) = login.and_then(|(login, _)| login.split_once(':')) {
+            self.learn(password);
+        }
+    }
+
+    pub fn learn(&self, secret: &str) {
+        if secret.len() < SHORTEST {
+            return;
+        }
+        let quoted = Value::from(secret).to_string();
+        for form in [secret, &quoted[1..quoted.len() - 1]] {
+            self.known().insert((Reverse(form.len()), form.to_owned()));
+        }
+    }
+
+    /// Learns every string inside a value.
+    pub(crate) fn learn_all(&self, value: &Value) {
+        match value {
+            Value::String(text) => self.learn(text),
+            Value::Array(items) => items.iter().for_each(|item| self.learn_all(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.learn_all(field)),
+            _ => {}
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (_, secret) in self.known().iter() {
+            if text.contains(secret) {
+                text = text.replace(secret, MASK);
+            }
+        }
+        text
+    }
+
+    /// Masks every string inside a value.
+    pub fn mask_all(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_all(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_all(field)),
+            _ => {}
+        }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_secret_variables_but_not_their_neighbours() {
+        let secrets = Secrets::default();
+        secrets.learn_variable("AWS_SECRET_ACCESS_KEY", "hunter\"22");
+        secrets.learn_variable("OS_PASSWORD", "hunter\"22-and-more");
+        secrets.learn_variable("https_proxy", "http://me:pr0xy-p@ss@proxy:3128");
+        secrets.learn_variable("AWS_WEB_IDENTITY_TOKEN_FILE", "/run/token");
+        secrets.learn_variable("KEYBOARD", "international");
+        assert_eq!(
+            secrets.mask(r#"hunter"22-and-more hunter\"22 pr0xy-p@ss /run/token international"#),
+            "(sensitive) (sensitive) (sensitive) /run/token international"
+        );
+    }
+}

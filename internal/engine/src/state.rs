@@ -1,0 +1,139 @@
+//! The engine's state file, read without the engine.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Address, Error, MASK, Result, Secrets};
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    /// The file, byte for byte. Empty if no state was ever written.
+    pub raw: Vec<u8>,
+    pub lineage: String,
+    pub serial: u64,
+    pub outputs: BTreeMap<String, Output>,
+    /// The managed resource instances.
+    pub resources: Vec<Resource>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Output {
+    pub value: Value,
+    #[serde(default)]
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub address: Address,
+    pub attributes: Value,
+    /// Its creation began and never finished.
+    pub tainted: bool,
+}
+
+impl Resource {
+    pub fn id(&self) -> &str {
+        self.attributes["id"].as_str().unwrap_or_default()
+    }
+}
+
+#[derive(Deserialize)]
+struct File {
+    version: u32,
+    lineage: String,
+    serial: u64,
+    #[serde(default)]
+    outputs: BTreeMap<String, Output>,
+    #[serde(default)]
+    resources: Vec<Block>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    module: Option<String>,
+    mode: String,
+    r#type: String,
+    name: String,
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    index_key: Option<Value>,
+    status: Option<String>,
+    #[serde(default)]
+    attributes: Value,
+}
+
+impl State {
+    /// `origin` names the state in an error.
+    pub fn parse(raw: Vec<u8>, origin: &str) -> Result<Self> {
+        let file: File = serde_json::from_slice(&raw).map_err(|error| Error::json(origin, &error))?;
+        if file.version != 4 {
+            let reason = format!("it has format {}, and cctl reads format 4", file.version);
+            return Err(Error::Malformed { what: origin.to_owned(), reason });
+        }
+        if file.lineage.is_empty() && file.resources.is_empty() && file.outputs.is_empty() {
+            return Ok(Self::default());
+        }
+        let mut resources = Vec::new();
+        for block in file.resources.into_iter().filter(|block| block.mode == "managed") {
+            let module = block.module.map(|module| module + ".").unwrap_or_default();
+            for instance in block.instances {
+                let key = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
+                resources.push(Resource {
+                    address: Address::new(format!("{module}{}.{}{key}", block.r#type, block.name)),
+                    attributes: instance.attributes,
+                    tainted: instance.status.as_deref() == Some("tainted"),
+                });
+            }
+        }
+        Ok(Self { raw, lineage: file.lineage, serial: file.serial, outputs: file.outputs, resources })
+    }
+
+    pub fn resource(&self, address: &Address) -> Option<&Resource> {
+        self.resources.iter().find(|resource| resource.address == *address)
+    }
+
+    /// The file without its sensitive values, which `secrets` learns. `None` if it holds none.
+    pub fn masked(&self, secrets: &Secrets) -> Option<Value> {
+        let original: Value = serde_json::from_slice(&self.raw).ok()?;
+        let mut file = original.clone();
+        let hide = |value: Option<&mut Value>| {
+            if let Some(value) = value.filter(|value| !value.is_null() && **value != "") {
+                secrets.learn_all(value);
+                *value = MASK.into();
+            }
+        };
+        let outputs = file.get_mut("outputs").and_then(Value::as_object_mut).into_iter().flatten();
+        for (_, output) in outputs.filter(|(_, output)| output["sensitive"] == true) {
+            hide(output.get_mut("value"));
+        }
+        for instance in items(&mut file, "resources").flat_map(|block| items(block, "instances")) {
+            let paths = instance["sensitive_attributes"].as_array().cloned().unwrap_or_default();
+            for path in paths.iter().filter_map(Value::as_array) {
+                hide(instance.get_mut("attributes").and_then(|start| path.iter().try_fold(start, follow)));
+            }
+        }
+        secrets.mask_all(&mut file);
+        (file != original).then_some(file)
+    }
+}
+
+fn items<'a>(parent: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    parent.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// Takes one step of a sensitive attribute's path. Where the step does not fit, as in a set or a
+/// value of dynamic type, it stays put, so that the whole of the enclosing value is hidden.
+fn follow<'a>(value: &'a mut Value, step: &Value) -> Option<&'a mut Value> {
+    let step = &step["value"];
+    let step = step.get("value").unwrap_or(step);
+    match (step.as_str(), step.as_u64().and_then(|index| usize::try_from(index).ok())) {
+        (Some(key), _) if value.get(key).is_some() => value.get_mut(key),
+        (_, Some(index)) if value.get(index).is_some() => value.get_mut(index),
+        _ => Some(value).filter(|value| value.as_array().is_none_or(|items| !items.is_empty())),
+    }
+}

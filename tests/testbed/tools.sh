@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Installs the testbed's programs into a cache folder, once per set of versions.
+# Sourced by the scripts beside it, which call the `install_*` functions they need.
+
+TESTBED=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+PROJECT=$(cd "$TESTBED/../.." && pwd)
+export CCTL_TOOLS=${CCTL_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cctl-testbed}
+# shellcheck disable=SC2034 # read by the scripts that source this file
+BUILD=${CARGO_TARGET_DIR:-$PROJECT/target}
+
+MICROMAMBA_RELEASE=${MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0}
+
+find_micromamba() {
+  command -v micromamba && return
+  local program=$CCTL_TOOLS/micromamba platform
+  if [ ! -x "$program" ]; then
+    case "$(uname -sm)" in
+      "Linux x86_64") platform=linux-64 ;;
+      "Linux aarch64") platform=linux-aarch64 ;;
+      "Darwin x86_64") platform=osx-64 ;;
+      "Darwin arm64") platform=osx-arm64 ;;
+      *) echo "There is no micromamba build for $(uname -sm)." >&2 && return 1 ;;
+    esac
+    echo "Downloading micromamba into $CCTL_TOOLS" >&2
+    curl --fail --silent --show-error --location --output "$program.part" \
+      "$MICROMAMBA_RELEASE/micromamba-$platform" || return
+    chmod +x "$program.part"
+    mv "$program.part" "$program"
+  fi
+  echo "$program"
+}
+
+# is_current NAME VERSIONS: whether the folder NAME was completely installed with these versions.
+is_current() { [ -f "$CCTL_TOOLS/$1/.installed" ] && [ "$(cat "$CCTL_TOOLS/$1/.installed")" = "$2" ]; }
+
+# install_packages NAME PACKAGE...
+install_packages() {
+  local name=$1 micromamba
+  shift
+  is_current "$name" "$*" && return
+  echo "Installing $*" >&2
+  mkdir -p "$CCTL_TOOLS"
+  micromamba=$(find_micromamba)
+  rm -rf "${CCTL_TOOLS:?}/$name"
+  "$micromamba" create --yes --quiet --root-prefix "$CCTL_TOOLS/mamba" --prefix "$CCTL_TOOLS/$name" \
+    --override-channels --channel conda-forge "$@" >&2
+  echo "$*" >"$CCTL_TOOLS/$name/.installed"
+}
+
+install_engines() {
+  install_packages engines terraform=1.15.5 opentofu=1.11.5 \
+    terraform-provider-aws=6.46.0 terraform-provider-time=0.14.0
+  # OpenTofu looks under its own registry's name, and does not follow a linked folder.
+  local plugins=$CCTL_TOOLS/engines/plugins file
+  (cd "$plugins/registry.terraform.io" && find . -type f) | while read -r file; do
+    mkdir -p "$plugins/registry.opentofu.org/$(dirname "$file")"
+    [ -e "$plugins/registry.opentofu.org/$file" ] ||
+      ln "$plugins/registry.terraform.io/$file" "$plugins/registry.opentofu.org/$file"
+  done
+  printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$plugins" \
+    >"$CCTL_TOOLS/engines/mirror.tfrc"
+}
+
+# The lowest versions that cctl accepts.
+install_oldest_engines() { install_packages oldest-engines terraform=1.9.8 opentofu=1.9.1; }
+
+install_kubernetes() { install_packages kubernetes kubernetes-server=1.34.3 etcd=3.4.16; }
+
+install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0; }
+
+install_moto() {
+  local wanted='moto[server]==5.2.7'
+  install_packages python python=3.12 pip
+  is_current moto "$wanted" && return
+  echo "Installing $wanted" >&2
+  "$CCTL_TOOLS/python/bin/python" -m venv --clear "$CCTL_TOOLS/moto"
+  "$CCTL_TOOLS/moto/bin/pip" install --quiet "$wanted" >&2
+  echo "$wanted" >"$CCTL_TOOLS/moto/.installed"
+}
