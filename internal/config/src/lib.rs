@@ -1,1 +1,70 @@
+//! `cctl.yaml`: its types, its schema, and reading it with every problem reported at once.
+//!
+//! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
+mod cluster;
+mod conform;
+mod problem;
+mod provider;
+mod rules;
+mod schema;
+mod starter;
+mod state;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub use cluster::{AllowedSources, Autoscaling, Config, FormatVersion, Network, NodeGroup, Role, Ssh};
+pub use problem::{Flaw, Problem};
+pub use provider::{Aws, InstanceProfiles, Provider};
+pub use schema::schema;
+pub use starter::starter;
+pub use state::{Azurerm, Gcs, Http, Kubernetes, RemoteState, S3};
+
+pub const FILE_NAME: &str = "cctl.yaml";
+
+/// The largest file that is read.
+pub const MAX_BYTES: usize = 256 * 1024;
+
+/// The rules of the chosen target, which this crate does not know.
+pub type TargetRules<'a> = &'a dyn Fn(&Config) -> Vec<Flaw>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no {}", .0.display())]
+    Missing(PathBuf),
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{} has {} problem{}", path.display(), problems.len(), if problems.len() == 1 { "" } else { "s" })]
+    Invalid { path: PathBuf, problems: Vec<Problem> },
+}
+
+pub fn load(path: &Path, target_rules: TargetRules) -> Result<Config, Error> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let path = path.to_owned();
+    match read {
+        Ok(_) => parse(&bytes, target_rules).map_err(|problems| Error::Invalid { path, problems }),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::Missing(path)),
+        Err(source) => Err(Error::Unreadable { path, source }),
+    }
+}
+
+pub fn parse(bytes: &[u8], target_rules: TargetRules) -> Result<Config, Vec<Problem>> {
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    let locate = |problems| problem::with_excerpts(problems, &text);
+    if bytes.len() > MAX_BYTES {
+        let message = format!("the file is larger than {} KiB", MAX_BYTES / 1024);
+        return Err(vec![Problem::new(yaml::Span::START, message, "check that this is the right file")]);
+    }
+    let (root, mut problems) = yaml::parse(&text).map_err(|problem| locate(vec![problem]))?;
+    let conformed = conform::to_schema(&root, schema().as_value());
+    let config: Config =
+        serde_json::from_value(conformed.value.clone()).expect("the value fits the types' schema");
+    let flaws = rules::check(&config).into_iter().chain(target_rules(&config));
+    problems.extend(flaws.filter_map(|flaw| conformed.place(flaw)));
+    problems.extend(conformed.problems);
+    if problems.is_empty() { Ok(config) } else { Err(locate(problems)) }
+}

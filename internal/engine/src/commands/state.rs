@@ -1,9 +1,9 @@
-//! `state pull`, `state push`, `state mv` and `force-unlock`.
+//! `state pull`, `push`, `mv` and `rm`, and `force-unlock`.
 
 use std::io::Write;
 
 use super::{Call, Kind};
-use crate::{Engine, Error, Module, Move, Result, State, StateLock, files};
+use crate::{Address, Engine, Error, Module, Move, Result, State, StateLock, files};
 
 impl Engine {
     /// A module's state. A local one costs no call. From here on, its secrets are masked.
@@ -37,11 +37,13 @@ impl Engine {
     }
 
     pub async fn move_address(&self, module: &Module, step: &Move) -> Result<()> {
-        let call = self.bookkeeping(module, "state mv");
-        // For a local state the engine would leave one more dated copy beside it on each call.
-        let call =
-            if module.backend().is_none() { call.arg("-backup=terraform.tfstate.backup") } else { call };
-        call.arg("--").arg(step.from.as_str()).arg(step.to.as_str()).output().await.map(drop)
+        self.edit(module, "state mv").arg(step.from.as_str()).arg(step.to.as_str()).output().await.map(drop)
+    }
+
+    /// Drops resources from the state, and leaves the cloud alone.
+    pub async fn forget(&self, module: &Module, addresses: &[Address]) -> Result<()> {
+        let call = addresses.iter().map(Address::as_str).fold(self.edit(module, "state rm"), Call::arg);
+        call.output().await.map(drop)
     }
 
     /// The engine's lock on the state, if someone holds it.
@@ -69,6 +71,12 @@ impl Engine {
 
     fn bookkeeping<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
         Call::new(self, module, subcommand, Kind::Bookkeeping).arg("-no-color")
+    }
+
+    fn edit<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
+        // Beside a local state the engine would leave one more dated copy on each call.
+        let backup = module.backend().is_none().then_some("-backup=terraform.tfstate.backup");
+        backup.into_iter().fold(self.bookkeeping(module, subcommand), Call::arg).arg("--")
     }
 
     async fn push(&self, call: Call<'_>, state: &[u8]) -> Result<()> {

@@ -1,0 +1,272 @@
+//! Signed calls to the AWS query APIs, with retries and paging.
+//!
+//! The SDK's own credential chain is used, so that cctl and the provider find the same identity.
+//! Its service crates are not: EC2's alone would take longer to build than the rest of cctl.
+
+use std::time::{Duration, SystemTime};
+
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use aws_smithy_runtime_api::box_error::BoxError;
+use aws_types::service_config::ServiceConfigKey;
+use tokio::sync::Mutex;
+
+use super::http;
+use super::xml::Element;
+use crate::{Error, Result};
+
+pub(super) struct Service {
+    /// Names the service in `AWS_ENDPOINT_URL_*` and in a profile.
+    id: &'static str,
+    host: &'static str,
+    version: &'static str,
+    /// The parameter that asks for the next page, and the element that gives its value.
+    paging: (&'static str, &'static str),
+}
+
+const TOKEN: (&str, &str) = ("NextToken", "NextToken");
+const MARKER: (&str, &str) = ("Marker", "NextMarker");
+
+pub(super) const STS: Service = Service { id: "STS", host: "sts", version: "2011-06-15", paging: TOKEN };
+pub(super) const IAM: Service =
+    Service { id: "IAM", host: "iam", version: "2010-05-08", paging: ("Marker", "Marker") };
+pub(super) const EC2: Service =
+    Service { id: "EC2", host: "ec2", version: "2016-11-15", paging: ("NextToken", "nextToken") };
+pub(super) const SCALING: Service =
+    Service { id: "Auto Scaling", host: "autoscaling", version: "2011-01-01", paging: TOKEN };
+pub(super) const ELB: Service = Service {
+    id: "Elastic Load Balancing v2",
+    host: "elasticloadbalancing",
+    version: "2015-12-01",
+    paging: MARKER,
+};
+pub(super) const CLASSIC_ELB: Service =
+    Service { id: "Elastic Load Balancing", version: "2012-06-01", ..ELB };
+
+const ATTEMPTS: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const THROTTLED: &[&str] = &["RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled"];
+
+/// Parts of the codes which say that a resource is still in use, or is just changing.
+const BUSY: &[&str] =
+    &["DependencyViolation", "InUse", "InProgress", "DeleteConflict", "IncorrectState", "ResourceContention"];
+
+/// Parts of the codes which say that a resource does not exist.
+const GONE: &[&str] = &["NotFound", "NoSuchEntity", "NotAttached"];
+
+pub(super) type Parameters<'a> = [(&'a str, &'a str)];
+
+pub(super) struct Api {
+    pub region: String,
+    config: SdkConfig,
+    client: reqwest::Client,
+    credentials: Mutex<Option<Credentials>>,
+}
+
+/// An answer other than success. Without an answer, the code is empty.
+struct Refusal {
+    code: String,
+    message: String,
+    worth_retrying: bool,
+}
+
+impl Api {
+    pub async fn new(region: &str) -> Result<Self> {
+        let client = http::client()
+            .map_err(|error| Error::unfit(causes(&*error), "check the certificate and proxy settings"))?;
+        let loader = aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()));
+        let config = loader.http_client(http::for_credentials(client.clone())).load().await;
+        Ok(Self { region: region.to_owned(), config, client, credentials: Mutex::default() })
+    }
+
+    pub async fn call(
+        &self,
+        service: &Service,
+        action: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Element> {
+        self.try_call(service, action, parameters)
+            .await?
+            .map_err(|refusal| refusal.into_error(service, action))
+    }
+
+    /// As `call`, but an empty answer stands for a resource that does not exist.
+    pub async fn call_if_present(
+        &self,
+        service: &Service,
+        action: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Element> {
+        match self.try_call(service, action, parameters).await? {
+            Err(refusal) if refusal.is_gone() => Ok(Element::default()),
+            answer => answer.map_err(|refusal| refusal.into_error(service, action)),
+        }
+    }
+
+    /// The elements at `path`, from every page.
+    pub async fn list(
+        &self,
+        service: &Service,
+        action: &str,
+        parameters: &Parameters<'_>,
+        path: &str,
+    ) -> Result<Vec<Element>> {
+        let (mut items, mut next) = (Vec::new(), String::new());
+        loop {
+            let page = Some((service.paging.0, next.as_str())).filter(|_| !next.is_empty());
+            let answer = self.call(service, action, &[parameters, page.as_slice()].concat()).await?;
+            items.extend(answer.all(path).into_iter().cloned());
+            next = answer.text(service.paging.1).to_owned();
+            if next.is_empty() {
+                return Ok(items);
+            }
+        }
+    }
+
+    async fn try_call(
+        &self,
+        service: &Service,
+        action: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Result<Element, Refusal>> {
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("Action", action), ("Version", service.version)])
+            .extend_pairs(parameters)
+            .finish();
+        let mut attempt = 1;
+        loop {
+            let sent = self.send(service, &body, self.credentials().await?).await;
+            let answer = sent.unwrap_or_else(|error| {
+                let message = format!("cannot reach AWS: {}", causes(&*error));
+                Err(Refusal { code: String::new(), message, worth_retrying: true })
+            });
+            match answer {
+                Err(refusal) if refusal.worth_retrying && attempt < ATTEMPTS => {}
+                answer => return Ok(answer),
+            }
+            tokio::time::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(0.25 + fastrand::f64() / 2.0)).await;
+            attempt += 1;
+        }
+    }
+
+    async fn send(
+        &self,
+        service: &Service,
+        body: &str,
+        credentials: Credentials,
+    ) -> Result<Result<Element, Refusal>, BoxError> {
+        let (url, region) = self.endpoint(service)?;
+        let identity = credentials.into();
+        let signing = SigningParams::builder().identity(&identity).region(region).name(service.host);
+        let signing = signing.time(SystemTime::now()).settings(SigningSettings::default()).build()?.into();
+        let form = ("content-type", "application/x-www-form-urlencoded; charset=utf-8");
+        let signable =
+            SignableRequest::new("POST", &url, [form].into_iter(), SignableBody::Bytes(body.as_bytes()))?;
+        let (signature, _) = sign(signable, &signing)?.into_parts();
+        let mut request = self.client.post(&url).body(body.to_owned());
+        for (name, value) in signature.headers().chain([form]) {
+            request = request.header(name, value);
+        }
+
+        let response = request.send().await?;
+        let status = response.status();
+        let answer = Element::parse(&response.text().await?);
+        Ok(match answer {
+            // Only a real answer may count as an empty list: a proxy's page must not.
+            Some(answer) if status.is_success() && answer.is_answer() => Ok(answer),
+            answer => {
+                let answer = answer.unwrap_or_default();
+                let error = [answer.all("Errors/Error"), answer.all("Error")].concat();
+                let (code, message) =
+                    error.first().map_or(("", ""), |error| (error.text("Code"), error.text("Message")));
+                Err(Refusal {
+                    worth_retrying: status.is_server_error() || status == 429 || THROTTLED.contains(&code),
+                    message: if code.is_empty() {
+                        format!("HTTP {status}, and no answer from AWS")
+                    } else {
+                        format!("{code}: {message}")
+                    },
+                    code: code.to_owned(),
+                })
+            }
+        })
+    }
+
+    /// The service's URL, and the region to sign for.
+    fn endpoint(&self, service: &Service) -> Result<(String, &str), BoxError> {
+        let (default, region) = default_endpoint(service, &self.region);
+        let key = ServiceConfigKey::builder()
+            .service_id(service.id)
+            .env("AWS_ENDPOINT_URL")
+            .profile("endpoint_url")
+            .build()?;
+        let configured = self.config.service_config().and_then(|config| config.load_config(key));
+        Ok((configured.or_else(|| self.config.endpoint_url().map(str::to_owned)).unwrap_or(default), region))
+    }
+
+    async fn credentials(&self) -> Result<Credentials> {
+        let mut cached = self.credentials.lock().await;
+        let soon = SystemTime::now() + Duration::from_secs(60);
+        if let Some(fresh) = cached.as_ref().filter(|known| known.expiry().is_none_or(|expiry| expiry > soon))
+        {
+            return Ok(fresh.clone());
+        }
+        let chain =
+            self.config.credentials_provider().ok_or_else(|| Error::Credentials("none is set up".into()))?;
+        let found = chain.provide_credentials().await.map_err(|error| Error::Credentials(causes(&error)))?;
+        Ok(cached.insert(found).clone())
+    }
+}
+
+fn default_endpoint<'a>(service: &Service, region: &'a str) -> (String, &'a str) {
+    let (domain, iam_host, iam_region) = match region {
+        _ if region.starts_with("cn-") => ("amazonaws.com.cn", "iam.cn-north-1", "cn-north-1"),
+        _ if region.starts_with("us-gov-") => ("amazonaws.com", "iam.us-gov", "us-gov-west-1"),
+        _ => ("amazonaws.com", "iam", "us-east-1"),
+    };
+    match service.host {
+        "iam" => (format!("https://{iam_host}.{domain}/"), iam_region),
+        host => (format!("https://{host}.{region}.{domain}/"), region),
+    }
+}
+
+impl Refusal {
+    fn is_gone(&self) -> bool {
+        // Auto Scaling has no code of its own for this.
+        GONE.iter().any(|part| self.code.contains(part))
+            || (self.code == "ValidationError" && self.message.contains("not found"))
+    }
+
+    fn into_error(self, service: &Service, action: &str) -> Error {
+        // A resource that vanishes between two calls of one listing is gone from the next listing.
+        let passing =
+            self.worth_retrying || self.is_gone() || BUSY.iter().any(|part| self.code.contains(part));
+        Error::Call { call: format!("{}:{action}", service.host), reason: self.message, passing }
+    }
+}
+
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    chain.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn iam_is_global_within_each_partition() {
+        for (service, region, url, signed_for) in [
+            (&EC2, "eu-west-1", "https://ec2.eu-west-1.amazonaws.com/", "eu-west-1"),
+            (&STS, "cn-northwest-1", "https://sts.cn-northwest-1.amazonaws.com.cn/", "cn-northwest-1"),
+            (&IAM, "eu-west-1", "https://iam.amazonaws.com/", "us-east-1"),
+            (&IAM, "us-gov-east-1", "https://iam.us-gov.amazonaws.com/", "us-gov-west-1"),
+        ] {
+            assert_eq!(default_endpoint(service, region), (url.to_owned(), signed_for));
+        }
+    }
+}

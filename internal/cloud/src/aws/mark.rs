@@ -1,0 +1,97 @@
+//! The tags that say whose a resource is. Nothing is adopted or removed without passing here.
+
+use std::collections::BTreeMap;
+
+use cctl_engine::{Address, Import};
+
+use super::xml::Element;
+use crate::{Found, Identity, Removal};
+
+pub(super) const UID: &str = "cctl:uid";
+const ADDRESS: &str = "cctl:address";
+
+/// The tags in which the load balancer controller and the VPC network plugin name their cluster.
+const CONTROLLERS: [&str; 2] = ["elbv2.k8s.aws/cluster", "cluster.k8s.amazonaws.com/name"];
+
+pub(super) struct Mark {
+    pub uid: String,
+    /// Kubernetes knows the cluster by this name. It holds the uid, so no namesake shares it.
+    full_name: String,
+    kubernetes: String,
+}
+
+impl Mark {
+    pub fn new(identity: &Identity) -> Self {
+        let full_name = identity.full_name();
+        Self {
+            uid: identity.uid.clone(),
+            kubernetes: format!("kubernetes.io/cluster/{full_name}"),
+            full_name,
+        }
+    }
+
+    /// A marked resource has at least one of these keys.
+    pub fn keys(&self) -> [&str; 4] {
+        [UID, &self.kubernetes, CONTROLLERS[0], CONTROLLERS[1]]
+    }
+
+    fn is_on(&self, tags: &BTreeMap<&str, &str>) -> bool {
+        match (tags.get(UID), tags.get(self.kubernetes.as_str())) {
+            (Some(uid), _) => *uid == self.uid,
+            // The other value is `shared`: the cluster uses the resource, and does not own it.
+            (None, Some(ownership)) => *ownership == "owned",
+            (None, None) => CONTROLLERS.iter().any(|key| tags.get(key) == Some(&self.full_name.as_str())),
+        }
+    }
+
+    /// The resource, if `tagged` has this mark.
+    pub fn found(&self, kind: &'static str, id: &str, tagged: &Element) -> Option<Found> {
+        let tags = tagged.tags();
+        let adoption = tags
+            .get(ADDRESS)
+            .and_then(|tag| address(tag))
+            .map(|address| Import { address, id: id.to_owned() });
+        self.is_on(&tags).then(|| Found { kind, id: id.to_owned(), adoption, removal: Removal::Direct })
+    }
+}
+
+/// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write a tag, and this one ends up in HCL.
+fn address(tag: &str) -> Option<Address> {
+    let only = |text: &str, signs: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+    let (resource, key) = tag.split_once(':').map_or((tag, None), |(resource, key)| (resource, Some(key)));
+    let (kind, name) = resource.split_once('.')?;
+    let is_name = |text: &str| text.starts_with(|c: char| c.is_ascii_lowercase()) && only(text, "_");
+    (is_name(kind) && is_name(name) && key.is_none_or(|key| only(key, "_-./")))
+        .then(|| key.map_or_else(|| Address::new(resource), |key| Address::keyed(resource, key)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_clusters_marks_count() {
+        let [uid, name, target, account, region] = ["0a1b2c3d", "demo", "", "", ""].map(String::from);
+        let mark = Mark::new(&Identity { uid, name, target, account, region });
+        let own = "kubernetes.io/cluster/demo-0a1b2c3d";
+        for (tags, expected) in [
+            (vec![(UID, "0a1b2c3d")], true),
+            (vec![(own, "owned")], true),
+            (vec![("elbv2.k8s.aws/cluster", "demo-0a1b2c3d")], true),
+            (vec![(own, "shared"), ("elbv2.k8s.aws/cluster", "demo-0a1b2c3d")], false),
+            (vec![(own, "owned"), (UID, "ffffffff")], false),
+            (vec![("kubernetes.io/cluster/demo", "owned"), ("Name", "demo-0a1b2c3d")], false),
+            (vec![("elbv2.k8s.aws/cluster", "demo")], false),
+        ] {
+            assert_eq!(mark.is_on(&tags.iter().copied().collect()), expected, "{tags:?}");
+        }
+    }
+
+    #[test]
+    fn an_address_tag_cannot_carry_hcl() {
+        assert_eq!(address("a_b.c:api-0.0.0.0/0"), Some(Address::new(r#"a_b.c["api-0.0.0.0/0"]"#)));
+        for tag in ["a.b:${file(\"x\")}", "a.b\n}", "a.b.c", "a", ".b"] {
+            assert_eq!(address(tag), None, "{tag}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Amazon Web Services.
+
+mod advice;
+mod api;
+mod find;
+mod http;
+mod kind;
+mod limits;
+mod lookup;
+mod mark;
+mod outputs;
+mod parts;
+mod remove;
+mod variables;
+mod xml;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use cctl_config::{Config, Flaw, Provider};
+use cctl_engine::{Address, Source, State, tfvars};
+
+use self::api::{Api, STS};
+use self::variables::{ClusterVariables, IamVariables};
+use crate::{
+    Cloud, ClusterInputs, Found, GroupSummary, Identity, NodeIdentities, Part, Pins, Result, Stack, Target,
+};
+
+pub(crate) struct Aws;
+
+fn settings(config: &Config) -> &cctl_config::Aws {
+    let Provider::Aws(settings) = &config.provider;
+    settings
+}
+
+#[async_trait]
+impl Target for Aws {
+    fn name(&self) -> &'static str {
+        "aws"
+    }
+
+    fn starter(&self, region: String, image: Option<String>) -> (Provider, &'static str) {
+        (
+            Provider::Aws(cctl_config::Aws { region, image, instance_profiles: None, enable_snp: false }),
+            "m6a.large",
+        )
+    }
+
+    fn check(&self, config: &Config) -> Vec<Flaw> {
+        limits::check(config)
+    }
+
+    fn check_iam(&self, region: &str, prefix: &str) -> Result<()> {
+        limits::check_iam(region, prefix)
+    }
+
+    fn region<'a>(&self, config: &'a Config) -> &'a str {
+        &settings(config).region
+    }
+
+    fn named_identities(&self, config: &Config) -> Option<NodeIdentities> {
+        let profiles = settings(config).instance_profiles.as_ref()?;
+        Some(outputs::Iam::new(profiles).into())
+    }
+
+    fn made_identities(&self, iam: &State) -> Option<NodeIdentities> {
+        outputs::Iam::read(iam).map(NodeIdentities::from)
+    }
+
+    fn cluster_source(&self, inputs: &ClusterInputs) -> Result<Source> {
+        let variables = tfvars::to_string(&ClusterVariables::new(inputs))?;
+        Ok(Source { templates: cctl_templates::cluster(self.name()), variables })
+    }
+
+    fn iam_source(&self, identity: &Identity, tags: &BTreeMap<String, String>) -> Result<Source> {
+        let variables = tfvars::to_string(&IamVariables::new(identity, tags))?;
+        Ok(Source { templates: cctl_templates::iam(self.name()), variables })
+    }
+
+    fn part(&self, address: &Address) -> Part {
+        parts::part(address)
+    }
+
+    fn is_echo(&self, attribute: &str) -> bool {
+        attribute.contains("tags_all")
+    }
+
+    fn node_groups(&self, cluster: &State) -> BTreeMap<String, GroupSummary> {
+        outputs::node_groups(cluster)
+    }
+
+    fn advice(&self, error: &str) -> Option<&'static str> {
+        advice::for_error(error)
+    }
+
+    fn is_passing(&self, error: &str) -> bool {
+        // A `DependencyViolation` is not among them: the provider has waited that out for minutes.
+        ["InUse", "InProgress", "DeleteConflict", "IncorrectState"].iter().any(|code| error.contains(code))
+    }
+
+    async fn connect(&self, region: &str) -> Result<Box<dyn Cloud>> {
+        let api = Api::new(region).await?;
+        let account = api.call(&STS, "GetCallerIdentity", &[]).await?.text("Account").to_owned();
+        Ok(Box::new(Region { api, account }))
+    }
+}
+
+struct Region {
+    api: Api,
+    account: String,
+}
+
+#[async_trait]
+impl Cloud for Region {
+    fn account(&self) -> &str {
+        &self.account
+    }
+
+    async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
+        lookup::pin(&self.api, config, pinned).await
+    }
+
+    async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
+        match stack {
+            Stack::Cluster => find::cluster(&self.api, identity).await,
+            Stack::Iam => find::iam(&self.api, identity).await,
+        }
+    }
+
+    async fn remove(&self, found: &Found) -> Result<()> {
+        remove::remove(&self.api, found).await
+    }
+
+    async fn nodes_using(&self, identities: &NodeIdentities) -> Result<Vec<String>> {
+        find::nodes_using(&self.api, identities).await
+    }
+}

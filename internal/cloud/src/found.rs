@@ -1,0 +1,34 @@
+//! A resource that exists in the cloud and bears a stack's mark.
+
+use std::fmt;
+
+use cctl_engine::Import;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    /// For example `load balancer`.
+    pub kind: &'static str,
+    /// As the provider writes it into the state.
+    pub id: String,
+    /// How to take it into the state, if the templates made it.
+    pub adoption: Option<Import>,
+    pub removal: Removal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// It needs a call of its own.
+    Direct,
+    /// It needs a call of its own, once what it is attached to is gone.
+    Later,
+    /// It goes with the resource that it belongs to, or is already going.
+    Indirect,
+    /// It holds data, and is removed only on request.
+    OnRequest,
+}
+
+impl fmt::Display for Found {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.id)
+    }
+}

@@ -1,0 +1,90 @@
+//! The JSON Schema of `cctl.yaml`. Editors use it, and so does cctl's own reading of the file.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value};
+
+use crate::Config;
+
+pub fn schema() -> Schema {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<Config>()
+}
+
+/// `patternErrorMessage` is the keyword that editors show in place of the pattern.
+fn pattern(schema: &mut Schema, pattern: &str, meaning: &str) {
+    schema.insert("pattern".into(), pattern.into());
+    schema.insert("patternErrorMessage".into(), meaning.into());
+}
+
+pub(crate) fn label(schema: &mut Schema) {
+    let meaning = "use 1 to 32 of a-z, 0-9 and -, start with a letter, and do not end with -";
+    pattern(schema, "^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$", meaning);
+}
+
+pub(crate) fn keys_are_labels(schema: &mut Schema) {
+    let mut keys = json_schema!({});
+    let meaning = "use 1 to 40 of a-z, 0-9, _ and -, and start with a letter";
+    pattern(&mut keys, "^[a-z][a-z0-9_-]{0,39}$", meaning);
+    schema.insert("propertyNames".into(), keys.into());
+}
+
+pub(crate) fn host_name(schema: &mut Schema) {
+    let label = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
+    let meaning = "use a lower-case DNS name such as api.example.com, with no scheme or port";
+    pattern(schema, &format!(r"^{label}(\.{label})*$"), meaning);
+}
+
+pub(crate) fn folder(schema: &mut Schema) {
+    pattern(
+        schema,
+        r"^[^/\s]+(/[^/\s]+)*/?$",
+        "use a path such as clusters/demo, with no leading / and no spaces",
+    );
+}
+
+pub(crate) fn url(schema: &mut Schema) {
+    let meaning = "use an http or https URL with no login, query or closing /; \
+                   a login goes in TF_HTTP_USERNAME and TF_HTTP_PASSWORD";
+    pattern(schema, r"^https?://[^/@?#\s]+(/[^/?#\s]+)+$", meaning);
+}
+
+/// Turns an enum's alternatives into one mapping, which gives plainer errors and completions.
+pub(crate) fn exactly_one_key(schema: &mut Schema) {
+    let alternatives = schema.remove("oneOf").unwrap_or_default();
+    let mut properties = Map::new();
+    for alternative in alternatives.as_array().into_iter().flatten() {
+        for (key, value) in alternative["properties"].as_object().into_iter().flatten() {
+            let mut value = value.clone();
+            value["description"] = alternative["description"].clone();
+            properties.insert(key.clone(), value);
+        }
+    }
+    let mapping = [
+        ("type", "object".into()),
+        ("properties", Value::from(properties)),
+        ("additionalProperties", false.into()),
+        ("minProperties", 1.into()),
+        ("maxProperties", 1.into()),
+    ];
+    for (keyword, value) in mapping {
+        schema.insert(keyword.into(), value);
+    }
+}
+
+/// The schema of an IPv4 range.
+pub(crate) struct Range;
+
+pub(crate) const RANGE_FORMAT: &str = "ipv4-cidr";
+
+impl JsonSchema for Range {
+    fn schema_name() -> Cow<'static, str> {
+        "Range".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "format": RANGE_FORMAT })
+    }
+}

@@ -1,0 +1,243 @@
+//! YAML as a tree that knows its places, and keeps each scalar as it was typed.
+
+use std::collections::{HashMap, HashSet};
+
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
+
+use crate::Problem;
+
+const MAX_DEPTH: usize = 16;
+
+/// Aliases count as what they stand for.
+const MAX_VALUES: usize = 20_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub line: usize,
+    pub column: usize,
+    pub length: usize,
+}
+
+impl Span {
+    pub const START: Self = Self { line: 1, column: 1, length: 1 };
+}
+
+impl From<saphyr_parser::Span> for Span {
+    fn from(span: saphyr_parser::Span) -> Self {
+        Self { line: span.start.line(), column: span.start.col() + 1, length: span.len().max(1) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub span: Span,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Null,
+    /// The schema decides its type, so that a tag of `1.10` or `no` stays that text.
+    Scalar(String),
+    List(Vec<Node>),
+    Mapping(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub key: String,
+    pub span: Span,
+    pub value: Node,
+}
+
+/// The tree and its duplicate keys, or the fault past which nothing can be read.
+pub(crate) fn parse(text: &str) -> Result<(Node, Vec<Problem>), Problem> {
+    check_characters(text)?;
+    let mut reader = Reader {
+        text,
+        parser: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        weight: 0,
+        problems: Vec::new(),
+    };
+    let mut root = None;
+    loop {
+        match reader.next()? {
+            (Event::StreamEnd, _) => break,
+            (Event::DocumentStart(_), span) => {
+                let first = reader.next()?;
+                let node = reader.node(first, 0)?;
+                if !matches!(node.content, Content::Null) && root.replace(node).is_some() {
+                    return Err(Problem::new(
+                        span,
+                        "a second YAML document starts here",
+                        "keep one cluster in each file",
+                    ));
+                }
+            }
+            _ => {}
+        }
+    }
+    let empty =
+        || Problem::new(Span::START, "the file is empty", "remove it, and run `cctl config generate aws`");
+    Ok((root.ok_or_else(empty)?, reader.problems))
+}
+
+/// Finds the characters that YAML would misread, or would refuse without naming them.
+fn check_characters(text: &str) -> Result<(), Problem> {
+    for (number, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+        let indent = line.chars().take_while(|c| c.is_whitespace()).count();
+        let is_comment = line.trim_start().starts_with('#');
+        for (at, character) in line.chars().enumerate() {
+            let (message, hint) = match character {
+                '\0' => ("the file is not UTF-8 text", "save it as UTF-8"),
+                char::REPLACEMENT_CHARACTER if !is_comment => {
+                    ("this character is not UTF-8", "save the file as UTF-8")
+                }
+                '\u{a0}' if at < indent => {
+                    ("this line is indented with a no-break space", "indent with plain spaces")
+                }
+                _ => continue,
+            };
+            return Err(Problem::new(Span { line: number + 1, column: at + 1, length: 1 }, message, hint));
+        }
+    }
+    Ok(())
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    parser: Parser<'a, StrInput<'a>>,
+    /// Each anchored value, with its weight.
+    anchors: HashMap<usize, (Node, usize)>,
+    /// The values read so far. A long scalar counts as several.
+    weight: usize,
+    problems: Vec<Problem>,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, span.into())),
+            Some(Err(error)) => Err(self.syntax(&error)),
+            None => Ok((Event::StreamEnd, Span::START)),
+        }
+    }
+
+    fn syntax(&self, error: &ScanError) -> Problem {
+        let span = Span { line: error.marker().line().max(1), column: error.marker().col() + 1, length: 1 };
+        let line = self.text.lines().nth(span.line - 1).unwrap_or_default();
+        let hint = match line.trim_start_matches(' ').starts_with('\t') {
+            true => "indent with spaces: YAML allows no tabs there",
+            false => {
+                "check the indentation and the quotes, here and in the line before; each `:` needs a space after it"
+            }
+        };
+        Problem::new(span, format!("this is not valid YAML: {}", error.info()), hint)
+    }
+
+    fn node(&mut self, (event, span): (Event<'a>, Span), depth: usize) -> Result<Node, Problem> {
+        if depth > MAX_DEPTH {
+            return Err(Problem::new(
+                span,
+                format!("this is nested more than {MAX_DEPTH} deep"),
+                "check the brackets and the indentation",
+            ));
+        }
+        let before = self.weight;
+        self.count(1, span)?;
+        let (content, anchor) = match event {
+            Event::Scalar(_, _, _, Some(tag)) if !tag.is_yaml_core_schema() => {
+                return Err(Problem::new(
+                    span,
+                    "this value has a YAML tag",
+                    "put quotes around text that starts with `!`",
+                ));
+            }
+            Event::Scalar(text, ScalarStyle::Plain, anchor, None)
+                if ["", "~", "null", "Null", "NULL"].contains(&&*text) =>
+            {
+                (Content::Null, anchor)
+            }
+            Event::Scalar(text, _, anchor, _) => {
+                self.count(text.len() / 64, span)?;
+                (Content::Scalar(text.into_owned()), anchor)
+            }
+            Event::SequenceStart(anchor, _) => (Content::List(self.items(depth)?), anchor),
+            Event::MappingStart(anchor, _) => (Content::Mapping(self.entries(depth)?), anchor),
+            Event::Alias(anchor) if self.anchors.contains_key(&anchor) => {
+                self.count(self.anchors[&anchor].1, span)?;
+                return Ok(self.anchors[&anchor].0.clone());
+            }
+            _ => {
+                return Err(Problem::new(
+                    span,
+                    "this alias is inside the value that it names",
+                    "write the value out",
+                ));
+            }
+        };
+        let node = Node { span, content };
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), self.weight - before));
+        }
+        Ok(node)
+    }
+
+    fn count(&mut self, weight: usize, span: Span) -> Result<(), Problem> {
+        self.weight += weight;
+        if self.weight > MAX_VALUES {
+            return Err(Problem::new(
+                span,
+                format!("the file holds more than {MAX_VALUES} values"),
+                "use fewer values or aliases",
+            ));
+        }
+        Ok(())
+    }
+
+    fn items(&mut self, depth: usize) -> Result<Vec<Node>, Problem> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(items),
+                first => items.push(self.node(first, depth + 1)?),
+            }
+        }
+    }
+
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Problem> {
+        let (mut entries, mut merged, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut items = self.items(depth)?.into_iter();
+        while let (Some(Node { span, content }), Some(value)) = (items.next(), items.next()) {
+            let Content::Scalar(key) = content else {
+                return Err(Problem::new(
+                    span,
+                    "this key is not text",
+                    "put quotes around it, or fill in the placeholder",
+                ));
+            };
+            if key == "<<" {
+                merge(value, &mut merged)?;
+            } else if let Some(first) = lines.get(&key) {
+                let message = format!("`{}` is already set in line {first}", key.escape_debug());
+                self.problems.push(Problem::new(span, message, "remove one of the two"));
+            } else {
+                lines.insert(key.clone(), span.line);
+                entries.push(Entry { key, span, value });
+            }
+        }
+        let mut taken: HashSet<_> = lines.into_keys().collect();
+        entries.extend(merged.into_iter().filter(|entry| taken.insert(entry.key.clone())));
+        Ok(entries)
+    }
+}
+
+fn merge(source: Node, merged: &mut Vec<Entry>) -> Result<(), Problem> {
+    match source.content {
+        Content::Mapping(entries) => merged.extend(entries),
+        Content::List(sources) => sources.into_iter().try_for_each(|source| merge(source, merged))?,
+        _ => return Err(Problem::new(source.span, "`<<` needs a mapping", "give it the alias of one")),
+    }
+    Ok(())
+}

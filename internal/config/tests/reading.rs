@@ -1,0 +1,159 @@
+//! Reading `cctl.yaml` as users type and save it.
+
+use cctl_config::{Aws, Config, MAX_BYTES, Problem, Provider, parse, starter};
+
+const CLEAN: &str = "\
+version: v1
+name: demo
+provider:
+  aws:
+    region: eu-central-1
+nodeGroups:
+  main: { role: control-plane, count: 3, instanceType: m6a.large }
+  workers: { role: worker, count: 2, instanceType: m6a.large }
+";
+
+fn read(text: impl AsRef<[u8]>) -> Result<Config, Vec<Problem>> {
+    parse(text.as_ref(), &|_| Vec::new())
+}
+
+fn problems(text: impl AsRef<[u8]>) -> Vec<String> {
+    let problems = read(text).unwrap_err();
+    problems.iter().map(|p| format!("{}:{} {} / {}", p.line, p.column, p.message, p.hint)).collect()
+}
+
+#[test]
+fn saved_and_typed_forms_give_the_same_config() {
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms = [
+        format!("\u{feff}{CLEAN}").into_bytes(),
+        utf16,
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace('\n', "  \n\n").into(),
+        format!("---\n{CLEAN}...\n").into(),
+        format!("{CLEAN}---\n").into(),
+        format!("{CLEAN}tags:\nstate:\n  # s3: later\ndebug: No\n").into(),
+        CLEAN.replace("count: 2", "count: '2'").into(),
+        [b"# caf\xe9\n", CLEAN.as_bytes()].concat(),
+        CLEAN
+            .replace("main: {", "main: &main {")
+            .replace("2, instanceType: m6a.large", "2, <<: *main")
+            .into(),
+    ];
+    for form in forms {
+        assert_eq!(read(&form), read(CLEAN), "{}", String::from_utf8_lossy(&form));
+    }
+    assert_eq!(read(CLEAN).unwrap().node_groups["workers"].disk_size, 30);
+}
+
+#[test]
+fn text_that_looks_like_another_type_stays_as_typed() {
+    let config = read(format!("{CLEAN}tags: {{ a: 1.10, b: 0123, c: no, d: 2026-01-02, 7: 1e3 }}")).unwrap();
+    assert_eq!(config.tags.values().collect::<Vec<_>>(), ["1e3", "1.10", "0123", "no", "2026-01-02"]);
+}
+
+#[test]
+fn all_problems_come_at_once_each_at_its_place() {
+    let text = CLEAN
+        .replace("name: demo", "name: Demo")
+        .replace("region", "regoin")
+        .replace("count: 3", "count: 2")
+        .replace(
+            "2, instanceType: m6a.large }\n  workers: { role: worker",
+            "2, instance_type: m6a.large }\n  workers: { role: workers",
+        )
+        + "debug: maybe\ndebug: true\n";
+    assert_eq!(
+        problems(text),
+        [
+            "2:7 `name` is not valid / use 1 to 32 of a-z, 0-9 and -, start with a letter, and do not end with -",
+            "5:5 `provider.aws` has no key `regoin` / did you mean `region`?",
+            "7:39 a control plane cannot have 2 nodes / use 1, 3 or 5: etcd needs a majority",
+            "7:42 `nodeGroups.main` has no key `instance_type` / did you mean `instanceType`?",
+            "8:20 `nodeGroups.workers.role` has an unknown value / did you mean `worker`?",
+            "9:8 `debug` is neither true nor false / write `true` or `false`",
+            "10:1 `debug` is already set in line 9 / remove one of the two",
+        ]
+    );
+}
+
+#[test]
+fn each_fault_is_one_problem_that_names_its_cause() {
+    let added = |lines: &str| format!("{CLEAN}{lines}").into_bytes();
+    for (text, cause) in [
+        (Vec::new(), "the file is empty"),
+        (CLEAN.replace("    region", "\tregion").into(), "no tabs"),
+        (CLEAN.replace("    region", "  \u{a0} region").into(), "no-break space"),
+        (CLEAN.replace("count: 2", "count: 2, diskSize: 30GB").into(), "with no unit"),
+        (CLEAN.replace("name: demo\n", "").into(), "the file lacks `name`"),
+        (CLEAN.replace("aws", "gcp").into(), "does not support `provider.gcp`"),
+        (CLEAN.replace("v1", "v2").into(), "use one of: v1"),
+        ([CLEAN.as_bytes(), b"description: caf\xe9"].concat(), "9:17 this character is not UTF-8"),
+        (added("kubernetes: { version: 1.34.3 }"), "infrastructure only"),
+        (added("---\nname: other"), "second YAML document"),
+        (added("network: { cidr: 10.0.0.1/16 }"), "write 10.0.0.0/16"),
+        (added("network:\n  allowedSources:\n    ssh:\n"), "must be a list"),
+        (added("ssh: { publicKeys: [id_ed25519.pub] }"), "not an SSH public key"),
+        (
+            added("state: { gcs: { bucket: b, prefix: p }, kubernetes: { secretSuffix: s } }"),
+            "exactly one key",
+        ),
+        (
+            added("state: { http: { address: 'http://h/a', lockAddress: 'http://h/b' } }"),
+            "does not start with",
+        ),
+        (added(&"#".repeat(MAX_BYTES)), "larger than 256 KiB"),
+        (added(&format!("tags: {}{}", "[".repeat(40), "]".repeat(40))), "nested more than 16 deep"),
+    ] {
+        let problems = problems(text);
+        assert!(problems.len() == 1 && problems[0].contains(cause), "{cause}: {problems:?}");
+    }
+}
+
+#[test]
+fn aliases_cannot_blow_the_file_up() {
+    let levels =
+        (1..12).map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(9)));
+    let text = format!("l0: &l0 x\n{}", levels.collect::<String>());
+    assert!(problems(text)[0].contains("more than 20000 values"));
+}
+
+#[test]
+fn a_misplaced_secret_is_not_repeated() {
+    for lines in ["password: hunter22", "state: { http: { address: 'https://me:hunter22@host/a' } }"] {
+        let problems = read(format!("{CLEAN}{lines}")).unwrap_err();
+        assert!(!format!("{problems:?}").contains("hunter22"), "{problems:?}");
+    }
+}
+
+#[test]
+fn damaged_files_are_refused_with_a_place_or_read_and_never_crash() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let full = format!(
+        "{CLEAN}network: {{ cidr: 10.0.0.0/16 }}\nstate: {{ s3: {{ bucket: b, key: k, region: r }} }}\n"
+    );
+    for _ in 0..600 {
+        let mut text = full.clone().into_bytes();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..text.len());
+            let replacement =
+                random.choice(["", ":", "[", "}", "\n", "- ", "&a ", "*a", "~", "é", "? "]).unwrap();
+            text.splice(at..text.len().min(at + random.usize(..6)), replacement.bytes());
+        }
+        for problem in read(&text).err().into_iter().flatten() {
+            assert!(problem.line >= 1 && !problem.hint.is_empty(), "{problem:?}");
+        }
+    }
+}
+
+#[test]
+fn the_starter_file_keeps_text_as_text() {
+    let provider = |region: &str| {
+        Provider::Aws(Aws { region: region.into(), image: None, instance_profiles: None, enable_snp: false })
+    };
+    for region in ["eu-central-1", "x\ndebug: true # \"", "null"] {
+        let config = read(starter("null", &provider(region), "m6a.large")).unwrap();
+        assert_eq!((config.name.as_str(), config.provider, config.debug), ("null", provider(region), false));
+    }
+}

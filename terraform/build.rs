@@ -1,0 +1,7 @@
+//! Cargo notices a changed template by itself, but not a new one.
+
+fn main() {
+    for folder in ["cluster", "iam", "modules"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

@@ -1,0 +1,47 @@
+resource "aws_instance" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  ami                    = each.value.image
+  instance_type          = local.node_groups[each.value.group].instance_type
+  subnet_id              = aws_subnet.private[each.value.zone].id
+  vpc_security_group_ids = [aws_security_group.this["control-plane"].id]
+  iam_instance_profile   = var.iam_instance_profile_control_plane
+  user_data_base64       = base64encode(module.cluster.user_data)
+
+  root_block_device {
+    volume_size = local.node_groups[each.value.group].disk_size
+    volume_type = local.node_groups[each.value.group].disk_type
+    encrypted   = true
+    tags        = merge(local.tags, { "Name" = each.value.name })
+  }
+
+  # With one hop, only the node's own network namespace gets a token, and ordinary pods do not.
+  metadata_options {
+    http_endpoint               = "enabled"
+    http_tokens                 = "required"
+    http_put_response_hop_limit = 1
+  }
+
+  dynamic "cpu_options" {
+    for_each = var.enable_snp ? ["enabled"] : []
+
+    content {
+      amd_sev_snp = cpu_options.value
+    }
+  }
+
+  tags = merge(local.tags, {
+    "Name"            = each.value.name
+    "cctl:address"    = "aws_instance.control_plane:${each.key}"
+    "cctl:role"       = "control-plane"
+    "cctl:node-group" = each.value.group
+  })
+
+  # New user-data would restart the node, and runs only on a first boot anyway.
+  lifecycle {
+    ignore_changes = [user_data, user_data_base64]
+  }
+
+  # A node needs its way out as soon as it boots.
+  depends_on = [aws_route.private, aws_route_table_association.private, aws_vpc_security_group_egress_rule.nodes]
+}

@@ -1,0 +1,113 @@
+locals {
+  control_plane_zones = toset([for node in module.cluster.control_plane_nodes : node.zone])
+  worker_zones        = toset(flatten([for group in local.node_groups : group.zones if group.role == "worker"]))
+
+  # A zone's letter picks its ranges, so that adding or dropping a zone moves no other subnet.
+  zones = {
+    for zone in setunion(local.control_plane_zones, local.worker_zones) :
+    zone => index(["a", "b", "c", "d", "e", "f", "g", "h"], substr(zone, -1, 1))
+  }
+}
+
+resource "aws_vpc" "this" {
+  cidr_block           = var.cidr
+  enable_dns_hostnames = true
+  tags                 = merge(local.tags, { "cctl:address" = "aws_vpc.this" })
+}
+
+resource "aws_internet_gateway" "this" {
+  vpc_id = aws_vpc.this.id
+  tags   = merge(local.tags, { "cctl:address" = "aws_internet_gateway.this" })
+}
+
+# Nodes live in the lower half of the range: a /20 per zone, of a /16.
+resource "aws_subnet" "private" {
+  for_each = local.zones
+
+  vpc_id            = aws_vpc.this.id
+  availability_zone = each.key
+  cidr_block        = cidrsubnet(var.cidr, 4, each.value)
+  tags = merge(local.tags, {
+    "Name"                            = "${local.name}-private-${each.key}"
+    "cctl:address"                    = "aws_subnet.private:${each.key}"
+    "kubernetes.io/role/internal-elb" = "1"
+  })
+}
+
+# NAT gateways and load balancers follow: a /22 per zone, of a /16.
+resource "aws_subnet" "public" {
+  for_each = local.zones
+
+  vpc_id            = aws_vpc.this.id
+  availability_zone = each.key
+  cidr_block        = cidrsubnet(var.cidr, 6, 32 + each.value)
+  tags = merge(local.tags, {
+    "Name"                   = "${local.name}-public-${each.key}"
+    "cctl:address"           = "aws_subnet.public:${each.key}"
+    "kubernetes.io/role/elb" = "1"
+  })
+}
+
+resource "aws_route_table" "public" {
+  vpc_id = aws_vpc.this.id
+  tags   = merge(local.tags, { "Name" = "${local.name}-public", "cctl:address" = "aws_route_table.public" })
+}
+
+# Routes are resources of their own, so that routes which others add to a table stay.
+resource "aws_route" "public" {
+  route_table_id         = aws_route_table.public.id
+  destination_cidr_block = "0.0.0.0/0"
+  gateway_id             = aws_internet_gateway.this.id
+}
+
+resource "aws_route_table_association" "public" {
+  for_each = local.zones
+
+  subnet_id      = aws_subnet.public[each.key].id
+  route_table_id = aws_route_table.public.id
+}
+
+resource "aws_eip" "nat" {
+  for_each = local.zones
+
+  domain = "vpc"
+  tags   = merge(local.tags, { "Name" = "${local.name}-nat-${each.key}", "cctl:address" = "aws_eip.nat:${each.key}" })
+}
+
+# One per zone, so that losing a zone cuts off no other.
+resource "aws_nat_gateway" "this" {
+  for_each = local.zones
+
+  allocation_id = aws_eip.nat[each.key].id
+  subnet_id     = aws_subnet.public[each.key].id
+  tags          = merge(local.tags, { "Name" = "${local.name}-${each.key}", "cctl:address" = "aws_nat_gateway.this:${each.key}" })
+
+  depends_on = [aws_internet_gateway.this]
+}
+
+resource "aws_route_table" "private" {
+  for_each = local.zones
+
+  vpc_id = aws_vpc.this.id
+  tags = merge(local.tags, {
+    "Name"         = "${local.name}-private-${each.key}"
+    "cctl:address" = "aws_route_table.private:${each.key}"
+  })
+}
+
+resource "aws_route" "private" {
+  for_each = local.zones
+
+  route_table_id         = aws_route_table.private[each.key].id
+  destination_cidr_block = "0.0.0.0/0"
+  nat_gateway_id         = aws_nat_gateway.this[each.key].id
+
+  depends_on = [aws_route.public, aws_route_table_association.public]
+}
+
+resource "aws_route_table_association" "private" {
+  for_each = local.zones
+
+  subnet_id      = aws_subnet.private[each.key].id
+  route_table_id = aws_route_table.private[each.key].id
+}

@@ -1,0 +1,109 @@
+locals {
+  worker_tags = {
+    for key, group in module.cluster.worker_groups :
+    key => merge(local.tags, { "Name" = group.name, "cctl:role" = "worker", "cctl:node-group" = key })
+  }
+
+  # The cluster autoscaler finds its groups by these.
+  autoscaler_tags = {
+    "k8s.io/cluster-autoscaler/enabled"       = "true"
+    "k8s.io/cluster-autoscaler/${local.name}" = "owned"
+  }
+}
+
+# A change makes a new version, which only nodes that start later get.
+resource "aws_launch_template" "workers" {
+  for_each = module.cluster.worker_groups
+
+  name                   = each.value.name
+  image_id               = var.ami
+  instance_type          = local.node_groups[each.key].instance_type
+  vpc_security_group_ids = [aws_security_group.this["worker"].id]
+  user_data              = base64encode(module.cluster.user_data)
+
+  iam_instance_profile {
+    name = var.iam_instance_profile_worker_nodes
+  }
+
+  block_device_mappings {
+    device_name = var.root_device_name
+
+    ebs {
+      volume_size           = local.node_groups[each.key].disk_size
+      volume_type           = local.node_groups[each.key].disk_type
+      encrypted             = true
+      delete_on_termination = true
+    }
+  }
+
+  metadata_options {
+    http_endpoint               = "enabled"
+    http_tokens                 = "required"
+    http_put_response_hop_limit = 1
+  }
+
+  dynamic "cpu_options" {
+    for_each = var.enable_snp ? ["enabled"] : []
+
+    content {
+      amd_sev_snp = cpu_options.value
+    }
+  }
+
+  dynamic "tag_specifications" {
+    for_each = ["volume", "network-interface"]
+
+    content {
+      resource_type = tag_specifications.value
+      tags          = merge(local.tags, { "Name" = each.value.name })
+    }
+  }
+
+  tags = merge(local.worker_tags[each.key], { "cctl:address" = "aws_launch_template.workers:${each.key}" })
+
+  # moto reports the template's own tags as one more specification, so no plan would be empty there.
+  # The price: workers' disks and interfaces keep the tags that their group was created with.
+  lifecycle {
+    ignore_changes = [tag_specifications]
+  }
+}
+
+resource "aws_autoscaling_group" "workers" {
+  for_each = module.cluster.worker_groups
+
+  name                = each.value.name
+  vpc_zone_identifier = [for zone in local.node_groups[each.key].zones : aws_subnet.private[zone].id]
+
+  # AWS keeps the size within the bounds, so without an autoscaler the bounds alone set it.
+  desired_capacity = local.node_groups[each.key].initial_count
+  min_size         = try(local.node_groups[each.key].autoscaling.min, local.node_groups[each.key].initial_count)
+  max_size         = try(local.node_groups[each.key].autoscaling.max, local.node_groups[each.key].initial_count)
+
+  # Rebalancing zones would end nodes without draining them.
+  suspended_processes = ["AZRebalance"]
+
+  launch_template {
+    id      = aws_launch_template.workers[each.key].id
+    version = aws_launch_template.workers[each.key].latest_version
+  }
+
+  dynamic "tag" {
+    for_each = merge(
+      local.worker_tags[each.key],
+      { "cctl:address" = "aws_autoscaling_group.workers:${each.key}" },
+      local.node_groups[each.key].autoscaling == null ? {} : local.autoscaler_tags,
+    )
+
+    content {
+      key                 = tag.key
+      value               = tag.value
+      propagate_at_launch = contains(keys(local.worker_tags[each.key]), tag.key)
+    }
+  }
+
+  lifecycle {
+    ignore_changes = [desired_capacity]
+  }
+
+  depends_on = [aws_route.private, aws_route_table_association.private, aws_vpc_security_group_egress_rule.nodes]
+}

@@ -1,0 +1,50 @@
+data "aws_partition" "this" {}
+
+locals {
+  roles = toset(["control-plane", "worker"])
+  name  = join("-", compact([var.name_prefix, var.uid]))
+
+  # IAM lists by path and not by tag, so the path is the mark by which cctl finds these again.
+  path = var.uid == null ? "/" : "/cctl/${var.uid}/"
+  tags = merge(var.tags, var.uid == null ? {} : { "cctl:uid" = var.uid })
+}
+
+resource "aws_iam_role" "nodes" {
+  for_each = local.roles
+
+  name        = "${local.name}-${each.key}"
+  path        = local.path
+  description = "Kubernetes ${each.key} nodes"
+  tags        = local.tags
+
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+}
+
+resource "aws_iam_role_policy" "nodes" {
+  for_each = local.policies
+
+  name   = each.value.name
+  role   = aws_iam_role.nodes[each.value.role].name
+  policy = each.value.document
+}
+
+resource "aws_iam_instance_profile" "nodes" {
+  for_each = local.roles
+
+  name = "${local.name}-${each.key}"
+  path = local.path
+  role = aws_iam_role.nodes[each.key].name
+  tags = local.tags
+}
+
+# EC2 learns of a new profile some seconds after IAM has it. Beyond this wait, the provider retries
+# a launch that is refused for that reason.
+resource "time_sleep" "propagation" {
+  create_duration = "10s"
+  triggers        = { for role, profile in aws_iam_instance_profile.nodes : role => profile.arn }
+
+  depends_on = [aws_iam_role_policy.nodes]
+}

@@ -1,0 +1,32 @@
+variable "region" {
+  description = "The only region in which the roles may act."
+  type        = string
+}
+
+variable "name_prefix" {
+  description = "The start of each role's and instance profile's name."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9+=,.@_-]{1,41}$", var.name_prefix))
+    error_message = "The prefix must be 1 to 41 letters, digits and +=,.@_- characters."
+  }
+}
+
+variable "uid" {
+  description = "Eight hexadecimal digits that mark these identities. None if null."
+  type        = string
+  default     = null
+}
+
+variable "account_id" {
+  description = "The only account that this module may run in. Any if null."
+  type        = string
+  default     = null
+}
+
+variable "tags" {
+  description = "Tags for the roles and instance profiles."
+  type        = map(string)
+  default     = {}
+}
