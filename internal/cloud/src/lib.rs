@@ -86,6 +86,9 @@ pub struct ClusterInputs<'a> {
 pub trait Target: Send + Sync {
     fn name(&self) -> &'static str;
 
+    /// The region to suggest: the one that the user's own tools would take, if they name one.
+    fn default_region(&self) -> String;
+
     /// The provider block and instance type of a new config.
     fn starter(&self, region: String, image: Option<String>) -> (Provider, &'static str);
 

@@ -23,6 +23,11 @@ pub enum Event {
         address: Address,
         action: Action,
     },
+    /// Comes every ten seconds.
+    Continuing {
+        address: Address,
+        elapsed: Duration,
+    },
     Completed {
         address: Address,
         action: Action,
@@ -44,6 +49,7 @@ enum Message {
     ResourceDrift { change: StreamedChange },
     PlannedChange { change: StreamedChange },
     ApplyStart { hook: Hook },
+    ApplyProgress { hook: Hook },
     ApplyComplete { hook: Hook },
     ApplyErrored { hook: Hook },
     Diagnostic { diagnostic: Diagnostic },
@@ -98,6 +104,10 @@ impl Event {
             Ok(Message::ApplyStart { hook }) => {
                 Self::Started { address: hook.resource.addr, action: hook.action }
             }
+            Ok(Message::ApplyProgress { hook }) => Self::Continuing {
+                address: hook.resource.addr,
+                elapsed: Duration::from_secs(hook.elapsed_seconds),
+            },
             Ok(Message::ApplyComplete { hook }) => Self::Completed {
                 address: hook.resource.addr,
                 action: hook.action,

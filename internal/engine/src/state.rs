@@ -93,6 +93,19 @@ impl State {
         Ok(Self { raw, lineage: file.lineage, serial: file.serial, outputs: file.outputs, resources })
     }
 
+    /// The file of a state that has outputs and no resources.
+    pub fn of_outputs(lineage: &str, serial: u64, outputs: Value) -> Vec<u8> {
+        let file = serde_json::json!({
+            "version": 4,
+            "terraform_version": "1.9.0",
+            "serial": serial,
+            "lineage": lineage,
+            "outputs": outputs,
+            "resources": [],
+        });
+        file.to_string().into_bytes()
+    }
+
     pub fn resource(&self, address: &Address) -> Option<&Resource> {
         self.resources.iter().find(|resource| resource.address == *address)
     }

@@ -1,1 +1,97 @@
+//! Create, upgrade, terminate and recover, written once for all targets and for both stacks.
+//!
+//! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
+mod adoption;
+mod backups;
+mod converge;
+mod diff;
+mod draft;
+mod error;
+mod frontend;
+mod guard;
+mod holder;
+mod local_lock;
+mod operations;
+mod record;
+mod relocate;
+mod repair;
+mod run;
+mod ssh_key;
+mod store;
+mod sweep;
+mod teardown;
+mod workspace;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cctl_cloud::Target;
+use cctl_config::Config;
+use cctl_engine::{Choice, LogLevel, Stop};
+
+pub use backups::Backup;
+pub use converge::{Converged, Mode};
+pub use diff::{Diff, GroupChange, MigrationRun};
+pub use error::{Error, Kind, Result, Unfinished};
+pub use frontend::{Consent, Event, Frontend, HeldLock, Proposal, Question, Removals};
+pub use guard::Threat;
+pub use holder::Holder;
+pub use operations::{CreateOptions, IamRequest, StackStatus, Status};
+pub use record::{Inputs, Operation, StackRecord};
+pub use store::Location;
+pub use teardown::Removed;
+pub use workspace::Workspace;
+
+/// All that an operation needs to know. Its methods are the operations.
+pub struct Lifecycle {
+    pub workspace: Workspace,
+    /// Operations on IAM and on the state also work without one.
+    pub config: Option<Config>,
+    pub targets: &'static [&'static dyn Target],
+    pub engine: Option<Choice>,
+    /// Whether `engine` may differ from the recorded one.
+    pub switch_engine: bool,
+    pub log_level: Option<LogLevel>,
+    pub lock_timeout: Duration,
+    pub stop: Stop,
+    pub frontend: Arc<dyn Frontend>,
+}
+
+impl Lifecycle {
+    fn target(&self, name: &str) -> Result<&'static dyn Target> {
+        let found = self.targets.iter().copied().find(|target| target.name() == name);
+        found.ok_or_else(|| {
+            Error::refused(format!("this cctl does not know the target {name}"), "use a newer cctl")
+        })
+    }
+
+    fn required_config(&self) -> Result<&Config> {
+        let missing = || cctl_config::Error::Missing(self.workspace.config_file()).into();
+        self.config.as_ref().ok_or_else(missing)
+    }
+
+    fn step(&self, step: impl Into<String>) {
+        self.frontend.event(Event::Step(step.into()));
+    }
+
+    fn notice(&self, notice: impl Into<String>) {
+        self.frontend.event(Event::Notice(notice.into()));
+    }
+
+    /// Shows a question and, unless consent was given beforehand, asks it.
+    async fn confirm(&self, question: Question<'_>) -> Result<()> {
+        self.frontend.event(Event::Question(&question));
+        match self.frontend.consent() {
+            Consent::Given => Ok(self.stop.check()?),
+            Consent::Absent => Err(Error::refused(
+                "this needs a confirmation, and there is no terminal to ask at",
+                "add --yes to confirm it",
+            )),
+            Consent::Askable => match self.stop.unless_requested(self.frontend.ask(&question)).await? {
+                true => Ok(()),
+                false => Err(Error::Declined),
+            },
+        }
+    }
+}

@@ -39,6 +39,12 @@ impl Target for Aws {
         "aws"
     }
 
+    fn default_region(&self) -> String {
+        let named =
+            ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(|name| std::env::var(name).ok());
+        named.filter(|region| !region.is_empty()).unwrap_or_else(|| "us-east-1".to_owned())
+    }
+
     fn starter(&self, region: String, image: Option<String>) -> (Provider, &'static str) {
         (
             Provider::Aws(cctl_config::Aws { region, image, instance_profiles: None, enable_snp: false }),

@@ -5,7 +5,7 @@ use crate::{Engine, Module, Observer, Planned, Result};
 
 impl Engine {
     /// Applies exactly a saved plan. The engine refuses it if the state has changed since.
-    pub async fn apply(&self, module: &Module, planned: &Planned, observer: Observer<'_>) -> Result<()> {
+    pub async fn apply(&self, module: &Module, planned: Planned, observer: Observer<'_>) -> Result<()> {
         let call = Call::new(self, module, "apply", Kind::Work).arg("-json").arg(&planned.file);
         call.stream(observer).await.map(drop)
     }

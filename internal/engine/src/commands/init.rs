@@ -37,8 +37,22 @@ impl Engine {
         files::write(&module.folder().join(INITIALISED), fingerprint)
     }
 
+    pub fn is_initialised(&self, module: &Module) -> Result<bool> {
+        let mark = files::read(&module.folder().join(INITIALISED))?;
+        Ok(mark == Some(self.fingerprint(module)?) && module.has_its_providers()?)
+    }
+
     /// The fingerprint to record after `init`, or `None` if the last one still holds.
     fn outdated(&self, module: &Module) -> Result<Option<Vec<u8>>> {
+        if self.is_initialised(module)? {
+            return Ok(None);
+        }
+        files::remove(&module.folder().join(INITIALISED))?;
+        self.fingerprint(module).map(Some)
+    }
+
+    /// All that `init` depends on.
+    fn fingerprint(&self, module: &Module) -> Result<Vec<u8>> {
         let mut hash = Sha256::new_with_prefix(format!("{} {}", self.binary, std::env::consts::ARCH));
         hash.update(std::env::consts::OS);
         if let Some(backend) = module.backend() {
@@ -51,11 +65,6 @@ impl Engine {
             hash.update(path.as_os_str().as_encoded_bytes());
             hash.update(Sha256::digest(content));
         }
-        let (fingerprint, mark) = (hash.finalize().to_vec(), module.folder().join(INITIALISED));
-        if files::read(&mark)?.as_ref() == Some(&fingerprint) && module.has_its_providers()? {
-            return Ok(None);
-        }
-        files::remove(&mark)?;
-        Ok(Some(fingerprint))
+        Ok(hash.finalize().to_vec())
     }
 }

@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
                 }
             })
             .await?;
-        match ended.status.code() {
+        match ended.status.code().filter(|_| ended.stopped.is_none()) {
             Some(0) => Ok(0),
             Some(EXIT_CHANGES) if self.subcommand == "plan" && !ended.stderr.contains("panic") => {
                 Ok(EXIT_CHANGES)

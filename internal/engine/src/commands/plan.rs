@@ -29,6 +29,13 @@ pub struct Planned {
     pub not_imported: Vec<Import>,
 }
 
+/// A saved plan holds the state, secrets and all.
+impl Drop for Planned {
+    fn drop(&mut self) {
+        let _ = files::remove(&self.file);
+    }
+}
+
 impl Engine {
     /// Plans an initialised module. Imports are part of the plan: all of them cost one call, and
     /// none reaches the state before the plan is applied.

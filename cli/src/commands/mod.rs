@@ -1,0 +1,74 @@
+//! The commands. Each parses, calls the lifecycle, and renders.
+
+mod config;
+mod create;
+mod iam;
+mod output;
+mod state;
+mod status;
+mod terminate;
+mod upgrade;
+
+use cctl_lifecycle::Result;
+use clap::Subcommand;
+use clap::builder::PossibleValuesParser;
+use serde_json::Value;
+
+use crate::context::Context;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write, check or describe cctl.yaml
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Manage the identities that the nodes run as
+    #[command(subcommand)]
+    Iam(iam::Command),
+    /// Create the cluster, or resume an unfinished creation
+    Create(create::Arguments),
+    /// Show or apply the changes that bring the cluster to cctl.yaml
+    #[command(subcommand)]
+    Upgrade(upgrade::Command),
+    /// Show what exists
+    Status,
+    /// Print the cluster's outputs
+    Output(output::Arguments),
+    /// Remove everything that the cluster owns
+    Terminate(terminate::Arguments),
+    /// Inspect or repair the state
+    #[command(subcommand)]
+    State(state::Command),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        match self {
+            Self::Config(command) => command.run(context),
+            Self::Iam(command) => command.run(context).await,
+            Self::Create(arguments) => arguments.run(context).await,
+            Self::Upgrade(command) => command.run(context, cctl_cloud::Stack::Cluster).await,
+            Self::Status => status::run(context).await,
+            Self::Output(arguments) => arguments.run(context).await,
+            Self::Terminate(arguments) => arguments.run(context).await,
+            Self::State(command) => command.run(context).await,
+        }
+    }
+}
+
+/// A command's result, in both forms.
+pub struct Report {
+    pub text: String,
+    /// An object, whose fields join the JSON document.
+    pub json: Value,
+    pub exit_code: u8,
+}
+
+impl Report {
+    fn new(text: impl Into<String>, json: Value) -> Self {
+        Self { text: text.into(), json, exit_code: 0 }
+    }
+}
+
+fn target_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(cctl_cloud::TARGETS.iter().map(|target| target.name()))
+}

@@ -1,0 +1,42 @@
+//! `cctl output`.
+
+use cctl_cloud::Stack;
+use cctl_lifecycle::{Error, Kind, Result};
+use clap::Args;
+use serde_json::json;
+
+use super::Report;
+use crate::context::Context;
+use crate::render;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Print only this output: text as it is, and all else as JSON
+    name: Option<String>,
+}
+
+impl Arguments {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let cluster = context.lifecycle()?.stack(Stack::Cluster).await?;
+        let outputs = render::outputs_json(&cluster.state);
+        let Some(name) = self.name else {
+            return Ok(Report::new(render::outputs_text(&cluster.state), json!({ "outputs": outputs })));
+        };
+        let message = format!("there is no output {name:?}");
+        match (outputs.get(&name), cluster.entry.unfinished) {
+            (Some(value), _) => {
+                Ok(Report::new(render::value_text(value) + "\n", json!({ "outputs": { name: value } })))
+            }
+            (None, Some(operation)) => Err(Error::new(
+                Kind::Failed,
+                message,
+                format!("finish the last {operation} with `{}`", operation.command(Stack::Cluster)),
+            )),
+            (None, None) => Err(Error::new(
+                Kind::Usage,
+                message,
+                format!("use one of: {}", outputs.keys().cloned().collect::<Vec<_>>().join(", ")),
+            )),
+        }
+    }
+}

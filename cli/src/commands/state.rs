@@ -1,0 +1,136 @@
+//! `cctl state`.
+
+use std::path::PathBuf;
+
+use cctl_cloud::Stack;
+use cctl_engine::{Secrets, State, files};
+use cctl_lifecycle::{Backup, Error, Kind, Operation, Result};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::context::Context;
+use crate::render::{self, paint};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the addresses of the resources in the state
+    List(Which),
+    /// Print the state with its secrets masked, or write it whole to a private file
+    Pull {
+        #[command(flatten)]
+        which: Which,
+        /// Write the whole state to this new file, with mode 0600
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// List the backups, oldest first
+    Backups,
+    /// Put back the state, variables and templates of a backup
+    Restore {
+        /// An id from `cctl state backups`
+        id: String,
+    },
+    /// Show who holds the lock on a remote state, ask, and break it
+    Unlock,
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// Use the identities' state, and not the cluster's
+    #[arg(long)]
+    iam: bool,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let lifecycle = context.lifecycle()?;
+        let state = async |which: Which| {
+            lifecycle
+                .stack(if which.iam { Stack::Iam } else { Stack::Cluster })
+                .await
+                .map(|stack| stack.state)
+        };
+        match self {
+            Self::List(which) => {
+                let state = state(which).await?;
+                let text: String =
+                    state.resources.iter().map(|resource| format!("{}\n", resource.address)).collect();
+                let resources = state
+                    .resources
+                    .iter()
+                    .map(|resource| json!({ "address": resource.address, "tainted": resource.tainted }));
+                Ok(Report::new(text, json!({ "resources": resources.collect::<Value>() })))
+            }
+            Self::Pull { which, out } => pull(context, &state(which).await?, out),
+            Self::Backups => Ok(backups(&lifecycle.backups()?)),
+            Self::Restore { id } => {
+                let backup = lifecycle.restore(&id).await?;
+                let next = backup.entry.unfinished.unwrap_or(Operation::Restore).command(backup.stack());
+                Ok(Report::new(
+                    format!(
+                        "Restored {id}. `{next}` compares it with the cloud, and adopts what it lacks.\n"
+                    ),
+                    json!({}),
+                ))
+            }
+            Self::Unlock => {
+                let was_locked = !lifecycle.unlock().await?.is_empty();
+                Ok(Report::new(
+                    if was_locked { "Unlocked.\n" } else { "Nothing is locked.\n" },
+                    json!({ "unlocked": was_locked }),
+                ))
+            }
+        }
+    }
+}
+
+fn pull(context: &Context, state: &State, out: Option<PathBuf>) -> Result<Report> {
+    if state.raw.is_empty() {
+        return Err(Error::new(Kind::Failed, "no state has been written yet", "see `cctl status`"));
+    }
+    if let Some(path) = out {
+        let file = path.display().to_string();
+        if path.symlink_metadata().is_ok() {
+            return Err(Error::new(Kind::Refused, format!("{file} exists already"), "name a new file"));
+        }
+        files::write(&path, &state.raw)?;
+        return Ok(Report::new(format!("Wrote {file}. It may hold secrets.\n"), json!({ "file": file })));
+    }
+    let masked = state.masked(&Secrets::from_environment());
+    if masked.is_some() {
+        context
+            .terminal
+            .notice("secrets are masked, so this is no usable copy. `--out FILE` writes the whole state");
+    }
+    let (is_masked, shown) =
+        (masked.is_some(), masked.unwrap_or_else(|| serde_json::from_slice(&state.raw).unwrap_or_default()));
+    Ok(Report::new(format!("{shown:#}\n"), json!({ "masked": is_masked, "state": shown })))
+}
+
+fn backups(backups: &[Backup]) -> Report {
+    let header = ["ID", "OF", "BEFORE", "RESOURCES"].map(paint::quiet).to_vec();
+    let row = |backup: &Backup| {
+        vec![
+            backup.id.clone(),
+            backup.entry.identity.full_name(),
+            backup.before.to_string(),
+            backup.resources.to_string(),
+        ]
+    };
+    let text = match backups {
+        [] => "There are no backups.\n".to_owned(),
+        all => render::table("", &[header].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>()),
+    };
+    let entry = |backup: &Backup| {
+        json!({
+            "id": backup.id,
+            "stack": backup.stack(),
+            "identity": backup.entry.identity,
+            "taken": backup.taken,
+            "before": backup.before,
+            "resources": backup.resources,
+        })
+    };
+    Report::new(text, json!({ "backups": backups.iter().map(entry).collect::<Value>() }))
+}

@@ -1,0 +1,94 @@
+//! `cctl status`.
+
+use cctl_cloud::Stack;
+use cctl_lifecycle::{Result, StackStatus, Status};
+use serde_json::{Map, Value, json};
+
+use super::Report;
+use crate::context::Context;
+use crate::render::{self, paint};
+
+pub async fn run(context: &Context) -> Result<Report> {
+    let status = context.lifecycle()?.status().await?;
+    let json = json!({
+        "cluster": status.cluster.as_ref().map(stack_json),
+        "iam": status.iam.as_ref().map(stack_json),
+        "state": status.location.to_string(),
+        "engine": status.engine,
+        "running": status.running.as_ref().map(render::holder_json),
+        "keptVolumesOf": status.kept_volumes,
+    });
+    Ok(Report::new(text(&status), json))
+}
+
+fn text(status: &Status) -> String {
+    let mut text = status.cluster.as_ref().map_or_else(|| "No cluster.\n".to_owned(), cluster_text);
+    text += &status.iam.as_ref().map_or_else(|| "No identities.".to_owned(), |iam| headline(Stack::Iam, iam));
+    let engine = status.engine.as_ref().map(|engine| format!(", last run by {engine}")).unwrap_or_default();
+    text += &format!("\nThe state is in {}{engine}.\n", status.location);
+    for identity in &status.kept_volumes {
+        text += &format!(
+            "The volumes of {} were kept. `cctl terminate --delete-volumes` deletes them.\n",
+            identity.full_name()
+        );
+    }
+    text.extend(status.running.iter().map(|holder| {
+        format!("{} {}\n", paint::warning("Running now:"), render::harmless(&holder.to_string()))
+    }));
+    text
+}
+
+fn cluster_text(cluster: &StackStatus) -> String {
+    let endpoint = cluster.state.outputs.get("endpoint").map(|output| render::value_text(&output.value));
+    let image = cluster.entry.inputs.pins().map(|pins| pins.image.id.clone());
+    let facts = [("endpoint", endpoint), ("image", image)]
+        .into_iter()
+        .filter_map(|(name, value)| Some(vec![paint::quiet(name), value?]));
+    let header = ["NODE GROUP", "ROLE", "NODES", "TYPE", "ZONES"].map(paint::quiet).to_vec();
+    let groups = cluster.groups.iter().map(|(name, group)| {
+        let zones: Vec<_> = group.zones.iter().map(String::as_str).collect();
+        vec![
+            name.clone(),
+            group.role.to_string(),
+            group.count.to_string(),
+            group.instance_type.clone(),
+            zones.join(", "),
+        ]
+    });
+    let [facts, groups] = [facts.collect::<Vec<_>>(), [header].into_iter().chain(groups).collect()]
+        .map(|rows| render::table("  ", &rows));
+    format!("{}\n{facts}\n{groups}\n", headline(Stack::Cluster, cluster))
+}
+
+pub fn headline(stack: Stack, status: &StackStatus) -> String {
+    let (identity, noun) =
+        (&status.entry.identity, if stack == Stack::Cluster { "Cluster" } else { "Identities" });
+    let unfinished = status.entry.unfinished.map(|operation| {
+        format!(
+            "\n  {} `{}` finishes it.",
+            paint::warning(format!("Its last {operation} is unfinished.")),
+            operation.command(stack)
+        )
+    });
+    let resources = render::count(status.state.resources.len(), "resource");
+    format!(
+        "{noun} {} (uid {}) in {}: {resources}{}",
+        paint::strong(&identity.name),
+        identity.uid,
+        render::place(identity),
+        unfinished.unwrap_or_default()
+    )
+}
+
+pub fn stack_json(status: &StackStatus) -> Value {
+    let groups: Map<_, _> =
+        status.groups.iter().map(|(name, group)| (name.clone(), render::group_json(group))).collect();
+    json!({
+        "identity": status.entry.identity,
+        "unfinished": status.entry.unfinished,
+        "resources": status.state.resources.len(),
+        "image": status.entry.inputs.pins().map(|pins| &pins.image.id),
+        "nodeGroups": groups,
+        "outputs": render::outputs_json(&status.state),
+    })
+}

@@ -1,0 +1,50 @@
+//! `cctl terminate`.
+
+use cctl_lifecycle::{Removed, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::context::Context;
+use crate::render::{self, paint};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Also delete the volumes that Kubernetes made, with their data
+    #[arg(long)]
+    delete_volumes: bool,
+}
+
+impl Arguments {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        Ok(report("cluster", &context.lifecycle()?.terminate(self.delete_volumes).await?))
+    }
+}
+
+pub fn report(noun: &str, removed: &[Removed]) -> Report {
+    let text = match removed {
+        [] => format!("This workspace has no {noun} on record, so nothing was removed.\n"),
+        all => all.iter().map(removed_text).collect(),
+    };
+    let entry = |removed: &Removed| {
+        json!({
+            "identity": removed.identity,
+            "recorded": removed.recorded,
+            "unrecorded": render::found_json(&removed.unrecorded),
+            "keptVolumes": render::found_json(&removed.kept_volumes),
+        })
+    };
+    Report::new(text, json!({ "removed": removed.iter().map(entry).collect::<Value>() }))
+}
+
+fn removed_text(removed: &Removed) -> String {
+    let resources = render::count(removed.recorded + removed.unrecorded.len(), "resource");
+    let done = format!("{} {} ({resources}).", paint::good("Removed"), removed.identity.full_name());
+    if removed.kept_volumes.is_empty() {
+        return format!("{done} Nothing that bears its mark is left.\n");
+    }
+    let volumes: String = removed.kept_volumes.iter().map(|volume| format!("  {volume}\n")).collect();
+    format!(
+        "{done} Only these are left, and are still billed:\n{volumes}`cctl terminate --delete-volumes` deletes them.\n"
+    )
+}

@@ -1,0 +1,47 @@
+//! What a command starts from.
+
+use std::sync::Arc;
+
+use cctl_config::Config;
+use cctl_engine::Choice;
+use cctl_lifecycle::{Lifecycle, Result, Workspace};
+
+use crate::arguments::Global;
+use crate::signals;
+use crate::terminal::Terminal;
+
+pub struct Context {
+    global: Global,
+    pub workspace: Workspace,
+    pub terminal: Arc<Terminal>,
+}
+
+impl Context {
+    pub fn new(global: Global, terminal: Arc<Terminal>) -> Self {
+        Self { workspace: Workspace::new(global.workspace.clone().unwrap_or_default()), global, terminal }
+    }
+
+    pub fn config(&self) -> Result<Config, cctl_config::Error> {
+        cctl_config::load(&self.workspace.config_file(), &cctl_cloud::check)
+    }
+
+    /// From here on, a signal asks the operation to stop in good order.
+    pub fn lifecycle(&self) -> Result<Lifecycle> {
+        let config = match self.config() {
+            Err(cctl_config::Error::Missing(_)) => None,
+            other => Some(other?),
+        };
+        Ok(Lifecycle {
+            workspace: self.workspace.clone(),
+            config,
+            targets: cctl_cloud::TARGETS,
+            // CI systems set a variable that has no value to the empty text.
+            engine: self.global.engine.clone().filter(|choice| *choice != Choice::Path("".into())),
+            switch_engine: self.global.switch_engine,
+            log_level: self.global.tf_log.level(),
+            lock_timeout: self.global.lock_timeout,
+            stop: signals::listen(self.terminal.clone())?,
+            frontend: self.terminal.clone(),
+        })
+    }
+}

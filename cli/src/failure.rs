@@ -1,0 +1,237 @@
+//! An error as the user sees it: its cause, its details, the next step and the exit code.
+
+use std::fmt::Write;
+
+use cctl_config::Problem;
+use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
+use cctl_lifecycle::{Error, Kind, Operation, Threat, Unfinished};
+use serde_json::{Map, Value, json};
+
+use crate::render::{self, paint};
+
+/// `--exit-code` found changes.
+pub const CHANGES_PENDING: u8 = 3;
+
+pub fn exit_code(kind: Kind) -> u8 {
+    match kind {
+        Kind::Failed => 1,
+        Kind::Usage => 2,
+        Kind::Refused => 4,
+        Kind::Locked => 5,
+        Kind::Interrupted => 130,
+    }
+}
+
+pub struct Failure {
+    pub kind: Kind,
+    message: String,
+    /// Paragraphs for people.
+    details: Vec<String>,
+    /// The same for scripts.
+    fields: Map<String, Value>,
+    hints: Vec<String>,
+}
+
+impl Failure {
+    pub fn new(error: &Error) -> Self {
+        let mut failure = Self::of(error.kind(), error.to_string());
+        failure.explain(error);
+        failure
+    }
+
+    pub fn usage(error: &clap::Error) -> Self {
+        let text = error.to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        Self { hints: vec!["see `cctl --help`".to_owned()], ..Self::of(Kind::Usage, message.to_owned()) }
+    }
+
+    fn of(kind: Kind, message: String) -> Self {
+        Self { kind, message, details: Vec::new(), fields: Map::new(), hints: Vec::new() }
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text = format!("{} {}", paint::danger("error:"), render::harmless(&self.message));
+        for paragraph in &self.details {
+            let _ = write!(text, "\n\n{}", paragraph.trim_end());
+        }
+        if !self.details.is_empty() && !self.hints.is_empty() {
+            text.push('\n');
+        }
+        for hint in &self.hints {
+            let _ = write!(text, "\n{} {hint}", paint::accent("next:"));
+        }
+        text
+    }
+
+    pub fn to_json(&self) -> Value {
+        let kind = format!("{:?}", self.kind).to_lowercase();
+        let mut error = json!({ "kind": kind, "message": self.message, "hints": self.hints });
+        self.fields.iter().for_each(|(key, value)| error[key] = value.clone());
+        error
+    }
+
+    fn explain(&mut self, error: &Error) {
+        match error {
+            Error::Config(cctl_config::Error::Missing(_)) => {
+                self.hint("run `cctl config generate aws`, or name the workspace with -C")
+            }
+            Error::Config(cctl_config::Error::Unreadable { .. }) => {
+                self.hint("make it a file that you may read")
+            }
+            Error::Config(cctl_config::Error::Invalid { path, problems }) => {
+                self.details.extend(
+                    problems.iter().map(|problem| problem_text(&path.display().to_string(), problem)),
+                );
+                self.field("problems", json!(problems));
+            }
+            Error::Engine(error) | Error::Cloud(cctl_cloud::Error::Variables(error)) => {
+                self.explain_engine(error)
+            }
+            Error::Plain { hint, .. } | Error::Cloud(cctl_cloud::Error::Unfit { hint, .. }) => {
+                self.hint(hint)
+            }
+            Error::Cloud(error) => self.advise(&error.to_string()),
+            Error::Declined => {}
+            Error::Guarded(threats) => self.explain_threats(threats),
+            Error::Locked { holder, is_remote } => {
+                self.field("holder", render::holder_json(holder));
+                self.hint("wait for it, or add --lock-timeout 10m");
+                if *is_remote {
+                    self.hint("if that run is dead, its lock expires within two minutes; `cctl state unlock` ends it now");
+                }
+            }
+            Error::Unfinished(unfinished) => {
+                self.explain(&unfinished.cause);
+                self.explain_unfinished(unfinished);
+            }
+        }
+    }
+
+    fn explain_engine(&mut self, error: &EngineError) {
+        match error {
+            EngineError::NotFound { .. } | EngineError::NotAnEngine { .. } | EngineError::TooOld { .. } => {
+                self.hint(
+                    "install a current Terraform or OpenTofu, and put it on PATH or name it with --engine",
+                );
+            }
+            EngineError::Failed(failure) => {
+                self.details.extend(failure.diagnostics.iter().map(diagnostic_text));
+                failure.diagnostics.iter().for_each(|diagnostic| self.advise(&diagnostic.text()));
+                self.field("diagnostics", json!(failure.diagnostics));
+                self.field("log", json!(failure.log.as_ref().map(|log| log.display().to_string())));
+                match &failure.log {
+                    Some(log) => self.hint(format!("the engine's log is {}", log.display())),
+                    None if self.hints.is_empty() => self.hint("add --tf-log debug for the engine's log"),
+                    None => {}
+                }
+                if let Some(path) = failure.rescued_state.as_ref().filter(|path| path.exists()) {
+                    self.hint(format!("the state that could not be stored is in {}", path.display()));
+                }
+            }
+            EngineError::Locked(_) => {
+                self.hint("wait for it; if that run is dead and the state is remote, run `cctl state unlock`")
+            }
+            EngineError::Stopped(Urgency::Forced) => {
+                self.message = "stopped by force, so the state may lack the last changes".into()
+            }
+            EngineError::File { .. } => {
+                self.hint("check the disk's free space and the permissions, then run this command again")
+            }
+            EngineError::Malformed { .. } => {
+                self.hint("a newer engine may have written it: try a newer cctl")
+            }
+            EngineError::Stopped(Urgency::Graceful) => {}
+        }
+    }
+
+    fn explain_threats(&mut self, threats: &[Threat]) {
+        let lines = threats.iter().map(|threat| {
+            let cause = match threat.forced_by.as_slice() {
+                [] => String::new(),
+                attributes => format!(", forced by {}", attributes.join(", ")),
+            };
+            format!("  {} {}: {}{cause}\n", render::sign(threat.action), threat.address, threat.loss)
+        });
+        self.details.push(lines.collect());
+        let entry = |threat: &Threat| json!({ "address": threat.address, "action": threat.action, "loss": threat.loss, "forcedBy": threat.forced_by });
+        self.field("threats", threats.iter().map(entry).collect());
+        let flags: Vec<_> = threats
+            .iter()
+            .map(|threat| format!("--allow-destroy '{}'", threat.address.as_str().replace('\'', r"'\''")))
+            .collect();
+        self.hint(format!("undo the change in cctl.yaml or, if you mean it, add {}", flags.join(" ")));
+    }
+
+    fn explain_unfinished(&mut self, unfinished: &Unfinished) {
+        let Unfinished { operation, stack, existing, in_doubt, rolled_back, .. } = unfinished;
+        self.field("rolledBack", json!(rolled_back));
+        if *rolled_back {
+            return self.details.push("The creation was rolled back, and nothing is left of it.".into());
+        }
+        self.field("existing", json!(existing));
+        self.field("inDoubt", json!(in_doubt));
+        if let Some(existing) = existing {
+            let list =
+                if *stack == cctl_cloud::Stack::Iam { "cctl state list --iam" } else { "cctl state list" };
+            self.details.push(match existing.as_slice() {
+                [] => "The state is kept. It holds no resources.".to_owned(),
+                all => format!(
+                    "The state is kept. It holds {}: {}. `{list}` names them all.",
+                    render::count(all.len(), "resource"),
+                    render::kinds(all)
+                ),
+            });
+        }
+        if !in_doubt.is_empty() {
+            let lines: String = in_doubt.iter().map(|address| format!("\n  {address}")).collect();
+            self.details.push(format!("In doubt, and found by their mark on the next run:{lines}"));
+        }
+        self.hint(match operation {
+            Operation::Create => format!(
+                "`{}` resumes, and `{}` removes what exists",
+                operation.command(*stack),
+                Operation::Terminate.command(*stack)
+            ),
+            _ => format!("`{}` resumes", operation.command(*stack)),
+        });
+    }
+
+    fn advise(&mut self, error: &str) {
+        if let Some(advice) = cctl_cloud::TARGETS.iter().find_map(|target| target.advice(error)) {
+            self.hint(advice);
+        }
+    }
+
+    fn hint(&mut self, hint: impl Into<String>) {
+        let hint = hint.into();
+        if !self.hints.contains(&hint) {
+            self.hints.push(hint);
+        }
+    }
+
+    fn field(&mut self, key: &str, value: Value) {
+        self.fields.insert(key.to_owned(), value);
+    }
+}
+
+fn diagnostic_text(diagnostic: &Diagnostic) -> String {
+    let resource = diagnostic.address.as_ref().map(|address| format!("  {}\n", paint::strong(address)));
+    let indent = if resource.is_some() { "    " } else { "  " };
+    let text = render::harmless(&diagnostic.text());
+    let lines = text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("{indent}{line}\n"));
+    resource.into_iter().chain(lines).collect()
+}
+
+fn problem_text(file: &str, problem: &Problem) -> String {
+    let Problem { line, column, length, message, hint, excerpt } = problem;
+    let mut text =
+        format!("{}: {}\n", paint::strong(format!("{file}:{line}:{column}")), render::harmless(message));
+    if let Some(excerpt) = excerpt {
+        let width = |skip, take| {
+            console::measure_text_width(&excerpt.chars().skip(skip).take(take).collect::<String>())
+        };
+        let marker = paint::danger("^".repeat(width(column - 1, *length).max(1)));
+        let _ = write!(text, "{line:>5} | {excerpt}\n      | {}{marker}\n", " ".repeat(width(0, column - 1)));
+    }
+    text + &format!("      {} {hint}", paint::accent("="))
+}

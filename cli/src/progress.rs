@@ -1,0 +1,111 @@
+//! Progress on standard error: live at a terminal, and plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use cctl_engine::{Action, Address, Event};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::render::{self, paint};
+
+const TICK: Duration = Duration::from_millis(120);
+
+/// How often a plain log hears of a slow resource, so that CI does not take the job for hung.
+const HEARTBEAT_SECONDS: u64 = 30;
+
+pub struct Progress {
+    /// It is hidden where there is no terminal that can redraw.
+    bars: MultiProgress,
+    step: Option<ProgressBar>,
+    resources: BTreeMap<Address, ProgressBar>,
+    done: usize,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { bars: MultiProgress::new(), step: None, resources: BTreeMap::new(), done: 0 }
+    }
+
+    /// A line that stays. Nothing can be done about a standard error that is gone.
+    pub fn line(&self, line: &str) {
+        let line = paint::resolve(line, console::colors_enabled_stderr());
+        self.bars.suspend(|| drop(writeln!(io::stderr(), "{line}")));
+    }
+
+    pub fn step(&mut self, step: String) {
+        self.clear();
+        if self.bars.is_hidden() {
+            self.line(&format!("{step}..."));
+        }
+        self.step = Some(self.bar("{spinner:.cyan} {prefix}{msg} {elapsed:.dim}", step));
+    }
+
+    pub fn resource(&mut self, event: Event) {
+        match event {
+            Event::Started { address, action } => {
+                let doing = format!("{} {address}", verbs(action).0);
+                if self.bars.is_hidden() {
+                    self.line(&format!("  {doing}"));
+                }
+                let bar = self.bar("  {spinner:.cyan} {prefix} {elapsed:.dim}", doing);
+                self.resources.insert(address, bar);
+            }
+            Event::Continuing { address, elapsed }
+                if self.bars.is_hidden() && elapsed.as_secs() % HEARTBEAT_SECONDS < 10 =>
+            {
+                self.line(&format!("  Still waiting for {address} ({})", render::duration(elapsed)));
+            }
+            Event::Completed { address, action, elapsed } => {
+                self.end(&address);
+                self.done += 1;
+                self.step.iter().for_each(|step| step.set_message(format!(", {} done", self.done)));
+                let elapsed = paint::quiet(format!("({})", render::duration(elapsed)));
+                self.line(&format!("{} {} {address} {elapsed}", render::sign(action), verbs(action).1));
+            }
+            Event::Errored { address, .. } => {
+                self.end(&address);
+                self.line(&format!("{} {address} did not finish", paint::danger("!")));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn in_flight(&self) -> Vec<Address> {
+        self.resources.keys().cloned().collect()
+    }
+
+    /// Takes all that is live off the screen.
+    pub fn clear(&mut self) {
+        for bar in std::mem::take(&mut self.resources).into_values().chain(self.step.take()) {
+            bar.finish_and_clear();
+        }
+        self.done = 0;
+    }
+
+    fn end(&mut self, address: &Address) {
+        if let Some(bar) = self.resources.remove(address) {
+            bar.finish_and_clear();
+            self.bars.remove(&bar);
+        }
+    }
+
+    fn bar(&self, template: &str, text: String) -> ProgressBar {
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        let bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(text));
+        if !self.bars.is_hidden() {
+            bar.enable_steady_tick(TICK);
+        }
+        bar
+    }
+}
+
+fn verbs(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Create => ("Creating", "Created"),
+        Action::Update => ("Changing", "Changed"),
+        Action::Replace => ("Replacing", "Replaced"),
+        Action::Delete => ("Removing", "Removed"),
+        Action::Forget | Action::Keep => ("Recording", "Recorded"),
+    }
+}

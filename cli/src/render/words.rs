@@ -1,0 +1,78 @@
+//! The small phrases that several reports share.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use cctl_cloud::Identity;
+use cctl_engine::{Action, Address};
+
+use super::paint;
+
+pub fn sign(action: Action) -> String {
+    match action {
+        Action::Create => paint::good("+"),
+        Action::Update => paint::warning("~"),
+        Action::Replace => paint::danger("±"),
+        Action::Delete => paint::danger("-"),
+        Action::Forget | Action::Keep => paint::accent("="),
+    }
+}
+
+pub fn place(identity: &Identity) -> String {
+    format!(
+        "{} account {}, {}",
+        identity.target,
+        paint::strong(&identity.account),
+        paint::strong(&identity.region)
+    )
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn some_of(addresses: &[Address]) -> String {
+    let named: Vec<_> = addresses.iter().take(3).map(Address::as_str).collect();
+    match addresses.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// How many resources there are of each type.
+pub fn kinds<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> String {
+    let mut numbers = BTreeMap::<_, usize>::new();
+    for address in addresses {
+        *numbers.entry(address.resource().rsplit('.').nth(1).unwrap_or_default()).or_default() += 1;
+    }
+    numbers.iter().map(|(kind, number)| format!("{number} {kind}")).collect::<Vec<_>>().join(", ")
+}
+
+/// Text from elsewhere, unable to drive the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+/// Rows in aligned columns.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| console::measure_text_width(cell)).max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None));
+        format!("{indent}{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

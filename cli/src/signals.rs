@@ -1,0 +1,64 @@
+//! Turning signals into requests to stop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cctl_engine::{Stop, Urgency};
+use cctl_lifecycle::{Error, Kind, Result};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::failure::exit_code;
+use crate::terminal::Terminal;
+
+/// Some supervisors signal both a process and its group. That is one request, not two.
+const ECHO: Duration = Duration::from_millis(50);
+
+pub fn listen(terminal: Arc<Terminal>) -> Result<Stop> {
+    let on = |kind: Signal| {
+        let failed = |error| {
+            Error::new(
+                Kind::Failed,
+                format!("cannot handle signals: {error}"),
+                "check the limit on open files",
+            )
+        };
+        signal(SignalKind::from_raw(kind.as_raw())).map_err(failed)
+    };
+    let (mut interrupt, mut terminate, mut suspend) =
+        (on(Signal::INT)?, on(Signal::TERM)?, on(Signal::TSTP)?);
+    // The handler stays when its stream is dropped, so a closed terminal no longer ends the run.
+    drop(on(Signal::HUP)?);
+
+    let stop = Stop::default();
+    let requests = stop.clone();
+    tokio::spawn(async move {
+        let mut last: Option<Instant> = None;
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                _ = suspend.recv() => {
+                    terminal.notice("a run cannot be suspended: its engine would go on, and its lock would expire");
+                    continue;
+                }
+            }
+            if last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO) {
+                continue;
+            }
+            // The request comes first, since the terminal may be blocked.
+            match requests.requested() {
+                None => {
+                    requests.request(Urgency::Graceful);
+                    terminal.stopping();
+                }
+                Some(Urgency::Graceful) => {
+                    requests.request(Urgency::Forced);
+                    terminal.notice("forcing the stop");
+                }
+                Some(Urgency::Forced) => std::process::exit(exit_code(Kind::Interrupted).into()),
+            }
+        }
+    });
+    Ok(stop)
+}

@@ -1,0 +1,174 @@
+//! The one type that writes to the terminal. Results go to standard output, all else to standard error.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use cctl_lifecycle::{Consent, Event, Frontend, Kind, Question};
+use serde_json::{Map, Value, json};
+
+use crate::arguments::Format;
+use crate::commands::Report;
+use crate::failure::{Failure, exit_code};
+use crate::progress::Progress;
+use crate::render::{self, paint};
+
+/// The version of the JSON documents. Fields may be added without raising it.
+const JSON_VERSION: u32 = 1;
+
+pub struct Terminal {
+    format: Format,
+    consent: Consent,
+    state: Mutex<State>,
+}
+
+struct State {
+    progress: Progress,
+    /// What the JSON document holds besides the result, so that a failure has it too.
+    shown: Map<String, Value>,
+    notices: Vec<String>,
+    write_error: Option<io::Error>,
+}
+
+impl Terminal {
+    pub fn new(format: Format, yes: bool) -> Self {
+        let consent = match io::stdin().is_terminal() && io::stderr().is_terminal() {
+            _ if yes => Consent::Given,
+            true => Consent::Askable,
+            false => Consent::Absent,
+        };
+        let state =
+            State { progress: Progress::new(), shown: Map::new(), notices: Vec::new(), write_error: None };
+        Self { format, consent, state: Mutex::new(state) }
+    }
+
+    pub fn notice(&self, notice: &str) {
+        let mut state = self.state();
+        state.progress.line(&format!("{} {}", paint::warning("note:"), render::harmless(notice)));
+        state.notices.push(notice.to_owned());
+    }
+
+    pub fn stopping(&self) {
+        let waiting = match self.state().progress.in_flight().as_slice() {
+            [] => String::new(),
+            addresses => {
+                format!(" Waiting for {}, and for the state to be saved.", render::some_of(addresses))
+            }
+        };
+        self.notice(&format!("stopping.{waiting} Interrupt again to force it"));
+    }
+
+    /// Asks for a line of text. `None` where nobody can be asked.
+    pub fn input(&self, prompt: &str, default: &str) -> Option<String> {
+        let input = dialoguer::Input::new().with_prompt(prompt).default(default.to_owned());
+        (self.consent == Consent::Askable)
+            .then(|| input.interact().ok())?
+            .map(|answer| answer.trim().to_owned())
+    }
+
+    /// Prints the outcome, and returns the exit code.
+    pub fn finish(&self, outcome: Result<Report, Failure>) -> u8 {
+        let mut state = self.state();
+        state.progress.clear();
+        let (code, text, fields) = match outcome {
+            Ok(report) => (report.exit_code, report.text, report.json),
+            Err(failure) => {
+                state.progress.line(&failure.to_text());
+                (exit_code(failure.kind), String::new(), json!({ "error": failure.to_json() }))
+            }
+        };
+        if self.format == Format::Json {
+            let mut document =
+                json!({ "version": JSON_VERSION, "ok": fields.get("error").is_none(), "exitCode": code });
+            for (key, value) in state.shown.iter().chain(fields.as_object().into_iter().flatten()) {
+                document[key] = value.clone();
+            }
+            document["notices"] = json!(state.notices);
+            state.print(&format!("{document:#}\n"));
+        } else {
+            state.print(&text);
+        }
+        match state.write_error.take().filter(|_| code == 0) {
+            None => code,
+            Some(error) => {
+                state.progress.line(&format!("{} cannot write the result: {error}", paint::danger("error:")));
+                exit_code(Kind::Failed)
+            }
+        }
+    }
+
+    /// Shows what will be done. Whoever is asked sees it, wherever the result goes.
+    fn show(&self, key: &str, text: &str, json: Value) {
+        let mut state = self.state();
+        state.progress.clear();
+        state.shown.insert(key.to_owned(), json);
+        if self.format == Format::Text {
+            state.print(text);
+        }
+        if self.consent == Consent::Askable && (self.format == Format::Json || !io::stdout().is_terminal()) {
+            state.progress.line(text.trim_end());
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// A reader that has gone away, as `head` or a closed terminal does, is no failure.
+    fn print(&mut self, text: &str) {
+        let (mut stdout, text) = (io::stdout(), paint::resolve(text, console::colors_enabled()));
+        let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        let is_gone = |error: &io::Error| {
+            error.kind() == ErrorKind::BrokenPipe
+                || error.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error())
+        };
+        self.write_error = self.write_error.take().or(written.err().filter(|error| !is_gone(error)));
+    }
+}
+
+#[async_trait]
+impl Frontend for Terminal {
+    fn event(&self, event: Event<'_>) {
+        match event {
+            Event::Step(step) => self.state().progress.step(step),
+            Event::Notice(notice) => self.notice(&notice),
+            Event::Engine(cctl_engine::Event::Diagnostic(warning)) => {
+                let notice = format!("the engine warns: {}", warning.summary);
+                if !self.state().notices.contains(&notice) {
+                    self.notice(&notice);
+                }
+            }
+            Event::Engine(event) => self.state().progress.resource(event),
+            Event::Swept(found) => {
+                self.state().progress.line(&format!("{} Removed {found}", paint::danger("-")))
+            }
+            Event::Planned(proposal) => {
+                self.show("plan", &render::plan_text(proposal), render::plan_json(proposal))
+            }
+            Event::Question(question) => match render::subject(question) {
+                Some((key, text, json)) => self.show(key, &text, json),
+                None => self.state().progress.clear(),
+            },
+        }
+    }
+
+    fn consent(&self) -> Consent {
+        self.consent
+    }
+
+    async fn ask(&self, question: &Question<'_>) -> bool {
+        if let Question::RollBack(error) = question {
+            self.state().progress.line(&Failure::new(error).to_text());
+        }
+        let prompt = format!("{} [y/N]", render::prompt(question));
+        // A whole line is read, so a stray key confirms nothing, and the terminal's mode stays as it is.
+        let answer = tokio::task::spawn_blocking(|| {
+            dialoguer::Input::<String>::new().with_prompt(prompt).allow_empty(true).interact()
+        });
+        answer.await.is_ok_and(|answer| {
+            answer.is_ok_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Comparing what bears a stack's mark with what its state holds.
+
+use std::collections::HashSet;
+
+use cctl_cloud::{Found, Removal};
+use cctl_engine::{Address, Import, State};
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Adoption {
+    pub imports: Vec<Import>,
+    /// Entries of the state whose resource is gone, and whose successor is among the imports.
+    pub superseded: Vec<Address>,
+    /// Made by the templates, but second to a resource that has their address. They are left alone.
+    pub duplicates: Vec<Found>,
+}
+
+impl Adoption {
+    pub fn new(found: &[Found], state: &State) -> Self {
+        let existing: HashSet<_> = found.iter().map(|found| found.id.as_str()).collect();
+        let mut adoption = Self::default();
+        for (resource, import) in
+            unrecorded(found, state).filter_map(|found| Some((found, found.adoption.as_ref()?)))
+        {
+            let recorded = state.resource(&import.address);
+            let is_taken = recorded.is_some_and(|recorded| existing.contains(recorded.id()))
+                || adoption.imports.iter().any(|other| other.address == import.address);
+            if is_taken {
+                adoption
+                    .duplicates
+                    .extend(Some(resource.clone()).filter(|found| found.removal != Removal::Indirect));
+            } else {
+                adoption.superseded.extend(recorded.map(|recorded| recorded.address.clone()));
+                adoption.imports.push(import.clone());
+            }
+        }
+        adoption
+    }
+}
+
+pub(crate) fn unrecorded<'a>(found: &'a [Found], state: &State) -> impl Iterator<Item = &'a Found> {
+    // A role and its instance profile may share a name, so the id alone is not enough.
+    let kind = |address: &Address| address.resource().split('.').next().unwrap_or_default().to_owned();
+    let recorded: HashSet<_> =
+        state.resources.iter().map(|resource| (resource.id(), kind(&resource.address))).collect();
+    let ids: HashSet<_> = state.resources.iter().map(|resource| resource.id()).collect();
+    found.iter().filter(move |found| match &found.adoption {
+        Some(import) => !recorded.contains(&(found.id.as_str(), kind(&import.address))),
+        None => !ids.contains(found.id.as_str()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use cctl_engine::Resource;
+
+    use super::*;
+
+    fn found(address: &str, id: &str) -> Found {
+        let adoption = Some(Import { address: Address::new(address), id: id.into() });
+        Found { kind: "thing", id: id.into(), adoption, removal: Removal::Direct }
+    }
+
+    #[test]
+    fn adopts_the_lost_and_the_successors_but_no_duplicate() {
+        let recorded = [("a.kept", "1"), ("a.replaced", "2"), ("a.moved", "3"), ("role.x", "name")];
+        let resource = |(address, id)| Resource {
+            address: Address::new(address),
+            attributes: serde_json::json!({ "id": id }),
+            tainted: false,
+        };
+        let state = State { resources: recorded.map(resource).into(), ..State::default() };
+        let cloud = [
+            ("a.kept", "1"),
+            ("a.kept", "copy"),
+            ("a.replaced", "successor"),
+            ("a.old_address", "3"),
+            ("a.lost", "4"),
+            ("a.lost", "twin"),
+            ("role.x", "name"),
+            ("profile.x", "name"),
+        ];
+
+        let adoption = Adoption::new(&cloud.map(|(address, id)| found(address, id)), &state);
+
+        let imports: Vec<_> =
+            adoption.imports.iter().map(|import| (import.address.as_str(), import.id.as_str())).collect();
+        assert_eq!(imports, [("a.replaced", "successor"), ("a.lost", "4"), ("profile.x", "name")]);
+        assert_eq!(adoption.superseded, [Address::new("a.replaced")]);
+        assert_eq!(adoption.duplicates, [found("a.kept", "copy"), found("a.lost", "twin")]);
+    }
+}

@@ -1,0 +1,89 @@
+//! A plan in the cluster's terms.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cctl_cloud::{GroupSummary, Part, Target};
+use cctl_engine::{Action, Change, Move, Plan, State};
+
+use crate::{Inputs, Location};
+
+#[derive(Clone, Debug, Default)]
+pub struct Diff {
+    /// The node groups that come, go, or change in size, instance type or zones.
+    pub groups: Vec<GroupChange>,
+    /// Sorted by purpose, then node group.
+    pub changes: Vec<(Part, Change)>,
+    pub outputs: Vec<String>,
+    pub migrations: Vec<MigrationRun>,
+    /// Where the state would move first.
+    pub state_move: Option<Location>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupChange {
+    pub name: String,
+    pub old: Option<GroupSummary>,
+    pub new: Option<GroupSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MigrationRun {
+    pub display_name: &'static str,
+    pub moves: Vec<Move>,
+}
+
+impl Diff {
+    pub(crate) fn new(target: &dyn Target, inputs: &Inputs, state: &State, plan: &Plan) -> Self {
+        let mut changes: Vec<_> =
+            plan.changes.iter().map(|change| (target.part(&change.address), change.clone())).collect();
+        for (_, change) in &mut changes {
+            change.differences.retain(|difference| !target.is_echo(&difference.path));
+        }
+        changes.sort_by(|(a, a_change), (b, b_change)| {
+            (a.purpose, &a.group, &a_change.address).cmp(&(b.purpose, &b.group, &b_change.address))
+        });
+        Self {
+            groups: group_changes(target.node_groups(state), inputs),
+            changes,
+            outputs: plan.outputs.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+            && self.outputs.is_empty()
+            && self.migrations.is_empty()
+            && self.state_move.is_none()
+    }
+
+    pub fn count(&self, action: Action) -> usize {
+        self.changes.iter().filter(|(_, change)| change.action == action).count()
+    }
+
+    pub fn adopted(&self) -> usize {
+        self.changes.iter().filter(|(_, change)| change.imported).count()
+    }
+}
+
+fn group_changes(mut old: BTreeMap<String, GroupSummary>, inputs: &Inputs) -> Vec<GroupChange> {
+    let Inputs::Cluster { config, pins, .. } = inputs else { return Vec::new() };
+    let mut changes = Vec::new();
+    for (name, group) in &config.node_groups {
+        let old = old.remove(name);
+        let count = match (group.autoscaling, &old) {
+            (Some(bounds), Some(old)) => old.count.clamp(bounds.min.into(), bounds.max.into()),
+            _ => group.count.into(),
+        };
+        let zones: BTreeSet<_> = match group.role {
+            cctl_config::Role::ControlPlane => pins.nodes.values().map(|node| node.zone.clone()).collect(),
+            cctl_config::Role::Worker => pins.zones(config, group).into_iter().collect(),
+        };
+        let new =
+            Some(GroupSummary { role: group.role, count, instance_type: group.instance_type.clone(), zones });
+        changes.push(GroupChange { name: name.clone(), old, new });
+    }
+    changes.extend(old.into_iter().map(|(name, old)| GroupChange { name, old: Some(old), new: None }));
+    changes.retain(|change| change.old != change.new);
+    changes
+}

@@ -1,0 +1,88 @@
+//! How an operation tells what it does, and asks before it acts.
+
+use async_trait::async_trait;
+use cctl_cloud::{Found, Identity, Part, Stack};
+use cctl_engine::Address;
+use jiff::Timestamp;
+
+use crate::{Backup, Diff, Error, Location, Operation};
+
+#[async_trait]
+pub trait Frontend: Send + Sync {
+    fn event(&self, event: Event<'_>);
+
+    fn consent(&self) -> Consent;
+
+    /// Called only where consent is `Askable`, and after the question came as an event.
+    async fn ask(&self, question: &Question<'_>) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    Askable,
+    Absent,
+}
+
+pub enum Event<'a> {
+    /// What the run is now busy with.
+    Step(String),
+    /// Something that the user should know.
+    Notice(String),
+    Engine(cctl_engine::Event),
+    /// A plan, whether or not it will be applied.
+    Planned(&'a Proposal),
+    Question(&'a Question<'a>),
+    /// The removal of something that no state holds has begun.
+    Swept(&'a Found),
+}
+
+pub enum Question<'a> {
+    /// Make the changes that were just planned?
+    Apply(&'a Proposal),
+    Remove(&'a Removals),
+    /// Remove what a failed creation made?
+    RollBack(&'a Error),
+    MoveState {
+        from: &'a Location,
+        to: &'a Location,
+    },
+    Restore(&'a Backup),
+    Unlock(&'a [HeldLock]),
+}
+
+/// What a run would change, and where.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub operation: Operation,
+    pub stack: Stack,
+    pub identity: Identity,
+    /// For example `OpenTofu 1.11.5`.
+    pub engine: String,
+    pub location: Location,
+    pub image: Option<String>,
+    /// For a first creation that is not planned apart, it holds only the node groups.
+    pub diff: Diff,
+}
+
+/// What a run would remove, and where.
+#[derive(Clone, Debug)]
+pub struct Removals {
+    pub stack: Stack,
+    pub identity: Identity,
+    pub recorded: Vec<(Address, Part)>,
+    /// What bears the mark and is in no state: made by Kubernetes, or by a run that was killed.
+    pub unrecorded: Vec<Found>,
+    pub volumes: Vec<Found>,
+    pub delete_volumes: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct HeldLock {
+    /// For example `the cluster state`.
+    pub subject: String,
+    pub owner: String,
+    pub since: Option<Timestamp>,
+    /// When its holder last showed that it is alive, if it does so.
+    pub renewed: Option<Timestamp>,
+}

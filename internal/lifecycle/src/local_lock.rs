@@ -1,0 +1,111 @@
+//! The workspace's lock. The kernel frees it when its holder dies, so it is never stale.
+//!
+//! It is two files. `lock` is held by cctl alone. `engine.lock` is also held on behalf of each
+//! engine that cctl starts, for as long as that engine lives.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cctl_engine::{Error::File as FileError, ORPHAN_GRACE, files};
+
+use crate::holder::this_host;
+use crate::{Error, Holder, Kind, Lifecycle, Result, Workspace, record};
+
+const LOCK: &str = "lock";
+const ENGINE_LOCK: &str = "engine.lock";
+const POLL: Duration = Duration::from_millis(100);
+
+pub(crate) struct LocalLock {
+    file: File,
+    pub running: Arc<File>,
+    pub holder: Holder,
+}
+
+impl LocalLock {
+    pub async fn acquire(lifecycle: &Lifecycle, command: &str, deadline: Instant) -> Result<Self> {
+        let workspace = &lifecycle.workspace;
+        let path = workspace.data(LOCK);
+        let mut file = open(&path)?;
+        // Even without a timeout it waits a moment, since `status` holds the lock for an instant.
+        if !wait(lifecycle, &file, &path, Instant::now() + POLL).await? {
+            if Instant::now() < deadline {
+                lifecycle.notice(format!("waiting for the lock, held by {}", named_in(&path)));
+            }
+            if !wait(lifecycle, &file, &path, deadline).await? {
+                return Err(Error::Locked { holder: Box::new(named_in(&path)), is_remote: false });
+            }
+        }
+        let failed = || cctl_engine::Error::file("write", &path);
+        let holder = Holder::this_run(command, path.canonicalize().map_err(failed())?, file_id(&file));
+        file.set_len(0).and_then(|()| file.write_all(record::encode(&holder).as_bytes())).map_err(failed())?;
+
+        let engine_path = workspace.data(ENGINE_LOCK);
+        let lock = Self { file, running: Arc::new(open(&engine_path)?), holder };
+        if !wait(lifecycle, &lock.running, &engine_path, Instant::now() + POLL).await? {
+            lifecycle.notice("waiting for the engine of a killed run to stop");
+            if !wait(lifecycle, &lock.running, &engine_path, deadline.max(Instant::now() + ORPHAN_GRACE * 2))
+                .await?
+            {
+                let hint = format!("end the process that has {} open", engine_path.display());
+                return Err(Error::new(Kind::Locked, "the engine of a killed run is still running", hint));
+            }
+        }
+        Ok(lock)
+    }
+
+    /// The run that is at work in a workspace right now.
+    pub fn current_holder(workspace: &Workspace) -> Option<Holder> {
+        let path = workspace.data(LOCK);
+        File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err()).then(|| named_in(&path))
+    }
+
+    /// Whether another run is known to be over, engine and all. Only one on this machine can be.
+    pub fn has_ended(&self, other: &Holder) -> bool {
+        let is_free = |file: &File| file.try_lock_shared().is_ok();
+        other.lock_file_id == self.holder.lock_file_id
+            || (File::open(&other.lock_file)
+                .is_ok_and(|file| file_id(&file) == other.lock_file_id && is_free(&file))
+                && File::open(other.lock_file.with_file_name(ENGINE_LOCK)).is_ok_and(|file| is_free(&file)))
+    }
+}
+
+impl Drop for LocalLock {
+    fn drop(&mut self) {
+        // The name is only a courtesy: closing the file is what frees the lock.
+        let _ = self.file.set_len(0);
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path);
+    Ok(file.map_err(cctl_engine::Error::file("open", path))?)
+}
+
+async fn wait(lifecycle: &Lifecycle, file: &File, path: &Path, deadline: Instant) -> Result<bool> {
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => lifecycle.stop.sleep(POLL).await?,
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(source)) => {
+                return Err(FileError { action: "lock", path: path.into(), source }.into());
+            }
+        }
+    }
+}
+
+fn named_in(path: &Path) -> Holder {
+    let stored = files::read(path).ok().flatten().unwrap_or_default();
+    record::decode(&stored, "").unwrap_or_default()
+}
+
+/// Two machines cloned from one disk differ at least in their boot.
+fn file_id(file: &File) -> String {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let file = file.metadata().ok().map(|file| (file.dev(), file.ino(), file.created().ok()));
+    format!("{} {} {file:?}", this_host(), boot.trim())
+}

@@ -1,0 +1,11 @@
+//! The operations that a frontend can ask for.
+
+mod cluster;
+mod create;
+mod iam;
+mod state;
+mod status;
+
+pub use create::CreateOptions;
+pub use iam::IamRequest;
+pub use status::{StackStatus, Status};

@@ -1,0 +1,110 @@
+//! Repairs that a user asks for: restoring a backup, and breaking a lock.
+
+use cctl_cloud::Stack;
+use cctl_engine::{State, files};
+
+use crate::local_lock::LocalLock;
+use crate::run::Subject;
+use crate::store::Store;
+use crate::{
+    Backup, Error, HeldLock, Kind, Lifecycle, Mode, Operation, Question, Result, StackRecord, backups,
+};
+
+impl Lifecycle {
+    /// Oldest first.
+    pub fn backups(&self) -> Result<Vec<Backup>> {
+        backups::list(&self.workspace)
+    }
+
+    /// Puts back a stack's state, variables, templates and record. The cloud is left alone.
+    pub async fn restore(&self, id: &str) -> Result<Backup> {
+        let unknown = || {
+            Error::new(Kind::Usage, format!("there is no backup {id:?}"), "`cctl state backups` lists them")
+        };
+        let backup = self.backups()?.into_iter().find(|backup| backup.id == id).ok_or_else(unknown)?;
+        // Read now, since the backup that precedes the restore may push this one out.
+        let (stack, source, state) =
+            (backup.stack(), backup.module().read()?, backup.module().local_state()?);
+        self.locked(Subject { command: "cctl state restore", stack: None, mode: Mode::Apply }, async |run| {
+            let own = &backup.entry.identity;
+            if let Some(other) =
+                run.record.stack(stack).map(|entry| &entry.identity).filter(|current| *current != own)
+            {
+                let message = format!(
+                    "this backup is of {}, and the workspace now holds {}",
+                    own.full_name(),
+                    other.full_name()
+                );
+                return Err(Error::refused(
+                    message,
+                    "restore it in a folder of its own, with a copy of cctl-data/backups",
+                ));
+            }
+            let mut record = run.record.clone();
+            let entry = record
+                .stack_mut(stack)
+                .insert(StackRecord {
+                    unfinished: backup.entry.unfinished.or(Some(Operation::Restore)),
+                    ..backup.entry.clone()
+                })
+                .clone();
+            self.check_config(&record)?;
+            self.confirm(Question::Restore(&backup)).await?;
+
+            let current = run.state(stack).await?;
+            if run.record.stack(stack).is_none() && !current.resources.is_empty() {
+                files::write(&run.rescued(stack, "unrecorded"), &current.raw)?;
+            }
+            run.back_up(stack, Operation::Restore).await?;
+            run.save(stack, Some(entry)).await?;
+            run.store.module(stack).write(&source)?;
+            let raw = if state.raw.is_empty() {
+                State::of_outputs("restored", 1, serde_json::json!({}))
+            } else {
+                state.raw
+            };
+            Ok(run.engine.overwrite_state(&run.store.state_module(stack).await?, &raw).await?)
+        })
+        .await?;
+        Ok(backup)
+    }
+
+    /// Breaks the locks in a remote backend, and returns those that there were.
+    pub async fn unlock(&self) -> Result<Vec<HeldLock>> {
+        if let Some(holder) = LocalLock::current_holder(&self.workspace) {
+            return Err(Error::Locked { holder: Box::new(holder), is_remote: false });
+        }
+        let (store, entries) = Store::current(self, None).await?;
+        self.check_config(&entries.record)?;
+        let Some(engine) = store.engine() else { return Ok(Vec::new()) };
+        let lease = entries.lease.iter().map(|lease| HeldLock {
+            subject: "the whole operation".to_owned(),
+            owner: lease.holder.owner(),
+            since: Some(lease.holder.since),
+            renewed: Some(lease.renewed),
+        });
+        let (mut held, mut engine_locks): (Vec<_>, Vec<_>) = (lease.collect(), Vec::new());
+        for stack in Stack::ALL {
+            let module = store.state_module(stack).await?;
+            if let Some(lock) = engine.state_lock(&module).await? {
+                held.push(HeldLock {
+                    subject: format!("the {} state", stack.name()),
+                    owner: lock.who.clone(),
+                    since: lock.created,
+                    renewed: None,
+                });
+                engine_locks.push((module, lock));
+            }
+        }
+        if !held.is_empty() {
+            self.confirm(Question::Unlock(&held)).await?;
+        }
+        for (module, lock) in &engine_locks {
+            engine.force_unlock(module, lock).await?;
+        }
+        if let Some(lease) = &entries.lease {
+            store.break_lease(lease).await?;
+        }
+        Ok(held)
+    }
+}

@@ -1,0 +1,74 @@
+//! What exists. It takes no lock, and with a local state it runs no engine.
+
+use std::collections::BTreeMap;
+
+use cctl_cloud::{GroupSummary, Identity, Stack};
+use cctl_engine::State;
+
+use crate::local_lock::LocalLock;
+use crate::store::Store;
+use crate::{Error, Holder, Kind, Lifecycle, Location, Result, StackRecord};
+
+pub struct Status {
+    pub location: Location,
+    /// For example `OpenTofu 1.11.5`.
+    pub engine: Option<String>,
+    pub running: Option<Holder>,
+    pub cluster: Option<StackStatus>,
+    pub iam: Option<StackStatus>,
+    /// Terminated clusters whose volumes were kept.
+    pub kept_volumes: Vec<Identity>,
+}
+
+pub struct StackStatus {
+    pub entry: StackRecord,
+    pub state: State,
+    pub groups: BTreeMap<String, GroupSummary>,
+}
+
+impl Lifecycle {
+    pub async fn status(&self) -> Result<Status> {
+        let (store, entries) = Store::current(self, None).await?;
+        let record = entries.record;
+        self.check_config(&record)?;
+        let live_lease = entries.lease.filter(|lease| !lease.looks_expired()).map(|lease| lease.holder);
+        Ok(Status {
+            cluster: self.read_stack(&store, record.cluster).await?,
+            iam: self.read_stack(&store, record.iam).await?,
+            engine: record.engine.map(|engine| format!("{} {}", engine.flavor, engine.version)),
+            running: LocalLock::current_holder(&self.workspace).or(live_lease),
+            kept_volumes: record.kept_volumes,
+            location: store.location,
+        })
+    }
+
+    /// One stack, which must exist.
+    pub async fn stack(&self, stack: Stack) -> Result<StackStatus> {
+        let (store, entries) = Store::current(self, None).await?;
+        self.check_config(&entries.record)?;
+        self.read_stack(&store, entries.record.stack(stack).cloned())
+            .await?
+            .ok_or_else(|| Error::absent(stack))
+    }
+
+    async fn read_stack(&self, store: &Store, entry: Option<StackRecord>) -> Result<Option<StackStatus>> {
+        let Some(entry) = entry else { return Ok(None) };
+        let stack = entry.inputs.stack();
+        let state = self.stop.unless_requested(store.state(stack)).await?.map_err(|error| match error {
+            Error::Engine(error @ cctl_engine::Error::Malformed { .. }) => {
+                let command = entry.unfinished.unwrap_or(crate::Operation::Upgrade).command(stack);
+                Error::new(
+                    Kind::Failed,
+                    error.to_string(),
+                    format!("if a run is writing it, try again; if not, `{command}` restores it from a copy"),
+                )
+            }
+            other => other,
+        })?;
+        Ok(Some(StackStatus {
+            groups: self.target(&entry.identity.target)?.node_groups(&state),
+            entry,
+            state,
+        }))
+    }
+}

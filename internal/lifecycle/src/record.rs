@@ -1,0 +1,201 @@
+//! The record: what cctl must remember beside the engine's states.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use cctl_cloud::{ClusterInputs, Identity, NodeIdentities, Pins, Stack, Target};
+use cctl_config::Config;
+use cctl_engine::{Flavor, Source};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Kind, Location, Result};
+
+/// The version of each JSON document that cctl stores.
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub engine: Option<EngineRecord>,
+    pub cluster: Option<StackRecord>,
+    pub iam: Option<StackRecord>,
+    /// Terminated clusters whose volumes were kept, so that they can still be found.
+    pub kept_volumes: Vec<Identity>,
+    /// Left behind in a backend, for runners whose config still names it.
+    pub moved_to: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EngineRecord {
+    pub flavor: Flavor,
+    pub version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StackRecord {
+    pub identity: Identity,
+    pub inputs: Inputs,
+    pub template_version: u32,
+    pub providers: BTreeMap<String, String>,
+    /// The names of the state migrations that it needs no more.
+    pub migrations: Vec<String>,
+    /// Set before the first change and cleared after the last. While it is set, the cloud may hold
+    /// what the state does not.
+    pub unfinished: Option<Operation>,
+}
+
+/// What a stack's variables were last made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Inputs {
+    Cluster {
+        config: Box<Config>,
+        pins: Pins,
+        node_identities: NodeIdentities,
+        /// The public half of the key that cctl made, if the config names none.
+        made_key: Option<String>,
+    },
+    Iam {
+        tags: BTreeMap<String, String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Create,
+    Upgrade,
+    Terminate,
+    /// The state was put back from a copy.
+    Restore,
+    /// The state goes to another backend.
+    Move,
+}
+
+impl Operation {
+    /// The command that finishes this operation.
+    pub fn command(self, stack: Stack) -> &'static str {
+        match (stack, self) {
+            (Stack::Cluster, Self::Create) => "cctl create",
+            (Stack::Cluster, Self::Terminate) => "cctl terminate",
+            (Stack::Cluster, _) => "cctl upgrade apply",
+            (Stack::Iam, Self::Create) => "cctl iam create",
+            (Stack::Iam, Self::Terminate) => "cctl iam destroy",
+            (Stack::Iam, _) => "cctl iam upgrade apply",
+        }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Record {
+    pub fn stack(&self, stack: Stack) -> Option<&StackRecord> {
+        match stack {
+            Stack::Cluster => self.cluster.as_ref(),
+            Stack::Iam => self.iam.as_ref(),
+        }
+    }
+
+    pub fn stack_mut(&mut self, stack: Stack) -> &mut Option<StackRecord> {
+        match stack {
+            Stack::Cluster => &mut self.cluster,
+            Stack::Iam => &mut self.iam,
+        }
+    }
+
+    pub fn uids(&self) -> Vec<&str> {
+        let stacks = self.cluster.iter().chain(&self.iam).map(|entry| &entry.identity);
+        stacks.chain(&self.kept_volumes).map(|identity| identity.uid.as_str()).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.uids().is_empty()
+    }
+}
+
+impl StackRecord {
+    /// A stack that does not exist yet, and so needs no migration.
+    pub(crate) fn new(target: &dyn Target, name: &str, account: &str, region: &str, inputs: Inputs) -> Self {
+        let uid = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();
+        let [name, account, region] = [name, account, region].map(str::to_owned);
+        Self {
+            identity: Identity { uid, name, target: target.name().to_owned(), account, region },
+            migrations: target
+                .migrations(inputs.stack())
+                .iter()
+                .map(|migration| migration.name.to_owned())
+                .collect(),
+            inputs,
+            template_version: cctl_templates::VERSION,
+            providers: BTreeMap::new(),
+            unfinished: None,
+        }
+    }
+
+    pub(crate) fn source(&self, target: &dyn Target) -> Result<Source> {
+        let identity = &self.identity;
+        Ok(match &self.inputs {
+            Inputs::Iam { tags } => target.iam_source(identity, tags)?,
+            Inputs::Cluster { config, pins, node_identities, made_key } => {
+                let keys: Vec<_> =
+                    config.ssh.public_keys.iter().chain(made_key).map(|key| key.trim().to_owned()).collect();
+                target.cluster_source(&ClusterInputs {
+                    config,
+                    identity,
+                    pins,
+                    node_identities,
+                    ssh_public_keys: &keys,
+                })?
+            }
+        })
+    }
+}
+
+impl Inputs {
+    pub fn stack(&self) -> Stack {
+        match self {
+            Self::Cluster { .. } => Stack::Cluster,
+            Self::Iam { .. } => Stack::Iam,
+        }
+    }
+
+    pub fn pins(&self) -> Option<&Pins> {
+        match self {
+            Self::Cluster { pins, .. } => Some(pins),
+            Self::Iam { .. } => None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// A document as it is stored: its fields, and the format's version.
+pub(crate) fn encode(content: &impl Serialize) -> String {
+    serde_json::to_string_pretty(&Versioned { version: FORMAT, content }).expect("all keys are strings")
+        + "\n"
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(stored: &[u8], origin: impl fmt::Display) -> Result<T> {
+    let damaged = |error| {
+        let hint =
+            "put back a copy of it; or move it away, then see `cctl state backups` and `cctl state restore`";
+        Error::new(Kind::Failed, format!("{origin} is damaged: {error}"), hint)
+    };
+    let document: Versioned<serde_json::Value> = serde_json::from_slice(stored).map_err(damaged)?;
+    if document.version > FORMAT {
+        let message = format!("{origin} has format {}, and this cctl reads up to {FORMAT}", document.version);
+        return Err(Error::refused(message, "use a newer cctl"));
+    }
+    serde_json::from_value(document.content).map_err(damaged)
+}

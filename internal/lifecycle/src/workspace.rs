@@ -1,0 +1,57 @@
+//! Where everything lives in a workspace.
+
+use std::path::{Path, PathBuf};
+
+use cctl_cloud::Stack;
+use cctl_engine::{Log, LogLevel, files};
+use jiff::Timestamp;
+
+use crate::Result;
+
+const KEPT_LOGS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    root: PathBuf,
+}
+
+impl Workspace {
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join(cctl_config::FILE_NAME)
+    }
+
+    pub(crate) fn data(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join("cctl-data").join(path)
+    }
+
+    pub(crate) fn module_folder(&self, stack: Stack) -> PathBuf {
+        self.data(stack.name())
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        !self.data("").exists()
+    }
+
+    pub(crate) fn create(&self) -> Result<()> {
+        let ignore = self.data(".gitignore");
+        if !ignore.exists() {
+            files::write(&ignore, "# State, keys and logs: none of it belongs in version control.\n*\n")?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn new_log(&self, level: LogLevel) -> Result<Log> {
+        let folder = self.data("logs");
+        files::list(&folder)?.iter().rev().skip(KEPT_LOGS - 1).try_for_each(|old| files::remove(old))?;
+        Ok(Log::create(level, &folder.join(format!("{}.log", file_stamp(Timestamp::now()))))?)
+    }
+}
+
+/// A time for a file's name, which sorts as the times do.
+pub(crate) fn file_stamp(time: Timestamp) -> String {
+    time.strftime("%Y%m%dT%H%M%S%.3fZ").to_string()
+}
