@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Call, Kind};
 use crate::module::{BACKEND_SETTINGS, INITIALISED};
-use crate::{Engine, Error, Module, Observer, Result, Source, files};
+use crate::{Engine, Error, Event, Module, Observer, Result, Source, files};
 
 impl Engine {
     pub async fn init(&self, module: &Module, observer: Observer<'_>) -> Result<()> {
@@ -14,7 +14,14 @@ impl Engine {
         // Templates pin exact provider versions, so `-upgrade` only ever follows the templates.
         let call =
             Call::new(self, module, "init", Kind::Work).arg("-json").arg("-reconfigure").arg("-upgrade");
-        call.stream(observer).await?;
+        // The lock file never leaves this machine, so it needs no checksums for other platforms.
+        let is_noise = |event: &Event| matches!(event, Event::Diagnostic(warning) if warning.summary.starts_with("Incomplete lock file"));
+        call.stream(&|event| {
+            if !is_noise(&event) {
+                observer(event)
+            }
+        })
+        .await?;
         files::write(&module.folder().join(INITIALISED), fingerprint)
     }
 

@@ -1,0 +1,96 @@
+//! The main job, from an empty folder back to an empty account.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::testbed::{Engine, STOCK_IMAGE, Site, on_both_engines};
+
+on_both_engines!(whole_life);
+
+fn whole_life(engine: Engine) {
+    let site = Site::new(engine);
+    fs::remove_file(site.path("cctl.yaml")).unwrap();
+    site.ok("config generate aws --name demo --region eu-central-1");
+    site.append("description: '${a} 5%${b}'\ntags: { team: platform }");
+    site.expect(2, "create --yes").says("cctl iam create aws");
+
+    site.create_iam();
+    assert_eq!(site.take_engine_calls(), ["init", "apply"]);
+    let profile =
+        site.ok("iam show -o json").json()["iam"]["outputs"]["iam_instance_profile_worker_nodes"].clone();
+    assert!(site.inventory().0["profile"].contains(profile.as_str().unwrap()));
+
+    create(&site);
+    upgrade(&site);
+
+    site.expect(4, "iam destroy --yes").says("uses these identities");
+    site.expect(4, "terminate").says("aws_vpc.this").says("--yes");
+    site.take_engine_calls();
+    site.ok("terminate --yes").says("Nothing that bears its mark is left");
+    assert_eq!(site.take_engine_calls(), ["destroy"]);
+    assert!(
+        !site.path("cctl-data/cluster").exists() && site.path("cctl-data/iam/terraform.tfstate").exists()
+    );
+    assert_eq!(site.inventory().0.into_keys().collect::<Vec<_>>(), ["profile", "role"]);
+    site.ok("iam destroy --yes");
+    site.assert_nothing_is_left();
+    assert_eq!(site.ok("status -o json").json()["cluster"], json!(null));
+}
+
+fn create(site: &Site) {
+    site.aws.take_changes();
+    site.expect(4, "create").says("account 123456789012, eu-central-1").says("3 nodes");
+    assert_eq!((site.take_engine_calls(), site.aws.take_changes()), (vec![], vec![]));
+
+    site.ok("create --yes").says("Created aws_vpc.this");
+    assert_eq!(site.take_engine_calls(), ["init", "apply"]);
+    site.inventory().assert_is_cluster(3, 1, 5);
+    let nodes =
+        site.aws.call("ec2", "DescribeInstances Filter.1.Name=tag:cctl:role Filter.1.Value.1=control-plane");
+    let mut zones = nodes.all("placement/availabilityZone");
+    zones.sort();
+    assert_eq!(zones, ["eu-central-1a", "eu-central-1b", "eu-central-1c"]);
+    assert_eq!(nodes.all("metadataOptions/httpTokens"), ["required"; 3]);
+    assert_eq!(nodes.all("instancesSet/item/imageId"), [STOCK_IMAGE; 3]);
+    let tagged = site.aws.call("ec2", "DescribeInstances Filter.1.Name=tag:team Filter.1.Value.1=platform");
+    assert_eq!(tagged.all("instancesSet/item/instanceId").len(), 5);
+
+    let status = site.ok("status -o json").json();
+    assert_eq!(status["cluster"]["nodeGroups"]["workers"]["count"], 2);
+    assert_eq!(site.ok("output description").stdout, "${a} 5%${b}\n");
+    assert_eq!(
+        site.ok("output endpoint").stdout.trim(),
+        site.aws.call("elbv2", "DescribeLoadBalancers").one("DNSName")
+    );
+    site.ok("create --yes").says("exists already");
+    assert_eq!(site.take_engine_calls(), [""; 0]);
+}
+
+fn upgrade(site: &Site) {
+    // Asked again, the cloud would now name another stock image.
+    site.aws.publish_image("ami-0c0ffee0000000002");
+    site.ok("upgrade check --exit-code").says("No changes.");
+    assert_eq!(site.take_engine_calls(), ["plan"]);
+
+    site.edit("count: 2", "count: 4");
+    let before = site.files("");
+    let check = site.expect(3, "upgrade check --exit-code");
+    check
+        .says("2 nodes → 4 nodes")
+        .says("Workers: workers")
+        .says("min_size: 2 → 4")
+        .says("0 to create, 1 to change, 0 to replace");
+    assert_eq!(site.take_engine_calls(), ["plan", "show"]);
+    assert!(site.files("") == before, "a check changed the workspace");
+
+    let applied = site.ok("upgrade apply --yes -o json").json();
+    assert_eq!(site.take_engine_calls(), ["plan", "show", "apply"]);
+    assert_eq!(
+        applied["plan"]["changes"][0]["attributes"][0],
+        json!({
+            "path": "max_size", "old": 2, "new": 4, "unknown": false, "sensitive": false, "forcesReplacement": false,
+        })
+    );
+    site.inventory().assert_is_cluster(3, 1, 7);
+}

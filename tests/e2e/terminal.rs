@@ -1,0 +1,100 @@
+//! Prompts and live progress, through a pseudo-terminal.
+
+use std::process::Command;
+
+use rexpect::process::WaitStatus;
+use rexpect::session::{PtySession, spawn_command};
+
+use crate::testbed::{Engine, Site, wait_until};
+
+fn at_terminal(mut command: Command) -> PtySession {
+    command.env("TERM", "xterm");
+    spawn_command(command, Some(900_000)).unwrap()
+}
+
+/// The rest of the screen.
+#[track_caller]
+fn expect_exit(mut session: PtySession, code: i32) -> String {
+    let rest = session.exp_eof().unwrap();
+    assert!(matches!(session.process().wait().unwrap(), WaitStatus::Exited(_, own) if own == code), "{rest}");
+    rest
+}
+
+fn answer(session: &mut PtySession, question: &str, answer: &str) -> String {
+    let screen = session.exp_string(question).unwrap();
+    session.send_line(answer).unwrap();
+    screen
+}
+
+#[test]
+fn generate_asks_for_what_is_missing_until_it_is_valid() {
+    let site = Site::new(Engine::Terraform);
+    let mut session = at_terminal(site.command("-C new config generate aws"));
+    answer(&mut session, "region [us-east-1]", "Frankfurt");
+    session.exp_string("such as eu-central-1").unwrap();
+    answer(&mut session, "region [us-east-1]", "eu-west-1");
+    answer(&mut session, "name [demo]", "");
+    assert!(expect_exit(session, 0).contains("the cluster demo in eu-west-1"));
+}
+
+#[test]
+fn asks_before_it_acts_and_shows_live_progress() {
+    let site = Site::new(Engine::Tofu);
+    let mut declined = at_terminal(site.command("iam create aws"));
+    let screen = answer(&mut declined, "Apply this? [y/N]", "");
+    assert!(
+        screen.contains("123456789012") && screen.contains("9 to create") && screen.contains("\x1b[32m+"),
+        "{screen}"
+    );
+    expect_exit(declined, 4);
+    assert!(site.aws.take_changes().is_empty() && !site.path("cctl-data/iam").exists());
+
+    let mut command = site.command("iam create aws");
+    command.env("NO_COLOR", "1");
+    let mut session = at_terminal(command);
+    let mut screen = answer(&mut session, "Apply this? [y/N]", "yes");
+    screen += &session.exp_regex(r"Creating time_sleep.propagation [2-9]s").unwrap().0;
+    screen += &expect_exit(session, 0);
+    assert!(screen.contains("\x1b[2K") && screen.contains("+ Created time_sleep.propagation (1"), "{screen}");
+    assert!(
+        !regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().is_match(&screen),
+        "NO_COLOR was ignored: {screen:?}"
+    );
+
+    site.append("tags: { team: a }");
+    let before = site.files("");
+    let mut interrupted = at_terminal(site.command("iam upgrade apply"));
+    interrupted.exp_string("Apply this? [y/N]").unwrap();
+    interrupted.send_control('c').unwrap();
+    expect_exit(interrupted, 130);
+    assert!(site.files("") == before, "an upgrade that was not confirmed changed the workspace");
+}
+
+#[test]
+fn offers_a_rollback_and_survives_a_closed_terminal() {
+    let site = Site::new(Engine::Terraform);
+    site.aws.refuse("CreateInstanceProfile", "LimitExceeded", "Cannot exceed quota");
+    let mut session = at_terminal(site.command("iam create aws"));
+    answer(&mut session, "Apply this? [y/N]", "y");
+    assert!(
+        answer(&mut session, "Remove what was created so far? [y/N]", "y").contains("Cannot exceed quota")
+    );
+    expect_exit(session, 1);
+    site.assert_nothing_is_left();
+
+    // Python owns the terminal, which closes when it is killed.
+    let gate = site.aws.withhold(|request| request.is_change());
+    let mut script = site.program(crate::testbed::tool("python/bin/python"));
+    script.args(["-c", "import os, pty; pty.spawn([os.environ['CCTL'], 'iam', 'create', 'aws', '--yes'])"]);
+    let mut owner = crate::testbed::Running::start(script);
+    owner.wait_for(&gate);
+    owner.signal(rustix::process::Signal::KILL);
+    owner.finish();
+    gate.open();
+    wait_until("the run ends", || {
+        site.start("status -o json").finish().json()["running"].is_null()
+            && site.path("cctl-data/lock").metadata().unwrap().len() == 0
+    });
+    let iam = site.ok("iam show -o json").json()["iam"].clone();
+    assert_eq!((&iam["unfinished"], &iam["resources"]), (&serde_json::Value::Null, &9.into()));
+}

@@ -1,0 +1,154 @@
+//! One test's AWS: a moto of its own, behind a proxy.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use super::http::Request;
+use super::proxy::Proxy;
+use super::{Gate, Server, Verdict, next_port, tool};
+
+pub const REGION: &str = "eu-central-1";
+pub const STOCK_IMAGE: &str = "ami-0c0ffee0000000001";
+
+/// A dummy, which every test also uses as a planted secret.
+pub const SECRET_KEY: &str = "planted-secret-access-key";
+
+pub struct Aws {
+    _moto: Server,
+    moto_port: u16,
+    proxy: Arc<Proxy>,
+    pub endpoint: String,
+}
+
+/// An answer of moto.
+pub struct Xml(String);
+
+impl Xml {
+    /// The texts of the elements whose path ends like this one, as in `vpcSet/item/vpcId`.
+    pub fn all(&self, path: &str) -> Vec<String> {
+        let document = roxmltree::Document::parse(&self.0).unwrap();
+        let matches = |node: &roxmltree::Node| {
+            let mut names = node.ancestors().map(|ancestor| ancestor.tag_name().name());
+            path.rsplit('/').all(|name| names.next() == Some(name))
+        };
+        document
+            .descendants()
+            .filter(matches)
+            .map(|node| node.text().unwrap_or_default().to_owned())
+            .collect()
+    }
+
+    pub fn one(&self, path: &str) -> String {
+        self.all(path).into_iter().next().unwrap_or_else(|| panic!("no {path} in {}", self.0))
+    }
+}
+
+impl Aws {
+    /// It has the bucket `states`, and the instance profile `nodes`.
+    pub fn start() -> Arc<Self> {
+        let moto_port = next_port();
+        let mut command = Command::new(tool("moto/bin/moto_server"));
+        command.args(["-H", "127.0.0.1", "-p", &moto_port.to_string()]);
+        command.env("MOTO_AMIS_PATH", concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/images.json"));
+        let _moto = Server::start(&mut command, moto_port);
+        let (proxy, port) = Proxy::start(moto_port);
+        let aws = Self { _moto, moto_port, proxy, endpoint: format!("http://127.0.0.1:{port}") };
+        aws.s3("PUT", "", &format!("<CreateBucketConfiguration><LocationConstraint>{REGION}</LocationConstraint></CreateBucketConfiguration>"));
+        aws.call("iam", "CreateInstanceProfile InstanceProfileName=nodes");
+        Arc::new(aws)
+    }
+
+    /// A call as `Action Name=value …`, past the proxy.
+    pub fn call(&self, service: &str, call: &str) -> Xml {
+        let (service, version) = match service {
+            "ec2" => (service, "2016-11-15"),
+            "iam" => (service, "2010-05-08"),
+            "sts" => (service, "2011-06-15"),
+            "autoscaling" => (service, "2011-01-01"),
+            "elb" => ("elasticloadbalancing", "2012-06-01"),
+            "elbv2" => ("elasticloadbalancing", "2015-12-01"),
+            other => panic!("unknown service {other}"),
+        };
+        let pairs = call.split_whitespace().map(|word| word.split_once('=').unwrap_or(("Action", word)));
+        let body = form_urlencoded::Serializer::new(String::new())
+            .append_pair("Version", version)
+            .extend_pairs(pairs)
+            .finish();
+        let (status, body) = self.send(service, "POST", "/", "application/x-www-form-urlencoded", &body);
+        assert_eq!(status, 200, "{call}: {body}");
+        Xml(body)
+    }
+
+    /// A request for an object of the bucket. `None` if there is no such object.
+    pub fn s3(&self, method: &str, key: &str, body: &str) -> Option<String> {
+        let (status, body) = self.send("s3", method, &format!("/states/{key}"), "application/xml", body);
+        assert!(status < 300 || status == 404, "{method} {key}: {body}");
+        (status != 404).then_some(body)
+    }
+
+    /// An access key for which moto acts in another account.
+    pub fn key_for(&self, account: &str) -> String {
+        self.call("sts", &format!("AssumeRole RoleArn=arn:aws:iam::{account}:role/any RoleSessionName=test"))
+            .one("AccessKeyId")
+    }
+
+    fn send(&self, service: &str, method: &str, path: &str, content_type: &str, body: &str) -> (u16, String) {
+        let authorization = format!(
+            "AWS4-HMAC-SHA256 Credential=dummy/20260101/{REGION}/{service}/aws4_request, SignedHeaders=host, Signature=0"
+        );
+        let headers =
+            [("host", "127.0.0.1"), ("authorization", &authorization), ("content-type", content_type)];
+        let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let request = Request { method: method.into(), path: path.into(), headers, body: body.into() };
+        let _turn = self.proxy.turn.lock().unwrap();
+        let answer = String::from_utf8(request.send(self.moto_port).unwrap()).unwrap();
+        (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
+    }
+
+    /// Judges each request from now on.
+    pub fn disturb(&self, rule: impl FnMut(&Request) -> Verdict + Send + 'static) {
+        *self.proxy.rule.lock().unwrap() = Some(Box::new(rule));
+    }
+
+    /// Makes the search for a stock image find a newer one. moto shows no image across accounts.
+    pub fn publish_image(&self, id: &'static str) {
+        self.disturb(move |request| match request.action() == "DescribeImages" && String::from_utf8_lossy(&request.body).contains("ubuntu") {
+            true => Verdict::Answer(format!(
+                "<DescribeImagesResponse><imagesSet><item><imageId>{id}</imageId><name>z</name><architecture>x86_64</architecture>\
+                 <rootDeviceName>/dev/sda1</rootDeviceName></item></imagesSet></DescribeImagesResponse>"
+            )),
+            false => Verdict::Pass,
+        });
+    }
+
+    pub fn calm(&self) {
+        *self.proxy.rule.lock().unwrap() = None;
+    }
+
+    /// Refuses each call of an action.
+    pub fn refuse(&self, action: &'static str, code: &'static str, message: &str) {
+        let message = message.to_owned();
+        self.disturb(move |request| {
+            if request.action() == action {
+                Verdict::Refuse(400, code, message.clone())
+            } else {
+                Verdict::Pass
+            }
+        });
+    }
+
+    /// Withholds the answer to the first request that `is_it` picks.
+    pub fn withhold(&self, mut is_it: impl FnMut(&Request) -> bool + Send + 'static) -> Gate {
+        let gate = Gate::default();
+        let mut unused = Some(gate.clone());
+        self.disturb(move |request| {
+            unused.take_if(|_| is_it(request)).map_or(Verdict::Pass, Verdict::Withhold)
+        });
+        gate
+    }
+
+    /// The changes that cctl and its engine have made since this was last asked.
+    pub fn take_changes(&self) -> Vec<String> {
+        std::mem::take(&mut self.proxy.changes.lock().unwrap())
+    }
+}

@@ -1,0 +1,40 @@
+//! A server for the engines' `http` backend, with GitLab's URLs and methods.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use super::http::{self, answer};
+
+pub struct HttpBackend {
+    /// The line for `cctl.yaml`.
+    pub config: String,
+}
+
+impl HttpBackend {
+    pub const USER: &str = "tester";
+    pub const PASSWORD: &str = "planted-http-password";
+
+    pub fn start() -> Self {
+        let stored = Mutex::new(HashMap::<String, Vec<u8>>::new());
+        let port = http::serve(move |request| {
+            let (mut stored, path) =
+                (stored.lock().unwrap(), request.path.split('?').next().unwrap().to_owned());
+            match (request.method.as_str(), stored.get(&path)) {
+                _ if request.header("authorization") != "Basic dGVzdGVyOnBsYW50ZWQtaHR0cC1wYXNzd29yZA==" => {
+                    answer(401, "")
+                }
+                ("GET", Some(state)) => answer(200, state),
+                ("POST", Some(lock)) if path.ends_with("/lock") => answer(409, lock),
+                ("POST", _) => answer(200, stored.insert(path, request.body).map(|_| "").unwrap_or_default()),
+                ("DELETE", _) => answer(200, stored.remove(&path).map(|_| "").unwrap_or_default()),
+                _ => answer(404, ""),
+            }
+        });
+        let address = format!("http://127.0.0.1:{port}/state/demo");
+        Self {
+            config: format!(
+                "state: {{ http: {{ address: '{address}', lockAddress: '{address}/lock', lockMethod: POST, unlockMethod: DELETE }} }}"
+            ),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The servers that tests run against, and the means to drive and to disturb cctl.
+
+mod aws;
+mod http;
+mod http_backend;
+mod inventory;
+mod kubernetes;
+mod proxy;
+mod run;
+mod site;
+
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::{Duration, Instant};
+
+pub use aws::{Aws, REGION, SECRET_KEY, STOCK_IMAGE};
+pub use http::Request;
+pub use http_backend::HttpBackend;
+pub use inventory::Inventory;
+pub use kubernetes::ApiServer;
+pub use proxy::{Gate, Verdict};
+pub use run::{Outcome, Running};
+pub use site::{S3_STATE, Site};
+
+/// Only ends a test that hangs. Nothing is judged by how long it takes.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    Terraform,
+    Tofu,
+}
+
+impl Engine {
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::Tofu => "tofu",
+        }
+    }
+
+    pub fn path(self) -> PathBuf {
+        tool("engines/bin").join(self.program())
+    }
+}
+
+/// Makes two tests of a function that takes an engine.
+macro_rules! on_both_engines {
+    ($test:ident) => {
+        mod $test {
+            #[test]
+            fn terraform() {
+                super::$test($crate::testbed::Engine::Terraform);
+            }
+
+            #[test]
+            fn tofu() {
+                super::$test($crate::testbed::Engine::Tofu);
+            }
+        }
+    };
+}
+pub(crate) use on_both_engines;
+
+/// A path among the installed tools. No tool is handed out where a real cloud could be reached.
+pub fn tool(path: &str) -> PathBuf {
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "this network has a way out: run the tests with tests/run.sh");
+    let path =
+        Path::new(&std::env::var_os("CCTL_TOOLS").expect("run the tests with tests/run.sh")).join(path);
+    assert!(path.exists(), "{} is missing: run the tests with tests/run.sh", path.display());
+    path
+}
+
+/// The network is the tests' own, so the ports below the ephemeral range are theirs to count out.
+fn next_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(20000);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// A server process that ends with the test.
+struct Server(Child);
+
+impl Server {
+    fn start(command: &mut Command, port: u16) -> Self {
+        let mut server =
+            Self(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_until("a server listens", || {
+            assert!(server.0.try_wait().unwrap().is_none(), "{command:?} has ended");
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

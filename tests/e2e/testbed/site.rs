@@ -1,0 +1,182 @@
+//! A user's machine: a workspace, an engine on PATH, and dummy credentials for one test's AWS.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::{Aws, Engine, Inventory, Outcome, REGION, Running, SECRET_KEY, tool};
+
+/// The smallest cluster. It names its identities, which spares most tests the IAM stack.
+const CONFIG: &str = "\
+version: v1
+name: demo
+provider:
+  aws:
+    region: eu-central-1
+    instanceProfiles: { controlPlane: nodes, worker: nodes }
+nodeGroups:
+  main: { role: control-plane, count: 1, instanceType: m6a.large }
+  workers: { role: worker, count: 1, instanceType: m6a.large }
+";
+
+pub const S3_STATE: &str = "state: { s3: { bucket: states, key: demo, region: eu-central-1 } }";
+
+pub struct Site {
+    pub aws: Arc<Aws>,
+    engine: Engine,
+    home: TempDir,
+    baseline: Inventory,
+    pub environment: BTreeMap<&'static str, String>,
+}
+
+impl Site {
+    pub fn new(engine: Engine) -> Self {
+        let aws = Aws::start();
+        let site = Self::on(aws.clone(), engine, aws.inventory());
+        site.write_config(CONFIG);
+        site
+    }
+
+    /// Another machine, which has the same credentials and config, and nothing else.
+    pub fn fresh_runner(&self) -> Self {
+        let mut site = Self::on(self.aws.clone(), self.engine, self.baseline.clone());
+        for (name, value) in &self.environment {
+            site.environment.entry(name).or_insert_with(|| value.clone());
+        }
+        site.write_config(&self.config());
+        site
+    }
+
+    fn on(aws: Arc<Aws>, engine: Engine, baseline: Inventory) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let at = |path: &str| home.path().join(path).display().to_string();
+        ["workspace", "bin", "tmp"].into_iter().for_each(|folder| fs::create_dir(at(folder)).unwrap());
+        symlink(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/engine-spy.sh"),
+            at(&format!("bin/{}", engine.program())),
+        )
+        .unwrap();
+
+        let environment = [
+            ("HOME", at("")),
+            ("PATH", at("bin")),
+            ("TMPDIR", at("tmp")),
+            ("USER", "tester".into()),
+            ("SPIED_ENGINE", engine.path().display().to_string()),
+            ("SPIED_CALLS", at("calls")),
+            ("TF_CLI_CONFIG_FILE", tool("engines/mirror.tfrc").display().to_string()),
+            ("AWS_ENDPOINT_URL", aws.endpoint.clone()),
+            ("AWS_ACCESS_KEY_ID", "dummy".into()),
+            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ];
+        Self { aws, engine, home, baseline, environment: environment.into() }
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.home.path().join("workspace").join(path)
+    }
+
+    pub fn config(&self) -> String {
+        fs::read_to_string(self.path("cctl.yaml")).unwrap()
+    }
+
+    pub fn write_config(&self, text: &str) {
+        fs::write(self.path("cctl.yaml"), text).unwrap();
+    }
+
+    pub fn append(&self, lines: &str) {
+        self.write_config(&format!("{}{lines}\n", self.config()));
+    }
+
+    #[track_caller]
+    pub fn edit(&self, old: &str, new: &str) {
+        assert!(self.config().contains(old), "the config lacks {old}");
+        self.write_config(&self.config().replacen(old, new, 1));
+    }
+
+    /// Makes the cluster take the identities that `iam create` made.
+    pub fn use_made_identities(&self) {
+        self.edit("    instanceProfiles: { controlPlane: nodes, worker: nodes }\n", "");
+    }
+
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env_clear().envs(&self.environment).env("CCTL", binary()).current_dir(self.path(""));
+        command
+    }
+
+    /// Arguments are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(binary());
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn start(&self, arguments: &str) -> Running {
+        Running::start(self.command(arguments))
+    }
+
+    /// Runs cctl, and fails unless it exits with this code.
+    #[track_caller]
+    pub fn expect(&self, code: i32, arguments: &str) -> Outcome {
+        self.start(arguments).expect(code)
+    }
+
+    #[track_caller]
+    pub fn ok(&self, arguments: &str) -> Outcome {
+        self.expect(0, arguments)
+    }
+
+    #[track_caller]
+    pub fn create_iam(&self) -> Outcome {
+        self.ok(&format!("iam create aws --region {REGION} --prefix demo --yes"))
+    }
+
+    /// The engine's subcommands since this was last asked, but for `version`.
+    pub fn take_engine_calls(&self) -> Vec<String> {
+        let path = self.home.path().join("calls");
+        let calls = fs::read_to_string(&path).unwrap_or_default();
+        fs::write(path, "").unwrap();
+        calls
+            .lines()
+            .map(|call| call.split(' ').next().unwrap().to_owned())
+            .filter(|call| call != "version")
+            .collect()
+    }
+
+    /// What moto holds that it did not at the start.
+    pub fn inventory(&self) -> Inventory {
+        self.aws.inventory().since(&self.baseline)
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        assert_eq!(self.inventory(), Inventory::default());
+    }
+
+    /// Each regular file under a folder of the workspace, with its content.
+    pub fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (mut files, mut unvisited) = (BTreeMap::new(), vec![self.path(folder)]);
+        while let Some(path) = unvisited.pop() {
+            if path.is_symlink() {
+                continue;
+            } else if path.is_dir() {
+                unvisited.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            } else {
+                files.insert(path.clone(), fs::read(path).unwrap());
+            }
+        }
+        files
+    }
+}
+
+/// `tests/run.sh` builds it beside the tests.
+fn binary() -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("cctl")
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Installs what the tests need, then lints and tests everything.
+#   tests/run.sh                  the linters and all tests but the slow fault cases
+#   tests/run.sh --faults [NAME]  the whole fault suite, or those of its cases that match
+#   tests/run.sh NAME...          only the end-to-end tests that match
+set -euo pipefail
+# shellcheck source=tests/testbed/tools.sh
+. "$(dirname "${BASH_SOURCE[0]}")/testbed/tools.sh"
+cd "$PROJECT"
+
+lint() {
+  install_linters
+  local PATH=$CCTL_TOOLS/linters/bin:$PATH
+  cargo fmt --all --check
+  cargo clippy --locked --workspace --all-targets -- -D warnings
+  TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 "$CCTL_TOOLS/engines/bin/terraform" fmt -check -diff -recursive terraform
+  (cd terraform && tflint --recursive --config "$PWD/.tflint.hcl")
+  shellcheck --external-sources .ci/run tests/*.sh tests/testbed/*.sh
+  actionlint .github/workflows/*.yml
+}
+
+# Most of a test is the provider's idle wait, so many more run side by side than there are cores.
+isolated() {
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-8} "$TESTBED/isolate.sh" cargo test --offline --locked --workspace "$@"
+}
+
+install_engines
+install_oldest_engines
+install_kubernetes
+install_moto
+[ $# -gt 0 ] || lint
+cargo test --locked --workspace --no-run
+
+case ${1:-} in
+  "") isolated --no-fail-fast ;;
+  --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
+  *) isolated --test e2e -- "$@" ;;
+esac
