@@ -121,6 +121,9 @@ impl Failure {
                 self.field("log", json!(failure.log.as_ref().map(|log| log.display().to_string())));
                 match &failure.log {
                     Some(log) => self.hint(format!("the engine's log is {}", log.display())),
+                    None if failure.is_bookkeeping => {
+                        self.hint("check `state:` in cctl.yaml, and the credentials for that backend")
+                    }
                     None if self.hints.is_empty() => self.hint("add --tf-log debug for the engine's log"),
                     None => {}
                 }

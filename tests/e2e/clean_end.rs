@@ -54,8 +54,19 @@ fn act_as_kubernetes(site: &Site) -> String {
 fn removes_what_kubernetes_made_and_spares_a_namesake() {
     let site = Site::new(Engine::Tofu);
     let namesake = site.fresh_runner();
+    namesake.edit("nodeGroups", "    enableSnp: true\nnodeGroups");
     let mut creations = [&site, &namesake].map(|site| site.start("create --yes"));
     creations.iter_mut().for_each(|creation| drop(creation.expect(0)));
+    // moto does not report an instance's SEV-SNP back, so only a cluster that is never planned again can have it.
+    let group = namesake.ok("output -o json").json()["outputs"]["worker_groups"]["workers"].clone();
+    let template = site.aws.call(
+        "ec2",
+        &format!("DescribeLaunchTemplateVersions LaunchTemplateName={}", group.as_str().unwrap()),
+    );
+    assert_eq!(
+        ["amdSevSnp", "encrypted", "httpTokens"].map(|name| template.one(name)),
+        ["enabled", "true", "required"]
+    );
     let (volume, namesakes_volume) = (act_as_kubernetes(&site), act_as_kubernetes(&namesake));
     let name = site.ok("output name").stdout;
     let shared = site.aws.call("ec2", &format!(

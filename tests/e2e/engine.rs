@@ -180,7 +180,9 @@ async fn imports_what_the_templates_have_and_moves_addresses() {
             .plan(&module, &[no_key.clone(), wanted.clone(), no_resource.clone()], &drop)
             .await
             .unwrap();
-        assert_eq!(planned.not_imported, [no_resource.clone(), no_key.clone()], "{}", engine.binary);
+        let mut left_out: Vec<_> = planned.not_imported.iter().map(|import| &import.address).collect();
+        left_out.sort();
+        assert_eq!(left_out, [&no_key.address, &no_resource.address], "{}", engine.binary);
         assert!(planned.outline.changes[0].imported && module.local_state().unwrap().resources.is_empty());
         engine.apply(&module, planned, &drop).await.unwrap();
 
@@ -214,11 +216,8 @@ async fn a_failure_names_the_resource_and_its_log_and_masks_secrets() {
         );
         assert!(failure.diagnostics[0].detail.contains("echo (sensitive)"), "{failure:?}");
         let logged = std::fs::read_to_string(log).unwrap();
-        assert!(
-            logged.starts_with("{\"@level\"")
-                && logged.contains("(sensitive)")
-                && !logged.contains("a-known-secret")
-        );
+        assert!(logged.lines().any(|line| line.starts_with(r#"{"@level":"trace""#)), "{logged}");
+        assert!(logged.contains("(sensitive)") && !logged.contains("a-known-secret"), "{}", engine.binary);
         assert!(module.local_state().unwrap().resources[0].tainted);
     }
 }

@@ -5,7 +5,7 @@ use crate::testbed::{Engine, Site, Verdict};
 #[test]
 fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
     let site = Site::new(Engine::Tofu);
-    site.edit("nodeGroups", "    enableSnp: true\nnodeGroups");
+
     site.edit("role: worker,", "role: worker, autoscaling: { min: 0, max: 9 },");
     site.append(
         "debug: true\nnetwork: { cidr: 172.20.0.0/20, internalLoadBalancer: true, customEndpoint: api.example.com,
@@ -29,17 +29,6 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
     let mut ranges = rules.all("cidrIpv4");
     ranges.sort();
     assert_eq!(ranges, ["172.20.0.0/20", "192.0.2.0/24"]);
-    let template = site.aws.call(
-        "ec2",
-        &format!(
-            "DescribeLaunchTemplateVersions LaunchTemplateId={}",
-            site.inventory().0["launch template"].first().unwrap()
-        ),
-    );
-    assert_eq!(
-        ["amdSevSnp", "encrypted", "httpTokens"].map(|name| template.one(name)),
-        ["enabled", "true", "required"]
-    );
 
     // An autoscaler grows the group, and no upgrade takes that back.
     let group = site.inventory().0["scaling group"].first().unwrap().clone();

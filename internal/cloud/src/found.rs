@@ -19,8 +19,7 @@ pub struct Found {
 pub enum Removal {
     /// It needs a call of its own.
     Direct,
-    /// It needs a call of its own, once what it is attached to is gone.
-    Later,
+
     /// It goes with the resource that it belongs to, or is already going.
     Indirect,
     /// It holds data, and is removed only on request.

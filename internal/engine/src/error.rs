@@ -34,6 +34,8 @@ pub struct Failure {
     pub command: String,
     /// The errors, never none, with secrets masked.
     pub diagnostics: Vec<Diagnostic>,
+    /// It only read or wrote a state. Such calls are not logged.
+    pub is_bookkeeping: bool,
     pub log: Option<PathBuf>,
     /// A state that the engine could store nowhere, and where it was put instead.
     pub rescued_state: Option<PathBuf>,

@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::{Engine, Urgency, environment};
+use crate::{Engine, Log, Urgency, environment};
 
 /// How long an engine may outlive a killed cctl.
 pub const ORPHAN_GRACE: Duration = Duration::from_secs(30);
@@ -47,6 +47,13 @@ pub(crate) enum Kind {
     Work,
     /// A short read or write of state. It also runs after a stop request, to put things in order.
     Bookkeeping,
+}
+
+impl Kind {
+    /// Bookkeeping runs beside other calls, while a log has one writer at a time.
+    pub fn log(self, engine: &Engine) -> Option<&Log> {
+        engine.log.as_ref().filter(|_| self == Self::Work)
+    }
 }
 
 pub(crate) struct Ended {
@@ -81,12 +88,11 @@ pub(crate) async fn run(
     let group = pid(&minder)?;
     let mut lifeline = minder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
 
-    let log = engine.log.as_ref().filter(|_| kind == Kind::Work);
     let mut child = Command::new(&engine.binary.path)
         .args(arguments)
         .current_dir(folder)
         .env_clear()
-        .envs(environment::for_child(log))
+        .envs(environment::for_child(kind.log(engine)))
         .stdin(Stdio::null())
         .stdout(engine_output)
         .stderr(stderr.try_clone()?)

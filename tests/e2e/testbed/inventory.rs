@@ -10,7 +10,13 @@ const KINDS: &[(&str, &str, &str, &str)] = &[
     ("address", "ec2", "DescribeAddresses", "addressesSet/item/allocationId"),
     ("classic balancer", "elb", "DescribeLoadBalancers", "member/LoadBalancerName"),
     ("instance", "ec2", "DescribeInstances", "instancesSet/item/instanceId"),
-    ("interface", "ec2", "DescribeNetworkInterfaces", "networkInterfaceSet/item/networkInterfaceId"),
+    // moto keeps the interface of a deleted NAT gateway for ever, so only tagged ones count.
+    (
+        "interface",
+        "ec2",
+        "DescribeNetworkInterfaces Filter.1.Name=tag-key Filter.1.Value.1=cluster.k8s.amazonaws.com/name",
+        "networkInterfaceSet/item/networkInterfaceId",
+    ),
     ("internet gateway", "ec2", "DescribeInternetGateways", "item/internetGatewayId"),
     ("launch template", "ec2", "DescribeLaunchTemplates", "item/launchTemplateId"),
     ("load balancer", "elbv2", "DescribeLoadBalancers", "member/LoadBalancerArn"),
@@ -32,7 +38,13 @@ const KINDS: &[(&str, &str, &str, &str)] = &[
     ("security group", "ec2", "DescribeSecurityGroups", "securityGroupInfo/item/groupId"),
     ("subnet", "ec2", "DescribeSubnets", "subnetSet/item/subnetId"),
     ("target group", "elbv2", "DescribeTargetGroups", "member/TargetGroupArn"),
-    ("volume", "ec2", "DescribeVolumes", "volumeSet/item/volumeId"),
+    // moto gives each worker a second root volume, of 8 GiB, and forgets it.
+    (
+        "volume",
+        "ec2",
+        "DescribeVolumes Filter.1.Name=size Filter.1.Value.1=1 Filter.1.Value.2=30",
+        "volumeSet/item/volumeId",
+    ),
     ("vpc", "ec2", "DescribeVpcs", "vpcSet/item/vpcId"),
 ];
 

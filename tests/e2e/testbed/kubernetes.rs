@@ -43,7 +43,7 @@ impl ApiServer {
         let kubeconfig = format!(
             "{{ apiVersion: v1, kind: Config, current-context: test, users: [{{ name: test, user: {{ token: dummy }} }}],
                 contexts: [{{ name: test, context: {{ cluster: test, user: test }} }}],
-                clusters: [{{ name: test, cluster: {{ server: 'https://127.0.0.1:{port}', insecure-skip-tls-verify: true }} }}] }}"
+                clusters: [{{ name: test, cluster: {{ server: 'https://127.0.0.1:{port}', certificate-authority: apiserver.crt }} }}] }}"
         );
         fs::write(server.kubeconfig(), format!("---\n{kubeconfig}")).unwrap();
         wait_until("the default namespace exists", || {

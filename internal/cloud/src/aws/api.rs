@@ -12,6 +12,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, si
 use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_types::service_config::ServiceConfigKey;
+use cctl_engine::Secrets;
 use tokio::sync::Mutex;
 
 use super::http;
@@ -64,6 +65,8 @@ pub(super) struct Api {
     config: SdkConfig,
     client: reqwest::Client,
     credentials: Mutex<Option<Credentials>>,
+    /// AWS quotes a request, session token included, when its signature is wrong.
+    secrets: Secrets,
 }
 
 /// An answer other than success. Without an answer, the code is empty.
@@ -79,7 +82,13 @@ impl Api {
             .map_err(|error| Error::unfit(causes(&*error), "check the certificate and proxy settings"))?;
         let loader = aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()));
         let config = loader.http_client(http::for_credentials(client.clone())).load().await;
-        Ok(Self { region: region.to_owned(), config, client, credentials: Mutex::default() })
+        Ok(Self {
+            region: region.to_owned(),
+            config,
+            client,
+            credentials: Mutex::default(),
+            secrets: Secrets::from_environment(),
+        })
     }
 
     pub async fn call(
@@ -145,6 +154,9 @@ impl Api {
             });
             match answer {
                 Err(refusal) if refusal.worth_retrying && attempt < ATTEMPTS => {}
+                Err(refusal) => {
+                    return Ok(Err(Refusal { message: self.secrets.mask(&refusal.message), ..refusal }));
+                }
                 answer => return Ok(answer),
             }
             tokio::time::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(0.25 + fastrand::f64() / 2.0)).await;
@@ -216,7 +228,12 @@ impl Api {
         }
         let chain =
             self.config.credentials_provider().ok_or_else(|| Error::Credentials("none is set up".into()))?;
-        let found = chain.provide_credentials().await.map_err(|error| Error::Credentials(causes(&error)))?;
+        let found = chain
+            .provide_credentials()
+            .await
+            .map_err(|error| Error::Credentials(self.secrets.mask(&causes(&error))))?;
+        self.secrets.learn(found.secret_access_key());
+        self.secrets.learn(found.session_token().unwrap_or_default());
         Ok(cached.insert(found).clone())
     }
 }
@@ -242,8 +259,10 @@ impl Refusal {
 
     fn into_error(self, service: &Service, action: &str) -> Error {
         // A resource that vanishes between two calls of one listing is gone from the next listing.
-        let passing =
-            self.worth_retrying || self.is_gone() || BUSY.iter().any(|part| self.code.contains(part));
+        let is_changing = self.is_gone() || BUSY.iter().any(|part| self.code.contains(part));
+        // EC2 answers this for an address that a NAT gateway has not yet let go of.
+        let is_held = action == "ReleaseAddress" && self.code == "AuthFailure";
+        let passing = self.worth_retrying || is_changing || is_held;
         Error::Call { call: format!("{}:{action}", service.host), reason: self.message, passing }
     }
 }

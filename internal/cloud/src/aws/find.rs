@@ -3,6 +3,8 @@
 //! Each service is asked directly. The tagging API would take one call, but lags behind, and goes
 //! on listing what has been deleted.
 
+use std::collections::BTreeMap;
+
 use cctl_engine::{Address, Import};
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
@@ -49,7 +51,7 @@ pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>
         finder
             .ec2(kind::NAT_GATEWAY, "DescribeNatGateways", "natGatewaySet/item", "natGatewayId", nat_gateway)
             .boxed(),
-        finder.ec2(kind::ADDRESS, "DescribeAddresses", "addressesSet/item", "allocationId", address).boxed(),
+        plain(kind::ADDRESS, "DescribeAddresses", "addressesSet/item", "allocationId"),
         finder
             .ec2(
                 kind::INTERFACE,
@@ -137,21 +139,16 @@ impl Finder<'_> {
         id: &str,
         judge: impl Fn(Found, &Element) -> Vec<Found>,
     ) -> Result<Vec<Found>> {
-        let (by_uid, keys) = (format!("tag:{}", mark::UID), self.mark.keys());
-        // The filter only saves traffic. Rules cannot be filtered by key, and only the templates' matter.
-        let filter = match kind {
-            kind::RULE => vec![("Filter.1.Name", by_uid.as_str()), ("Filter.1.Value.1", &self.mark.uid)],
-            _ => {
-                let values = ["Filter.1.Value.1", "Filter.1.Value.2", "Filter.1.Value.3", "Filter.1.Value.4"];
-                [("Filter.1.Name", "tag-key")].into_iter().chain(values.into_iter().zip(keys)).collect()
-            }
-        };
-        let items = self.api.list(&EC2, action, &filter, list).await?;
-        Ok(items
-            .iter()
-            .filter_map(|item| Some(judge(self.mark.found(kind, item.text(id), item)?, item)))
-            .flatten()
-            .collect())
+        let mut items = BTreeMap::new();
+        // Filters only combine by "and", so each tag takes a call.
+        for (key, value) in self.mark.tags_on(kind) {
+            let filter = [("Filter.1.Name", &*format!("tag:{key}")), ("Filter.1.Value.1", value)];
+            let listed = self.api.list(&EC2, action, &filter, list).await?;
+            items.extend(listed.into_iter().map(|item| (item.text(id).to_owned(), item)));
+        }
+        let marked =
+            items.iter().filter_map(|(id, item)| Some(judge(self.mark.found(kind, id, item)?, item)));
+        Ok(marked.flatten().collect())
     }
 
     async fn nodes(&self) -> Result<Vec<Found>> {
@@ -302,19 +299,11 @@ fn nat_gateway(found: Found, gateway: &Element) -> Vec<Found> {
     }
 }
 
-fn address(found: Found, address: &Element) -> Vec<Found> {
-    let removal = if address.text("associationId").is_empty() { Removal::Direct } else { Removal::Later };
-    vec![Found { removal, ..found }]
-}
-
 fn interface(found: Found, interface: &Element) -> Vec<Found> {
-    let removal = match interface.text("attachment/attachmentId") {
-        _ if interface.text("requesterManaged") == "true" => Removal::Indirect,
-        "" => Removal::Direct,
-        _ if interface.text("attachment/deleteOnTermination") == "true" => Removal::Indirect,
-        _ => Removal::Later,
-    };
-    vec![Found { removal, ..found }]
+    let has_owner = ["requesterManaged", "attachment/deleteOnTermination"]
+        .iter()
+        .any(|path| interface.text(path) == "true");
+    vec![if has_owner { indirect(found) } else { found }]
 }
 
 fn volume(found: Found, volume: &Element) -> Vec<Found> {

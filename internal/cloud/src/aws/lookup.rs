@@ -142,8 +142,12 @@ async fn stock_image(api: &Api, is_arm: bool) -> Result<Image> {
     })
 }
 
+/// All of an image's fields are optional in EC2's answer.
 fn image(described: &Element) -> Image {
-    let [id, architecture, root_device] =
-        ["imageId", "architecture", "rootDeviceName"].map(|name| described.text(name).to_owned());
-    Image { id, architecture, root_device }
+    let field = |name, usual: &str| described.texts(name).first().map_or(usual, |text| text).to_owned();
+    Image {
+        id: field("imageId", ""),
+        architecture: field("architecture", "x86_64"),
+        root_device: field("rootDeviceName", "/dev/sda1"),
+    }
 }

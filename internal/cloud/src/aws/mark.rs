@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cctl_engine::{Address, Import};
 
+use super::kind;
 use super::xml::Element;
 use crate::{Found, Identity, Removal};
 
@@ -11,7 +12,8 @@ pub(super) const UID: &str = "cctl:uid";
 const ADDRESS: &str = "cctl:address";
 
 /// The tags in which the load balancer controller and the VPC network plugin name their cluster.
-const CONTROLLERS: [&str; 2] = ["elbv2.k8s.aws/cluster", "cluster.k8s.amazonaws.com/name"];
+const BALANCER_CONTROLLER: &str = "elbv2.k8s.aws/cluster";
+const NETWORK_PLUGIN: &str = "cluster.k8s.amazonaws.com/name";
 
 pub(super) struct Mark {
     pub uid: String,
@@ -30,9 +32,15 @@ impl Mark {
         }
     }
 
-    /// A marked resource has at least one of these keys.
-    pub fn keys(&self) -> [&str; 4] {
-        [UID, &self.kubernetes, CONTROLLERS[0], CONTROLLERS[1]]
+    /// The tags to search a kind of EC2 resource by.
+    pub fn tags_on(&self, kind: &str) -> Vec<(&str, &str)> {
+        let (own, kubernetes) = ((UID, self.uid.as_str()), (self.kubernetes.as_str(), "owned"));
+        match kind {
+            kind::SECURITY_GROUP => vec![own, kubernetes, (BALANCER_CONTROLLER, &self.full_name)],
+            kind::INTERFACE => vec![own, kubernetes, (NETWORK_PLUGIN, &self.full_name)],
+            kind::VOLUME | kind::INSTANCE | kind::LAUNCH_TEMPLATE => vec![own, kubernetes],
+            _ => vec![own],
+        }
     }
 
     fn is_on(&self, tags: &BTreeMap<&str, &str>) -> bool {
@@ -40,7 +48,9 @@ impl Mark {
             (Some(uid), _) => *uid == self.uid,
             // The other value is `shared`: the cluster uses the resource, and does not own it.
             (None, Some(ownership)) => *ownership == "owned",
-            (None, None) => CONTROLLERS.iter().any(|key| tags.get(key) == Some(&self.full_name.as_str())),
+            (None, None) => [BALANCER_CONTROLLER, NETWORK_PLUGIN]
+                .iter()
+                .any(|key| tags.get(key) == Some(&self.full_name.as_str())),
         }
     }
 

@@ -15,7 +15,7 @@ pub use plan::{Import, Planned};
 
 use crate::process::{self, Ended, Kind};
 use crate::{
-    Diagnostic, Engine, Error, Event, Failure, Module, Observer, Result, Severity, StateLock, files,
+    Diagnostic, Engine, Error, Event, Failure, Log, Module, Observer, Result, Severity, StateLock, files,
 };
 
 /// `plan -detailed-exitcode` found changes.
@@ -89,11 +89,15 @@ impl<'a> Call<'a> {
         let ended =
             process::run(self.engine, self.module.folder(), &self.arguments, self.kind, on_line).await;
         let ended = ended.map_err(Error::file("run", &self.engine.binary.path))?;
-        if let Some(log) = self.engine.log.as_ref().filter(|_| self.kind == Kind::Work) {
+        if let Some(log) = self.log() {
             // A log that cannot be masked is dropped rather than fail a call that has done its work.
             log.mask(&self.engine.secrets).or_else(|_| files::remove(log.path()))?;
         }
         Ok(ended)
+    }
+
+    fn log(&self) -> Option<&Log> {
+        self.kind.log(self.engine)
     }
 
     /// When neither the backend nor the disk takes the state, the engine prints it, secrets and
@@ -125,7 +129,8 @@ impl<'a> Call<'a> {
         Error::Failed(Box::new(Failure {
             command: format!("{} {}", self.engine.binary.flavor.program(), self.subcommand),
             diagnostics: errors,
-            log: self.engine.log.as_ref().map(|log| log.path().to_owned()),
+            is_bookkeeping: self.kind == Kind::Bookkeeping,
+            log: self.log().map(|log| log.path().to_owned()),
             rescued_state,
         }))
     }

@@ -1,0 +1,125 @@
+//! The commands that need neither an engine nor a cloud. They run with an empty environment.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+fn cctl(folder: &Path, arguments: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cctl"));
+    let output = command
+        .args(arguments.split_whitespace())
+        .env_clear()
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+fn transcript(folder: &Path, commands: &[&str]) -> String {
+    let entry = |arguments: &&str| {
+        let Outcome { code, stdout, stderr } = cctl(folder, arguments);
+        let stderr: String =
+            stderr.lines().map(|line| format!("2> {line}").trim_end().to_owned() + "\n").collect();
+        format!("$ cctl {arguments}\n{stdout}{stderr}exit {code}\n\n")
+    };
+    commands.iter().map(entry).collect()
+}
+
+#[test]
+fn first_steps() {
+    let folder = tempfile::tempdir().unwrap();
+    insta::assert_snapshot!(transcript(
+        folder.path(),
+        &[
+            "create",
+            "status",
+            "iam create aws",
+            "iam destroy",
+            "iam create aws --region eu-west-1 --prefix a/b",
+            "config generate aws --name Prod",
+            "config generate aws --image ubuntu",
+            "config generate aws --name prod --region eu-west-1 --image ami-785db401",
+            "config generate aws",
+            "config validate",
+            "output",
+            "state backups",
+            "create --yes",
+        ]
+    ));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "only cctl.yaml was written");
+}
+
+#[test]
+fn config_problems() {
+    let folder = tempfile::tempdir().unwrap();
+    cctl(folder.path(), "config generate aws");
+    let path = folder.path().join("cctl.yaml");
+    let text =
+        fs::read_to_string(&path).unwrap().replace("us-east-1", "us-east").replace("count: 2", "cuont: 2");
+    fs::write(path, text + "tags: { größe: a&b }\n").unwrap();
+    insta::assert_snapshot!(transcript(folder.path(), &["config validate", "config validate -o json"]));
+}
+
+#[test]
+fn json_is_one_document_whatever_goes_wrong() {
+    let folder = tempfile::tempdir().unwrap();
+    for (arguments, code) in [
+        ("-o json config schema", 0),
+        ("status --output=json", 0),
+        ("--nonsense -o json", 2),
+        ("-ojson upgrade", 2),
+        ("create -o json --lock-timeout soon", 2),
+        ("create -o json", 2),
+        ("iam show -o json", 1),
+    ] {
+        let outcome = cctl(folder.path(), arguments);
+        let document: Value =
+            serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{arguments}: {error}"));
+        assert_eq!(
+            (outcome.code, &document["exitCode"], &document["version"]),
+            (code, &code.into(), &1.into()),
+            "{arguments}"
+        );
+        assert_eq!(
+            (document["ok"] == true, document["error"]["message"].is_string()),
+            (code == 0, code != 0),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_cctl")).args(["config", "schema"]).stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+}
+
+/// The help of every command, so that a change to the contract shows in a review.
+#[test]
+fn reference() {
+    let (mut reference, mut unvisited) = (String::new(), vec![String::new()]);
+    while let Some(command) = unvisited.pop() {
+        let help = cctl(Path::new("."), &format!("{command} --help")).stdout;
+        let listed =
+            help.split("Commands:\n").nth(1).unwrap_or_default().lines().take_while(|line| !line.is_empty());
+        let names = listed
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .filter(|name| !["", "help"].contains(name));
+        unvisited.extend(names.map(|name| format!("{command} {name}")).collect::<Vec<_>>().into_iter().rev());
+        let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
+        reference += &format!("$ cctl{command} --help\n{}\n\n", own.trim_end());
+    }
+    insta::assert_snapshot!(reference);
+}
