@@ -127,9 +127,6 @@ impl Failure {
                     None if self.hints.is_empty() => self.hint("add --tf-log debug for the engine's log"),
                     None => {}
                 }
-                if let Some(path) = failure.rescued_state.as_ref().filter(|path| path.exists()) {
-                    self.hint(format!("the state that could not be stored is in {}", path.display()));
-                }
             }
             EngineError::Locked(_) => {
                 self.hint("wait for it; if that run is dead and the state is remote, run `cctl state unlock`")
@@ -166,14 +163,17 @@ impl Failure {
     }
 
     fn explain_unfinished(&mut self, unfinished: &Unfinished) {
-        let Unfinished { operation, stack, existing, in_doubt, rolled_back, .. } = unfinished;
+        let Unfinished { operation, stack, existing, in_doubt, unsaved_state, rolled_back, .. } = unfinished;
         self.field("rolledBack", json!(rolled_back));
         if *rolled_back {
             return self.details.push("The creation was rolled back, and nothing is left of it.".into());
         }
         self.field("existing", json!(existing));
         self.field("inDoubt", json!(in_doubt));
-        if let Some(existing) = existing {
+        if let Some(file) = unsaved_state.as_ref().map(|path| path.display().to_string()) {
+            self.details.push(format!("The state could not be stored, and is only in {file}. The next run in this workspace stores it."));
+            self.field("unsavedState", file.into());
+        } else if let Some(existing) = existing {
             let list =
                 if *stack == cctl_cloud::Stack::Iam { "cctl state list --iam" } else { "cctl state list" };
             self.details.push(match existing.as_slice() {

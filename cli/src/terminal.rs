@@ -140,6 +140,13 @@ impl Frontend for Terminal {
                     self.notice(&notice);
                 }
             }
+            Event::Engine(cctl_engine::Event::Rescued(file)) => self.notice(&match file {
+                Some(file) => {
+                    format!("the engine could not store its state, so it was written to {}", file.display())
+                }
+                None => "the state could be written nowhere. The next run finds what exists by its mark"
+                    .to_owned(),
+            }),
             Event::Engine(event) => self.state().progress.resource(event),
             Event::Swept(found) => {
                 self.state().progress.line(&format!("{} Removed {found}", paint::danger("-")))

@@ -2,7 +2,7 @@
 
 use crate::testbed::{Engine, Site, Verdict};
 
-/// Makes what Kubernetes makes for a cluster: five resources, and a volume.
+/// Makes what Kubernetes makes for a cluster: five resources, and a volume with its snapshot.
 fn act_as_kubernetes(site: &Site) -> String {
     let outputs = site.ok("output -o json").json()["outputs"].clone();
     let [name, vpc, subnet] =
@@ -46,13 +46,22 @@ fn act_as_kubernetes(site: &Site) -> String {
             tagged("network-interface", "cluster.k8s.amazonaws.com/name", name)
         ),
     );
-    call("ec2", format!("CreateVolume AvailabilityZone=eu-central-1a Size=1 {}", owned_ec2("volume")))
-        .one("volumeId")
+    let volume =
+        call("ec2", format!("CreateVolume AvailabilityZone=eu-central-1a Size=1 {}", owned_ec2("volume")))
+            .one("volumeId");
+    call("ec2", format!("CreateSnapshot VolumeId={volume} {}", owned_ec2("snapshot")));
+    volume
 }
 
 #[test]
 fn removes_what_kubernetes_made_and_spares_a_namesake() {
-    let site = Site::new(Engine::Tofu);
+    let mut site = Site::new(Engine::Tofu);
+    // These push the clusters' own target groups onto a second page.
+    for number in 0..55 {
+        site.aws.call("elbv2", &format!("CreateTargetGroup Name=other-{number} TargetType=lambda"));
+    }
+    site.reset_baseline();
+    let others = site.aws.inventory();
     let namesake = site.fresh_runner();
     namesake.edit("nodeGroups", "    enableSnp: true\nnodeGroups");
     let mut creations = [&site, &namesake].map(|site| site.start("create --yes"));
@@ -108,10 +117,12 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     );
     site.ok("status").says("--delete-volumes");
     site.ok("terminate --yes --delete-volumes");
-    assert_eq!(left.since(&site.inventory()).0, [("volume", [volume].into())].into());
+    let gone = left.since(&site.inventory());
+    assert_eq!((gone.0.len(), &gone.0["volume"], gone.count("snapshot")), (2, &[volume].into(), 1));
 
     let removed = namesake.ok("terminate --yes --delete-volumes -o json").json()["removed"][0].clone();
-    assert_eq!(removed["unrecorded"].as_array().unwrap().len(), 6, "{removed}");
+    assert_eq!(removed["unrecorded"].as_array().unwrap().len(), 7, "{removed}");
     assert!(removed["unrecorded"].to_string().contains(&namesakes_volume));
     assert_eq!(site.inventory().0, [("security group", [shared].into())].into());
+    assert_eq!(others.since(&site.aws.inventory()), Default::default());
 }

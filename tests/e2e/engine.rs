@@ -12,17 +12,12 @@ use serde_json::json;
 use tempfile::TempDir;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::testbed::tool;
+use crate::testbed::Engine::{OldestTerraform, OldestTofu, Terraform, Tofu};
 
 async fn engines() -> Vec<Engine> {
     let mut engines = Vec::new();
-    for path in [
-        "engines/bin/terraform",
-        "engines/bin/tofu",
-        "oldest-engines/bin/terraform",
-        "oldest-engines/bin/tofu",
-    ] {
-        engines.push(Engine::new(Binary::find(Some(&Choice::Path(tool(path)))).await.unwrap()));
+    for engine in [Terraform, Tofu, OldestTerraform, OldestTofu] {
+        engines.push(Engine::new(Binary::find(Some(&Choice::Path(engine.path()))).await.unwrap()));
     }
     engines
 }
@@ -205,6 +200,8 @@ async fn a_failure_names_the_resource_and_its_log_and_masks_secrets() {
         let log = folder.path().join("logs/run.log");
         engine.log = Some(Log::create(LogLevel::Json, &log).unwrap());
         engine.secrets.learn("a-known-secret");
+        // The engine logs its own arguments, so this one stands in for a secret that it logs.
+        engine.secrets.learn("-auto-approve");
 
         let Err(Error::Failed(failure)) = engine.apply_unplanned(&module, &drop).await else {
             panic!("it succeeded")
@@ -217,7 +214,7 @@ async fn a_failure_names_the_resource_and_its_log_and_masks_secrets() {
         assert!(failure.diagnostics[0].detail.contains("echo (sensitive)"), "{failure:?}");
         let logged = std::fs::read_to_string(log).unwrap();
         assert!(logged.lines().any(|line| line.starts_with(r#"{"@level":"trace""#)), "{logged}");
-        assert!(logged.contains("(sensitive)") && !logged.contains("a-known-secret"), "{}", engine.binary);
+        assert!(logged.contains("(sensitive)") && !logged.contains("-auto-approve"), "{}", engine.binary);
         assert!(module.local_state().unwrap().resources[0].tainted);
     }
 }

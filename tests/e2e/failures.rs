@@ -88,6 +88,7 @@ fn what_cannot_work_is_refused_before_the_engine_runs() {
 #[test]
 fn a_replacement_shows_its_cause_and_needs_a_permit() {
     let site = Site::new(Engine::Terraform);
+    site.edit("worker, count: 1", "worker, count: 3, zones: [eu-central-1b]");
     // EC2 has not yet heard of the instance profile.
     let mut refusals = ["RunInstances", "CreateAutoScalingGroup"].repeat(2);
     site.aws.disturb(move |request| {
@@ -114,7 +115,22 @@ fn a_replacement_shows_its_cause_and_needs_a_permit() {
         .says(&format!("--allow-destroy '{node}'"));
     assert!(site.aws.take_changes().is_empty() && site.files("") == before);
 
-    site.ok(&format!("upgrade apply --yes --allow-destroy {node}"));
+    // The workers also shrink, and leave the zone that they have to themselves.
+    site.edit("count: 3", "count: 1");
+    site.edit(", zones: [eu-central-1b]", "");
+    let applied = site.ok(&format!("upgrade apply --yes --allow-destroy {node}"));
+    applied
+        .says("3 nodes → 1 node")
+        .says("only new ones get this")
+        .says("no group uses eu-central-1b any more");
     assert_ne!(site.ok("output control_plane_nodes").stdout, old);
-    site.inventory().assert_is_cluster(1, 1, 2);
+    site.inventory().assert_is_cluster(2, 1, 2);
+
+    // Once it was complete, not even a creation that follows a failed removal is rolled back.
+    site.aws.refuse("DeleteLoadBalancer", "AccessDenied", "no");
+    site.expect(1, "terminate --yes");
+    site.expect(4, "upgrade apply --yes").says("partly removed");
+    site.aws.refuse("CreateNatGateway", "NatGatewayLimitExceeded", "no");
+    site.expect(1, "create --yes --rollback-on-failure").says("no rollback");
+    assert_eq!(site.inventory().count("load balancer"), 1);
 }

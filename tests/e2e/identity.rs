@@ -3,12 +3,12 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::testbed::{Engine, S3_STATE, Site};
+use crate::testbed::{Engine, S3_STATE, STOCK_IMAGE, Site};
 
 #[test]
 fn the_uid_is_in_the_backend_first_and_guards_against_mix_ups() {
     let site = Site::new(Engine::Terraform);
-    site.append(S3_STATE);
+    site.append(&format!("{S3_STATE}\ndeletionProtection: true"));
     let gate = site.aws.withhold(|request| request.is_change());
     let mut run = site.start("create --yes");
     run.wait_for(&gate);
@@ -27,18 +27,22 @@ fn the_uid_is_in_the_backend_first_and_guards_against_mix_ups() {
     let (record, inventory) = (site.aws.s3("GET", "demo/record.tfstate", ""), site.inventory());
     let mut other_account = site.fresh_runner();
     other_account.environment.insert("AWS_ACCESS_KEY_ID", site.aws.key_for("111111111111"));
-    let [copied, other_region, protected] = [(); 3].map(|()| site.fresh_runner());
+    let [copied, other_region, outdated] = [(); 3].map(|()| site.fresh_runner());
     copied.edit("name: demo", "name: copy");
     other_region.edit("region: eu-central-1", "region: eu-west-1");
-    protected.append("deletionProtection: true");
+    outdated.edit("deletionProtection: true", "");
+    for runner in [&other_account, &copied, &other_region] {
+        runner.edit("deletionProtection: true", "deletionProtection: false");
+    }
     for command in ["create --yes", "upgrade apply --yes", "terminate --yes"] {
         other_account.expect(4, command).says("these credentials are for 111111111111");
         copied.expect(4, command).says("whose name is demo, and cctl.yaml says copy");
         other_region.expect(4, command).says("whose region is eu-central-1");
     }
     copied.expect(4, "iam create aws --yes");
-    protected.expect(4, "terminate --yes").says("deletionProtection");
+    site.expect(4, "terminate --yes").says("deletion protection");
     assert_eq!((site.aws.s3("GET", "demo/record.tfstate", ""), site.inventory()), (record, inventory));
+    outdated.expect(4, "terminate --yes").says("deletion protection");
 }
 
 #[test]
@@ -61,6 +65,13 @@ fn the_engine_is_recorded_and_the_environment_cannot_redirect_it() {
     let mut other_account = site.command("iam destroy --yes");
     other_account.env("AWS_ACCESS_KEY_ID", site.aws.key_for("111111111111"));
     crate::testbed::Running::start(other_account).expect(4);
+
+    // A node of some other workspace runs as one of the identities.
+    let profile = site.inventory().0["profile"].first().unwrap().clone();
+    let launch =
+        format!("RunInstances ImageId={STOCK_IMAGE} MinCount=1 MaxCount=1 IamInstanceProfile.Name={profile}");
+    let node = site.aws.call("ec2", &launch).one("instanceId");
+    site.expect(4, "iam destroy --yes").says(&format!("in use by {node}"));
 
     // Terraform appears on PATH, where it would be the first choice.
     symlink(Engine::Terraform.path(), site.path("../bin/terraform")).unwrap();
@@ -91,9 +102,6 @@ fn an_engine_below_the_floor_is_named() {
     site.expect(1, "create --yes --engine /bin/true").says("neither Terraform nor OpenTofu");
     site.expect(1, "create --yes --engine tofu").says("cannot find the program `tofu`");
     site.append(S3_STATE);
-    site.expect(
-        1,
-        &format!("create --yes --engine {}", crate::testbed::tool("oldest-engines/bin/tofu").display()),
-    )
-    .says("state in S3 needs 1.10.0");
+    site.expect(1, &format!("create --yes --engine {}", Engine::OldestTofu.path().display()))
+        .says("state in S3 needs 1.10.0");
 }

@@ -8,6 +8,16 @@ use crate::testbed::{Engine, STOCK_IMAGE, Site, on_both_engines};
 
 on_both_engines!(whole_life);
 
+#[test]
+fn whole_life_on_the_oldest_terraform() {
+    whole_life(Engine::OldestTerraform);
+}
+
+#[test]
+fn whole_life_on_the_oldest_tofu() {
+    whole_life(Engine::OldestTofu);
+}
+
 fn whole_life(engine: Engine) {
     let site = Site::new(engine);
     fs::remove_file(site.path("cctl.yaml")).unwrap();
@@ -88,8 +98,7 @@ fn upgrade(site: &Site) {
     assert_eq!(site.take_engine_calls(), ["plan", "show", "apply"]);
     assert_eq!(
         applied["plan"]["changes"][0]["attributes"][0],
-        json!({
-            "path": "max_size", "old": 2, "new": 4, "unknown": false, "sensitive": false, "forcesReplacement": false,
+        json!({ "path": "desired_capacity", "old": 2, "new": 4, "unknown": false, "sensitive": false, "forcesReplacement": false,
         })
     );
     site.inventory().assert_is_cluster(3, 1, 7);

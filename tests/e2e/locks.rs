@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::testbed::{ApiServer, Engine, S3_STATE, Site, Verdict};
+use crate::testbed::{ApiServer, Engine, HttpBackend, S3_STATE, Site, Verdict, on_both_engines};
 
 const CREATE: &str = "iam create aws --yes";
 
@@ -121,3 +121,21 @@ fn the_lock_of_a_bare_engine_is_respected() {
     site.expect(5, CREATE);
     assert!(site.aws.take_changes().is_empty());
 }
+
+fn stale_locks_in_an_http_backend_are_broken(engine: Engine) {
+    let (mut site, backend) = (Site::new(engine), HttpBackend::start());
+    site.use_http_credentials();
+    site.append(&backend.config);
+    for name in ["record", "iam"] {
+        let lock =
+            format!(r#"{{"ID":"{name}-1","Who":"someone@elsewhere","Created":"2026-01-01T00:00:00Z"}}"#);
+        backend.stored.lock().unwrap().insert(format!("/state/demo-{name}/lock"), lock.into());
+    }
+    site.ok("terminate --yes");
+    let shown = site.expect(4, "state unlock").stdout;
+    assert!(shown.contains("someone@elsewhere") || shown.contains("an unknown user."), "{shown}");
+    site.ok("state unlock --yes");
+    assert_eq!(backend.stored.lock().unwrap().keys().collect::<Vec<_>>(), ["/state/demo-record"]);
+}
+
+on_both_engines!(stale_locks_in_an_http_backend_are_broken);

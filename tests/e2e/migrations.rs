@@ -11,7 +11,7 @@ use cctl_cloud::{
     Target,
 };
 use cctl_config::{Config, Flaw, Provider};
-use cctl_engine::{Address, Choice, Migration, Move, Source, State, Stop};
+use cctl_engine::{Address, Change, Choice, Migration, Move, Secrets, Source, State, Stop};
 use cctl_lifecycle::{
     Consent, CreateOptions, Event, Frontend, IamRequest, Kind, Lifecycle, Mode, Question, Workspace,
 };
@@ -144,12 +144,15 @@ impl Target for Release {
         Part { purpose: Purpose::Other, group: None, precious: Some("data") }
     }
 
-    async fn connect(&self, _: &str) -> Result<Box<dyn Cloud>> {
+    async fn connect(&self, _: &str, _: &Secrets) -> Result<Box<dyn Cloud>> {
         Ok(Box::new(Nowhere))
     }
 
     fn check_iam(&self, _: &str, _: &str) -> Result<()> {
         Ok(())
+    }
+    fn effect(&self, _: &Change) -> Option<&'static str> {
+        None
     }
     fn is_echo(&self, _: &str) -> bool {
         false

@@ -1,8 +1,10 @@
 //! States in backends, and moving between them.
 
+use std::sync::{Arc, Mutex};
+
 use serde_json::Value;
 
-use crate::testbed::{ApiServer, Engine, HttpBackend, S3_STATE, Site, on_both_engines};
+use crate::testbed::{ApiServer, Engine, HttpBackend, S3_STATE, Site, on_both_engines, serve, wait_until};
 
 const KUBERNETES_STATE: &str = "state: { kubernetes: { secretSuffix: demo } }";
 
@@ -29,8 +31,7 @@ on_both_engines!(the_state_moves_through_each_backend);
 fn the_state_moves_through_each_backend(engine: Engine) {
     let (mut site, api_server, http) = (Site::new(engine), ApiServer::start(), HttpBackend::start());
     site.environment.insert("KUBECONFIG", api_server.kubeconfig());
-    site.environment.insert("TF_HTTP_USERNAME", HttpBackend::USER.into());
-    site.environment.insert("TF_HTTP_PASSWORD", HttpBackend::PASSWORD.into());
+    site.use_http_credentials();
     site.create_iam();
     let resources =
         |site: &Site| -> Value { site.ok("state pull --iam -o json").json()["state"]["resources"].clone() };
@@ -61,6 +62,7 @@ fn the_state_moves_through_each_backend(engine: Engine) {
     site.fresh_runner().ok("iam show").says("9 resources");
     move_to("");
     assert!(site.path("cctl-data/iam/terraform.tfstate").exists());
+    site.ok("iam upgrade apply --yes");
     site.ok("iam destroy --yes").says("9 resources");
     site.assert_nothing_is_left();
 }
@@ -74,6 +76,20 @@ fn a_state_is_never_moved_over_another() {
     creations.iter_mut().for_each(|creation| drop(creation.expect(0)));
     let stored = site.aws.s3("GET", "demo/iam.tfstate", "");
 
+    // A copy of a workspace that has fallen behind does not win over the backend, nor lose to it.
+    let copy = other.fresh_runner();
+    std::fs::create_dir_all(copy.path("cctl-data/iam")).unwrap();
+    let ledger: Value =
+        serde_json::from_str(&site.aws.s3("GET", "demo/record.tfstate", "").unwrap()).unwrap();
+    let mut record = serde_json::from_str::<Value>(
+        ledger["outputs"]["cctl_record"]["value"].as_str().unwrap(),
+    )
+    .unwrap()["record"]
+        .take();
+    record["version"] = 1.into();
+    std::fs::write(copy.path("cctl-data/record.json"), record.to_string()).unwrap();
+    copy.expect(4, "iam destroy --yes").says("the two differ");
+
     site.append(S3_STATE);
     site.expect(4, "iam destroy --yes").says("holds the record of another cluster");
     site.aws.s3("DELETE", "demo/record.tfstate", "");
@@ -81,3 +97,36 @@ fn a_state_is_never_moved_over_another() {
     site.fresh_runner().expect(4, "iam create aws --yes").says("has no record");
     assert_eq!((site.aws.s3("GET", "demo/iam.tfstate", ""), site.inventory().count("role")), (stored, 4));
 }
+
+/// There is no emulator for these two. This shows that both engines accept the settings, and where
+/// they then look.
+fn azure_and_google_settings_reach_the_engine(engine: Engine) {
+    let mut site = Site::new(engine);
+    let requests = Arc::new(Mutex::new(String::new()));
+    let seen = requests.clone();
+    let port = serve(move |request| {
+        seen.lock().unwrap().push_str(&request.path);
+        Vec::new()
+    });
+    site.environment.extend([
+        ("HTTPS_PROXY", format!("http://127.0.0.1:{port}")),
+        ("ARM_ACCESS_KEY", "ZHVtbXkta2V5".into()),
+        ("GOOGLE_OAUTH_ACCESS_TOKEN", "dummy".into()),
+        ("GOOGLE_STORAGE_CUSTOM_ENDPOINT", format!("http://127.0.0.1:{port}/storage/v1/")),
+    ]);
+    let local = site.config();
+    for (state, expected) in [
+        (
+            "azurerm: { storageAccountName: account, containerName: states, key: demo }",
+            "account.blob.core.windows.net",
+        ),
+        ("gcs: { bucket: states, prefix: demo }", "prefix=demo%2Frecord%2F"),
+    ] {
+        site.write_config(&format!("{local}state: {{ {state} }}"));
+        let mut run = site.start("status");
+        wait_until("the engine asks", || requests.lock().unwrap().contains(expected) || run.has_ended());
+        assert!(requests.lock().unwrap().contains(expected), "{requests:?} {}", run.stderr());
+    }
+}
+
+on_both_engines!(azure_and_google_settings_reach_the_engine);

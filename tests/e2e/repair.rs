@@ -63,14 +63,30 @@ fn a_state_that_the_backend_refused_is_pushed_later_and_kept() {
         true => Verdict::Refuse(403, "AccessDenied", "no".into()),
         false => Verdict::Pass,
     });
-    site.expect(1, "iam create aws --yes");
+    site.expect(1, "iam create aws --yes --rollback-on-failure")
+        .says("only in cctl-data/iam/errored.tfstate");
     let errored = fs::read(site.path("cctl-data/iam/errored.tfstate")).unwrap();
     site.expect(1, "iam destroy --yes");
 
     site.aws.calm();
-    site.ok("iam destroy --yes").says("could not save is stored now").says("- aws_iam_role.nodes[");
-    assert_eq!(site.files("cctl-data/rescued").into_values().collect::<Vec<_>>(), [errored]);
-    site.assert_nothing_is_left();
+    site.aws.take_changes();
+    site.ok("iam create aws --yes").says("could not save is stored now");
+    assert_eq!(site.aws.take_changes(), [""; 0]);
+    assert_eq!(
+        site.files("cctl-data/rescued").into_values().collect::<Vec<_>>(),
+        std::slice::from_ref(&errored)
+    );
+
+    // The operation is finished now, so the same file is outdated, whatever its serial says.
+    let stored = site.aws.s3("GET", "demo/iam.tfstate", "");
+    let mut outdated: serde_json::Value = serde_json::from_str(stored.as_ref().unwrap()).unwrap();
+    (outdated["serial"], outdated["resources"]) = (99.into(), serde_json::json!([]));
+    fs::write(site.path("cctl-data/iam/errored.tfstate"), outdated.to_string()).unwrap();
+    site.expect(4, "iam destroy").says("was not stored");
+    assert_eq!(
+        (site.aws.s3("GET", "demo/iam.tfstate", ""), site.files("cctl-data/rescued").len()),
+        (stored, 2)
+    );
 }
 
 /// The tests have a mount namespace of their own.

@@ -9,8 +9,7 @@ fn no_secret_reaches_an_output_or_a_log_and_all_files_are_private() {
     let (mut site, backend) = (Site::new(Engine::Tofu), HttpBackend::start());
     let token = "planted-session-token";
     site.environment.insert("AWS_SESSION_TOKEN", token.into());
-    site.environment.insert("TF_HTTP_USERNAME", HttpBackend::USER.into());
-    site.environment.insert("TF_HTTP_PASSWORD", HttpBackend::PASSWORD.into());
+    site.use_http_credentials();
     let planted = [SECRET_KEY, token, HttpBackend::PASSWORD];
     let echo = format!("You sent {}", planted.join(" and "));
 

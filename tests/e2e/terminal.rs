@@ -40,6 +40,7 @@ fn generate_asks_for_what_is_missing_until_it_is_valid() {
 #[test]
 fn asks_before_it_acts_and_shows_live_progress() {
     let site = Site::new(Engine::Tofu);
+    site.ok("iam create aws --dry-run").says("+ aws_iam_role.nodes[").says("dry run");
     let mut declined = at_terminal(site.command("iam create aws"));
     let screen = answer(&mut declined, "Apply this? [y/N]", "");
     assert!(
@@ -49,6 +50,7 @@ fn asks_before_it_acts_and_shows_live_progress() {
     expect_exit(declined, 4);
     assert!(site.aws.take_changes().is_empty() && !site.path("cctl-data/iam").exists());
 
+    site.take_engine_calls();
     let mut command = site.command("iam create aws");
     command.env("NO_COLOR", "1");
     let mut session = at_terminal(command);
@@ -60,6 +62,8 @@ fn asks_before_it_acts_and_shows_live_progress() {
         !regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().is_match(&screen),
         "NO_COLOR was ignored: {screen:?}"
     );
+
+    assert_eq!(site.take_engine_calls(), ["init", "plan", "apply"]);
 
     site.append("tags: { team: a }");
     let before = site.files("");

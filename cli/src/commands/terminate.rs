@@ -10,7 +10,7 @@ use crate::render::{self, paint};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Also delete the volumes that Kubernetes made, with their data
+    /// Also delete the volumes and snapshots that Kubernetes made, with their data
     #[arg(long)]
     delete_volumes: bool,
 }

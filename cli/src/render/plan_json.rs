@@ -2,7 +2,7 @@
 
 use cctl_cloud::Part;
 use cctl_engine::{Action, Change, Difference, Side};
-use cctl_lifecycle::{MigrationRun, Proposal};
+use cctl_lifecycle::{Diff, MigrationRun, Proposal};
 use serde_json::{Value, json};
 
 use super::group_json;
@@ -24,20 +24,21 @@ pub fn plan_json(proposal: &Proposal) -> Value {
             "adopt": diff.adopted(),
         },
         "nodeGroups": groups.collect::<Value>(),
-        "changes": diff.changes.iter().map(|(part, change)| change_json(part, change)).collect::<Value>(),
+        "changes": diff.changes.iter().map(|(part, change)| change_json(diff, part, change)).collect::<Value>(),
         "outputs": diff.outputs,
         "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),
         "stateMovesTo": diff.state_move.as_ref().map(ToString::to_string),
     })
 }
 
-fn change_json(part: &Part, change: &Change) -> Value {
+fn change_json(diff: &Diff, part: &Part, change: &Change) -> Value {
     json!({
         "address": change.address,
         "action": change.action,
         "purpose": part.purpose,
         "nodeGroup": part.group,
         "precious": part.precious.is_some(),
+        "effect": diff.effects.get(&change.address),
         "adopted": change.imported,
         "movedFrom": change.moved_from,
         "attributes": change.differences.iter().map(difference_json).collect::<Value>(),

@@ -29,7 +29,7 @@ pub fn plan_text(proposal: &Proposal) -> String {
     for changes in diff.changes.chunk_by(|(a, _), (b, _)| (a.purpose, &a.group) == (b.purpose, &b.group)) {
         sections.push(section(
             &title(&changes[0].0),
-            changes.iter().map(|(part, change)| change_lines(part, change)).collect(),
+            changes.iter().map(|(part, change)| change_lines(diff, part, change)).collect(),
         ));
     }
     if diff.changes.is_empty() {
@@ -80,11 +80,12 @@ fn state_lines(diff: &Diff) -> String {
     lines
 }
 
-fn change_lines(part: &Part, change: &Change) -> String {
+fn change_lines(diff: &Diff, part: &Part, change: &Change) -> String {
     let remarks = [
         change.imported.then(|| "adopted".to_owned()),
         change.moved_from.as_ref().map(|old| format!("was {old}")),
         (change.action == Action::Replace).then(|| paint::danger("replaced")),
+        diff.effects.get(&change.address).map(paint::warning),
         change.tainted.then(|| "its creation never finished".to_owned()),
         (change.action == Action::Forget).then(|| "leaves the state, and stays in the cloud".to_owned()),
         part.precious

@@ -9,11 +9,11 @@ mod found;
 mod part;
 mod pins;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use cctl_config::{Config, Flaw, Provider};
-use cctl_engine::{Address, Migration, Source, State};
+use cctl_engine::{Address, Change, Migration, Secrets, Source, State};
 use serde::{Deserialize, Serialize};
 
 pub use error::{Error, Result};
@@ -78,6 +78,8 @@ pub struct ClusterInputs<'a> {
     pub identity: &'a Identity,
     pub pins: &'a Pins,
     pub node_identities: &'a NodeIdentities,
+    /// The groups that exist already.
+    pub started_groups: &'a BTreeSet<String>,
     pub ssh_public_keys: &'a [String],
 }
 
@@ -116,6 +118,9 @@ pub trait Target: Send + Sync {
 
     fn part(&self, address: &Address) -> Part;
 
+    /// What an update in place does to running nodes, where that is not what it looks like.
+    fn effect(&self, change: &Change) -> Option<&'static str>;
+
     /// Whether an attribute only repeats another one, and so would clutter a diff.
     fn is_echo(&self, attribute: &str) -> bool;
 
@@ -128,8 +133,8 @@ pub trait Target: Send + Sync {
     /// Whether an error of the provider is one of eventual consistency, which a new try may mend.
     fn is_passing(&self, error: &str) -> bool;
 
-    /// Finds the credentials that the engine will use, and whose they are.
-    async fn connect(&self, region: &str) -> Result<Box<dyn Cloud>>;
+    /// Finds the credentials that the engine will use, and whose they are. `secrets` learns them.
+    async fn connect(&self, region: &str, secrets: &Secrets) -> Result<Box<dyn Cloud>>;
 }
 
 /// One region of one account.

@@ -1,6 +1,6 @@
 //! What is decided once for a cluster and then kept, so that no later look-up moves a node.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_config::{Config, NodeGroup, Role};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,9 @@ pub struct Pins {
     pub image: Image,
     /// The zones for groups that name none, best first.
     pub default_zones: Vec<String>,
+    /// The zones that have a network. One that no group uses any more stays, since nodes may still
+    /// run in it, and the engine would remove its NAT gateway before it moves anything out.
+    pub network_zones: BTreeSet<String>,
     /// The stable id in each group's cloud names, by the group's key.
     pub group_ids: BTreeMap<String, String>,
     /// The control-plane nodes, by `GROUP-INDEX`.
@@ -35,7 +38,9 @@ pub struct Node {
 impl Pins {
     /// Gives each group its id and each control-plane node its place, keeping the earlier ones.
     pub fn new(config: &Config, image: Image, default_zones: Vec<String>, earlier: Option<&Self>) -> Self {
-        let mut pins = Self { image, default_zones, group_ids: BTreeMap::new(), nodes: BTreeMap::new() };
+        let network_zones = earlier.map(|earlier| earlier.network_zones.clone()).unwrap_or_default();
+        let mut pins =
+            Self { image, default_zones, network_zones, group_ids: BTreeMap::new(), nodes: BTreeMap::new() };
         pins.group_ids = earlier.map(|earlier| earlier.group_ids.clone()).unwrap_or_default();
         pins.group_ids.retain(|key, _| config.node_groups.contains_key(key));
         for (key, group) in &config.node_groups {
@@ -47,7 +52,16 @@ impl Pins {
                 pins.place(key, group.count, pins.zones(config, group), earlier);
             }
         }
+        pins.network_zones.extend(pins.zones_in_use(config));
         pins
+    }
+
+    pub fn zones_in_use(&self, config: &Config) -> BTreeSet<String> {
+        let workers = config.node_groups.values().filter(|group| group.role == Role::Worker);
+        workers
+            .flat_map(|group| self.zones(config, group))
+            .chain(self.nodes.values().map(|node| node.zone.clone()))
+            .collect()
     }
 
     /// A group's zones. Without a choice, a single control-plane node means a single zone, since
@@ -123,6 +137,7 @@ mod tests {
         assert_eq!(zones(&pin("count: 5", Some(&three))), "abcab");
         assert_eq!(zones(&pin("count: 3, zones: [d, c, b, a]", Some(&three))), "abc");
         assert_eq!(zones(&pin("count: 3, zones: [b, c, d]", Some(&three))), "dbc");
+        assert_eq!(pin("count: 1", Some(&three)).network_zones, three.network_zones);
     }
 
     #[test]

@@ -38,9 +38,8 @@ pub struct Config {
     pub tags: BTreeMap<String, String>,
     /// A backend for the state. Without one, the state is in the workspace.
     pub state: Option<RemoteState>,
-    /// Makes `terminate` refuse.
-    #[serde(default)]
-    pub deletion_protection: bool,
+    /// Makes `terminate` refuse. With a remote state, leaving it out does not lift it until the next upgrade.
+    pub deletion_protection: Option<bool>,
     /// Makes new nodes copy their journal to the serial console.
     #[serde(default)]
     pub debug: bool,

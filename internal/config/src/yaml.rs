@@ -126,12 +126,16 @@ impl<'a> Reader<'a> {
 
     fn syntax(&self, error: &ScanError) -> Problem {
         let span = Span { line: error.marker().line().max(1), column: error.marker().col() + 1, length: 1 };
-        let line = self.text.lines().nth(span.line - 1).unwrap_or_default();
-        let hint = match line.trim_start_matches(' ').starts_with('\t') {
-            true => "indent with spaces: YAML allows no tabs there",
-            false => {
-                "check the indentation and the quotes, here and in the line before; each `:` needs a space after it"
-            }
+        // A fault often shows only in the next line.
+        let near: Vec<_> = self.text.lines().take(span.line).skip(span.line.saturating_sub(2)).collect();
+        let hint = if self.text.trim_start().starts_with("```") {
+            "remove the ``` lines that were pasted with it"
+        } else if near.iter().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+            "indent with spaces: YAML allows no tabs there"
+        } else if near.iter().any(|line| line.contains('\u{a0}')) {
+            "put a plain space in place of the no-break space, here or in the line before"
+        } else {
+            "check the indentation and the quotes, here and in the line before; each `:` needs a space after it"
         };
         Problem::new(span, format!("this is not valid YAML: {}", error.info()), hint)
     }

@@ -83,6 +83,8 @@ fn each_fault_is_one_problem_that_names_its_cause() {
     let added = |lines: &str| format!("{CLEAN}{lines}").into_bytes();
     for (text, cause) in [
         (Vec::new(), "the file is empty"),
+        (format!("```yaml\n{CLEAN}```\n").into(), "remove the ``` lines"),
+        (CLEAN.replace("name: ", "name:\u{a0}").into(), "no-break space"),
         (CLEAN.replace("    region", "\tregion").into(), "no tabs"),
         (CLEAN.replace("    region", "  \u{a0} region").into(), "no-break space"),
         (CLEAN.replace("count: 2", "count: 2, diskSize: 30GB").into(), "with no unit"),

@@ -37,8 +37,6 @@ pub struct Failure {
     /// It only read or wrote a state. Such calls are not logged.
     pub is_bookkeeping: bool,
     pub log: Option<PathBuf>,
-    /// A state that the engine could store nowhere, and where it was put instead.
-    pub rescued_state: Option<PathBuf>,
 }
 
 impl Error {

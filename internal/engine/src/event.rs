@@ -1,5 +1,6 @@
 //! The engine's JSON stream, as typed events.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -38,6 +39,8 @@ pub enum Event {
         action: Action,
     },
     Diagnostic(Diagnostic),
+    /// The engine could store its state nowhere. This is the file that took it, if any did.
+    Rescued(Option<PathBuf>),
     /// Any other message, known or not, whole but for its secrets.
     Other(Value),
 }

@@ -139,6 +139,7 @@ impl Module {
         if !providers.is_symlink() {
             files::rename(&providers, &self.folder.join(PROVIDERS))?;
         }
+        LEFT_BY_INIT.iter().rev().try_for_each(|path| files::remove(&self.folder.join(path)))?;
         LEFT_BY_INIT
             .iter()
             .try_for_each(|path| files::copy(&draft.folder.join(path), &self.folder.join(path)))

@@ -22,10 +22,17 @@ impl StateLock {
         let (_, info) = text.split_once("Lock Info:")?;
         let field = |name| info.lines().find_map(|line| line.trim().strip_prefix(name)).map(str::trim);
         let created = field("Created:").and_then(|time| time.strip_suffix(" +0000 UTC"));
-        Some(Self {
-            id: field("ID:")?.to_owned(),
-            who: field("Who:")?.to_owned(),
-            created: created.and_then(|time| format!("{time}Z").parse().ok()),
+        let id = field("ID:")?;
+        // With the `http` backend, Terraform describes the lock that it asked for. Of the one that
+        // is held, it gives only the id.
+        let held = text.split_once("ID=").and_then(|(_, rest)| rest.split_whitespace().next());
+        Some(match held.filter(|held| *held != id) {
+            Some(held) => Self { id: held.to_owned(), who: "an unknown user".to_owned(), created: None },
+            None => Self {
+                id: id.to_owned(),
+                who: field("Who:")?.to_owned(),
+                created: created.and_then(|time| format!("{time}Z").parse().ok()),
+            },
         })
     }
 

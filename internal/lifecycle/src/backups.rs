@@ -41,7 +41,7 @@ impl Backup {
 pub(crate) fn list(workspace: &Workspace) -> Result<Vec<Backup>> {
     let read = |folder: PathBuf| {
         let backup: Backup = record::decode(&files::read(&folder.join(DESCRIPTION)).ok()??, "").ok()?;
-        folder.ends_with(&backup.id).then(|| Backup { folder, ..backup })
+        folder.ends_with(&backup.id).then_some(Backup { folder, ..backup })
     };
     Ok(files::list(&workspace.data("backups"))?.into_iter().filter_map(read).collect())
 }

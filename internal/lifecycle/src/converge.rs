@@ -250,8 +250,12 @@ impl Run<'_> {
     }
 
     async fn finish(&mut self, work: &Work<'_>) -> Result<()> {
-        let mut entry =
-            StackRecord { unfinished: None, providers: work.module.providers()?, ..work.goal.entry.clone() };
+        let mut entry = StackRecord {
+            was_created: true,
+            unfinished: None,
+            providers: work.module.providers()?,
+            ..work.goal.entry.clone()
+        };
         entry.migrations.extend(work.migrations.iter().map(|migration| migration.name.to_owned()));
         self.record_goal(work, entry).await
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{GroupSummary, Part, Target};
-use cctl_engine::{Action, Change, Move, Plan, State};
+use cctl_engine::{Action, Address, Change, Move, Plan, State};
 
 use crate::{Inputs, Location};
 
@@ -13,6 +13,8 @@ pub struct Diff {
     pub groups: Vec<GroupChange>,
     /// Sorted by purpose, then node group.
     pub changes: Vec<(Part, Change)>,
+    /// What some of the updates do to running nodes.
+    pub effects: BTreeMap<Address, &'static str>,
     pub outputs: Vec<String>,
     pub migrations: Vec<MigrationRun>,
     /// Where the state would move first.
@@ -42,7 +44,10 @@ impl Diff {
         changes.sort_by(|(a, a_change), (b, b_change)| {
             (a.purpose, &a.group, &a_change.address).cmp(&(b.purpose, &b.group, &b_change.address))
         });
+        let effects =
+            plan.changes.iter().filter_map(|change| Some((change.address.clone(), target.effect(change)?)));
         Self {
+            effects: effects.collect(),
             groups: group_changes(target.node_groups(state), inputs),
             changes,
             outputs: plan.outputs.clone(),

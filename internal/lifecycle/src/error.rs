@@ -1,5 +1,7 @@
 //! Why an operation did not finish.
 
+use std::path::PathBuf;
+
 use cctl_cloud::Stack;
 use cctl_engine::Address;
 
@@ -37,6 +39,8 @@ pub struct Unfinished {
     pub existing: Option<Vec<Address>>,
     /// What the engine had begun to change and did not report on.
     pub in_doubt: Vec<Address>,
+    /// The file with a state that could not be stored.
+    pub unsaved_state: Option<PathBuf>,
     pub rolled_back: bool,
 }
 
@@ -82,6 +86,8 @@ impl Error {
             Self::Engine(_) | Self::Cloud(_) => Kind::Failed,
             Self::Plain { kind, .. } => *kind,
             Self::Declined | Self::Guarded(_) => Kind::Refused,
+            // An interrupt promises that the state is saved.
+            Self::Unfinished(unfinished) if unfinished.unsaved_state.is_some() => Kind::Failed,
             Self::Unfinished(unfinished) => unfinished.cause.kind(),
         }
     }

@@ -1,6 +1,6 @@
 //! The record: what cctl must remember beside the engine's states.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use cctl_cloud::{ClusterInputs, Identity, NodeIdentities, Pins, Stack, Target};
@@ -41,6 +41,8 @@ pub struct StackRecord {
     pub providers: BTreeMap<String, String>,
     /// The names of the state migrations that it needs no more.
     pub migrations: Vec<String>,
+    /// Whether it was ever complete. From then on it may be in use, and is never rolled back.
+    pub was_created: bool,
     /// Set before the first change and cleared after the last. While it is set, the cloud may hold
     /// what the state does not.
     pub unfinished: Option<Operation>,
@@ -52,8 +54,10 @@ pub struct StackRecord {
 pub enum Inputs {
     Cluster {
         config: Box<Config>,
-        pins: Pins,
+        pins: Box<Pins>,
         node_identities: NodeIdentities,
+        /// The autoscaled groups that exist, and whose size is therefore not cctl's to set.
+        started_groups: BTreeSet<String>,
         /// The public half of the key that cctl made, if the config names none.
         made_key: Option<String>,
     },
@@ -134,6 +138,7 @@ impl StackRecord {
             inputs,
             template_version: cctl_templates::VERSION,
             providers: BTreeMap::new(),
+            was_created: false,
             unfinished: None,
         }
     }
@@ -142,7 +147,7 @@ impl StackRecord {
         let identity = &self.identity;
         Ok(match &self.inputs {
             Inputs::Iam { tags } => target.iam_source(identity, tags)?,
-            Inputs::Cluster { config, pins, node_identities, made_key } => {
+            Inputs::Cluster { config, pins, node_identities, started_groups, made_key } => {
                 let keys: Vec<_> =
                     config.ssh.public_keys.iter().chain(made_key).map(|key| key.trim().to_owned()).collect();
                 target.cluster_source(&ClusterInputs {
@@ -150,6 +155,7 @@ impl StackRecord {
                     identity,
                     pins,
                     node_identities,
+                    started_groups,
                     ssh_public_keys: &keys,
                 })?
             }
@@ -163,6 +169,10 @@ impl Inputs {
             Self::Cluster { .. } => Stack::Cluster,
             Self::Iam { .. } => Stack::Iam,
         }
+    }
+
+    pub(crate) fn is_protected(&self) -> bool {
+        matches!(self, Self::Cluster { config, .. } if config.deletion_protection == Some(true))
     }
 
     pub fn pins(&self) -> Option<&Pins> {

@@ -52,22 +52,28 @@ impl Run<'_> {
             let message = format!("cannot move the state to {}, which holds {what}", destination.location);
             Err(Error::refused(message, "give each cluster a `state:` of its own"))
         };
-        if !there.is_empty() {
-            let is_this_one = self.record.uids().iter().all(|uid| there.uids().contains(uid));
-            return if is_this_one {
-                self.lifecycle.check_config(there)
-            } else {
-                refusal("the record of another cluster")
-            };
+        if !there.is_empty() && there.uids() != self.record.uids() {
+            return refusal("the record of another cluster");
         }
         let ids = |state: State| {
             state.resources.iter().map(|resource| resource.id().to_owned()).collect::<BTreeSet<_>>()
         };
         for stack in Stack::ALL {
+            let (theirs, ours) = (ids(destination.state(stack).await?), ids(self.state(stack).await?));
             // What an interrupted move left there shares resources with the state here.
-            let theirs = ids(destination.state(stack).await?);
-            if !theirs.is_empty() && theirs.is_disjoint(&ids(self.state(stack).await?)) {
+            if there.is_empty() && !theirs.is_empty() && theirs.is_disjoint(&ours) {
                 return refusal("another state");
+            }
+            let [their_inputs, our_inputs] =
+                [there, &self.record].map(|record| record.stack(stack).map(|entry| &entry.inputs));
+            if !there.is_empty() && (theirs != ours || their_inputs != our_inputs) {
+                return Err(Error::refused(
+                    format!(
+                        "both {} and {} hold this cluster's state, and the two differ",
+                        self.store.location, destination.location
+                    ),
+                    "if the new place is right, go on in a folder without this cctl-data; if not, empty that place first",
+                ));
             }
         }
         Ok(())
@@ -91,11 +97,6 @@ impl Run<'_> {
             }
             there = self.record.clone();
             destination.save(&there).await?;
-        } else {
-            self.lifecycle.notice(format!(
-                "{} has this cluster's state already, so that one is used",
-                destination.location
-            ));
         }
 
         // An engine in the workspace would offer to copy a local state over the remote one.

@@ -15,13 +15,24 @@ impl Run<'_> {
     pub async fn repair(&mut self, stack: Stack) -> Result<()> {
         let Some(entry) = self.record.stack(stack).cloned() else { return Ok(()) };
         if self.store.location.remote.is_none() {
-            self.mend_torn_state(stack, entry).await?;
+            self.mend_torn_state(stack, &entry).await?;
         }
-        self.push_errored_state(stack).await
+        self.push_errored_state(stack, &entry).await
+    }
+
+    /// Makes the next plan look for what the state lacks, whatever happens before it.
+    async fn distrust_state(&mut self, stack: Stack, entry: &StackRecord) -> Result<()> {
+        match entry.unfinished {
+            Some(_) => Ok(()),
+            None => {
+                self.save(stack, Some(StackRecord { unfinished: Some(Operation::Restore), ..entry.clone() }))
+                    .await
+            }
+        }
     }
 
     /// Terraform rewrites a local state in place, so a kill or a full disk can cut it short.
-    async fn mend_torn_state(&mut self, stack: Stack, entry: StackRecord) -> Result<()> {
+    async fn mend_torn_state(&mut self, stack: Stack, entry: &StackRecord) -> Result<()> {
         let module = self.store.module(stack);
         let content = files::read(&module.state_file())?.unwrap_or_default();
         if serde_json::from_slice::<IgnoredAny>(&content).is_ok() {
@@ -37,9 +48,7 @@ impl Run<'_> {
             return Ok(());
         }
 
-        // First the record, so that what the copy lacks is looked for whatever happens next.
-        let unfinished = entry.unfinished.or(Some(Operation::Restore));
-        self.save(stack, Some(StackRecord { unfinished, ..entry })).await?;
+        self.distrust_state(stack, entry).await?;
         if !content.is_empty() {
             files::rename(&module.state_file(), &self.rescued(stack, "torn"))?;
         }
@@ -58,7 +67,7 @@ impl Run<'_> {
     }
 
     /// Pushes the state that the engine could not store. It is kept, whether or not that works.
-    async fn push_errored_state(&self, stack: Stack) -> Result<()> {
+    async fn push_errored_state(&mut self, stack: Stack, entry: &StackRecord) -> Result<()> {
         let errored = self.store.module(stack).errored_state_file();
         if !errored.exists() {
             return Ok(());
@@ -67,7 +76,11 @@ impl Run<'_> {
         let is_newer = |state: &State| {
             stored.serial <= state.serial && (stored.resources.is_empty() || stored.lineage == state.lineage)
         };
-        let outcome = match read_state(&errored).filter(is_newer) {
+        // Each failed write raises the serial, so it cannot show that another runner has finished since.
+        let is_overtaken = entry.unfinished.is_none() && self.store.location.remote.is_some();
+        let state = read_state(&errored).filter(|state| !is_overtaken && is_newer(state));
+        self.distrust_state(stack, entry).await?;
+        let outcome = match state {
             Some(state) => {
                 self.back_up(stack, Operation::Restore).await?;
                 self.engine.overwrite_state(&self.store.state_module(stack).await?, &state.raw).await?;

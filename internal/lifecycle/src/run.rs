@@ -183,7 +183,8 @@ impl<'a> Run<'a> {
         let place = format!("{} {region}", target.name());
         if self.cloud.as_ref().is_none_or(|(connected, _)| *connected != place) {
             self.lifecycle.step("Checking the credentials");
-            let cloud = self.lifecycle.stop.unless_requested(target.connect(region)).await??;
+            let cloud =
+                self.lifecycle.stop.unless_requested(target.connect(region, &self.engine.secrets)).await??;
             self.cloud = Some((place, cloud));
         }
         Ok(self.cloud())
@@ -255,7 +256,9 @@ impl<'a> Run<'a> {
             existing.map(|state| state.resources.into_iter().map(|resource| resource.address).collect());
         let in_doubt =
             std::mem::take(&mut *self.in_flight.lock().expect("not poisoned")).into_iter().collect();
+        let unsaved_state = Some(self.store.module(stack).errored_state_file()).filter(|path| path.exists());
         Error::Unfinished(Box::new(Unfinished {
+            unsaved_state,
             cause,
             operation,
             stack,

@@ -11,7 +11,7 @@ resource "aws_lb" "api" {
   internal           = var.internal_load_balancer
   security_groups    = [aws_security_group.this["load-balancer"].id]
   subnets = [
-    for zone in local.control_plane_zones :
+    for zone in keys(local.zones) :
     var.internal_load_balancer ? aws_subnet.private[zone].id : aws_subnet.public[zone].id
   ]
 

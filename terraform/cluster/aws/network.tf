@@ -4,7 +4,7 @@ locals {
 
   # A zone's letter picks its ranges, so that adding or dropping a zone moves no other subnet.
   zones = {
-    for zone in setunion(local.control_plane_zones, local.worker_zones) :
+    for zone in setunion(local.control_plane_zones, local.worker_zones, var.network_zones) :
     zone => index(["a", "b", "c", "d", "e", "f", "g", "h"], substr(zone, -1, 1))
   }
 }

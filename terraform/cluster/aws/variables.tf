@@ -26,12 +26,12 @@ variable "description" {
 }
 
 variable "node_groups" {
-  description = "The node groups. `zones` takes the place of `zone`. With `autoscaling`, `initial_count` holds only at creation."
+  description = "The node groups. `zones` takes the place of `zone`. Once `autoscaling.started` is set, `initial_count` no longer holds."
   type = map(object({
     id            = optional(string)
     role          = string
     initial_count = number
-    autoscaling   = optional(object({ min = number, max = number }))
+    autoscaling   = optional(object({ min = number, max = number, started = optional(bool, false) }))
     zone          = optional(string)
     zones         = optional(list(string), [])
     instance_type = string
@@ -121,6 +121,12 @@ variable "region" {
 variable "zone" {
   description = "The availability zone of each group that names none."
   type        = string
+}
+
+variable "network_zones" {
+  description = "Zones that keep their network although no group names them, as nodes may still run there."
+  type        = list(string)
+  default     = []
 }
 
 variable "ami" {

@@ -4,6 +4,11 @@ locals {
     key => merge(local.tags, { "Name" = group.name, "cctl:role" = "worker", "cctl:node-group" = key })
   }
 
+  sizes = {
+    for key, group in local.node_groups :
+    key => coalesce(group.autoscaling, { min = group.initial_count, max = group.initial_count, started = false })
+  }
+
   # The cluster autoscaler finds its groups by these.
   autoscaler_tags = {
     "k8s.io/cluster-autoscaler/enabled"       = "true"
@@ -74,10 +79,14 @@ resource "aws_autoscaling_group" "workers" {
   name                = each.value.name
   vpc_zone_identifier = [for zone in local.node_groups[each.key].zones : aws_subnet.private[zone].id]
 
-  # AWS keeps the size within the bounds, so without an autoscaler the bounds alone set it.
-  desired_capacity = local.node_groups[each.key].initial_count
-  min_size         = try(local.node_groups[each.key].autoscaling.min, local.node_groups[each.key].initial_count)
-  max_size         = try(local.node_groups[each.key].autoscaling.max, local.node_groups[each.key].initial_count)
+  min_size = local.sizes[each.key].min
+  max_size = local.sizes[each.key].max
+
+  # Null leaves the live size alone.
+  desired_capacity = local.sizes[each.key].started ? null : local.node_groups[each.key].initial_count
+
+  # The provider waits for one exact size, which an autoscaled group may never have.
+  wait_for_capacity_timeout = local.node_groups[each.key].autoscaling == null ? "10m" : "0"
 
   # Rebalancing zones would end nodes without draining them.
   suspended_processes = ["AZRebalance"]
@@ -99,10 +108,6 @@ resource "aws_autoscaling_group" "workers" {
       value               = tag.value
       propagate_at_launch = contains(keys(local.worker_tags[each.key]), tag.key)
     }
-  }
-
-  lifecycle {
-    ignore_changes = [desired_capacity]
   }
 
   depends_on = [aws_route.private, aws_route_table_association.private, aws_vpc_security_group_egress_rule.nodes]

@@ -152,3 +152,15 @@ impl Aws {
         std::mem::take(&mut self.proxy.changes.lock().unwrap())
     }
 }
+
+impl Drop for Aws {
+    /// Keeps the manual's list of permissions complete.
+    fn drop(&mut self) {
+        let (manual, mut needed) = (include_str!("../../../docs/aws.md"), self.proxy.needed.lock().unwrap());
+        needed.retain(|action| !manual.contains(&format!("`{action}`")));
+        assert!(
+            needed.is_empty() || std::thread::panicking(),
+            "docs/aws.md lacks the permissions {needed:?}"
+        );
+    }
+}

@@ -1,13 +1,15 @@
 //! A server for the engines' `http` backend, with GitLab's URLs and methods.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::http::{self, answer};
 
 pub struct HttpBackend {
     /// The line for `cctl.yaml`.
     pub config: String,
+    /// States and locks, by their URL's path.
+    pub stored: Arc<Mutex<HashMap<String, Vec<u8>>>>,
 }
 
 impl HttpBackend {
@@ -15,7 +17,8 @@ impl HttpBackend {
     pub const PASSWORD: &str = "planted-http-password";
 
     pub fn start() -> Self {
-        let stored = Mutex::new(HashMap::<String, Vec<u8>>::new());
+        let shared = Arc::new(Mutex::new(HashMap::<String, Vec<u8>>::new()));
+        let stored = shared.clone();
         let port = http::serve(move |request| {
             let (mut stored, path) =
                 (stored.lock().unwrap(), request.path.split('?').next().unwrap().to_owned());
@@ -32,6 +35,7 @@ impl HttpBackend {
         });
         let address = format!("http://127.0.0.1:{port}/state/demo");
         Self {
+            stored: shared,
             config: format!(
                 "state: {{ http: {{ address: '{address}', lockAddress: '{address}/lock', lockMethod: POST, unlockMethod: DELETE }} }}"
             ),

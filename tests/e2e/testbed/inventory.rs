@@ -36,6 +36,12 @@ const KINDS: &[(&str, &str, &str, &str)] = &[
         "AutoScalingGroups/member/AutoScalingGroupName",
     ),
     ("security group", "ec2", "DescribeSecurityGroups", "securityGroupInfo/item/groupId"),
+    (
+        "snapshot",
+        "ec2",
+        "DescribeSnapshots Filter.1.Name=volume-size Filter.1.Value.1=1",
+        "snapshotSet/item/snapshotId",
+    ),
     ("subnet", "ec2", "DescribeSubnets", "subnetSet/item/subnetId"),
     ("target group", "elbv2", "DescribeTargetGroups", "member/TargetGroupArn"),
     // moto gives each worker a second root volume, of 8 GiB, and forgets it.

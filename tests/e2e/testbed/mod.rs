@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub use aws::{Aws, REGION, SECRET_KEY, STOCK_IMAGE};
-pub use http::Request;
+pub use http::{Request, serve};
 pub use http_backend::HttpBackend;
 pub use inventory::Inventory;
 pub use kubernetes::ApiServer;
@@ -31,18 +31,21 @@ const PATIENCE: Duration = Duration::from_secs(900);
 pub enum Engine {
     Terraform,
     Tofu,
+    OldestTerraform,
+    OldestTofu,
 }
 
 impl Engine {
     pub fn program(self) -> &'static str {
         match self {
-            Self::Terraform => "terraform",
-            Self::Tofu => "tofu",
+            Self::Terraform | Self::OldestTerraform => "terraform",
+            Self::Tofu | Self::OldestTofu => "tofu",
         }
     }
 
     pub fn path(self) -> PathBuf {
-        tool("engines/bin").join(self.program())
+        let is_oldest = matches!(self, Self::OldestTerraform | Self::OldestTofu);
+        tool(if is_oldest { "oldest-engines/bin" } else { "engines/bin" }).join(self.program())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Stands between cctl and moto, to cause the faults that moto cannot show.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -41,6 +42,8 @@ pub struct Proxy {
     pub rule: Mutex<Option<Rule>>,
     /// The actions that changed something in moto, in order.
     pub changes: Mutex<Vec<String>>,
+    /// All such actions, which is what a user needs permission for.
+    pub needed: Mutex<BTreeSet<String>>,
     /// moto's models are not safe for threads, so it gets one request at a time.
     pub turn: Mutex<()>,
 }
@@ -82,6 +85,7 @@ impl Proxy {
         let _turn = self.turn.lock().unwrap();
         if request.is_change() {
             self.changes.lock().unwrap().push(request.action());
+            self.needed.lock().unwrap().insert(request.action());
         }
         request.send(moto).unwrap_or_default()
     }

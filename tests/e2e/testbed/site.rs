@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{Aws, Engine, Inventory, Outcome, REGION, Running, SECRET_KEY, tool};
+use super::{Aws, Engine, HttpBackend, Inventory, Outcome, REGION, Running, SECRET_KEY, tool};
 
 /// The smallest cluster. It names its identities, which spares most tests the IAM stack.
 const CONFIG: &str = "\
@@ -105,6 +105,11 @@ impl Site {
         self.edit("    instanceProfiles: { controlPlane: nodes, worker: nodes }\n", "");
     }
 
+    pub fn use_http_credentials(&mut self) {
+        self.environment.insert("TF_HTTP_USERNAME", HttpBackend::USER.into());
+        self.environment.insert("TF_HTTP_PASSWORD", HttpBackend::PASSWORD.into());
+    }
+
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().envs(&self.environment).env("CCTL", binary()).current_dir(self.path(""));
@@ -148,6 +153,11 @@ impl Site {
             .map(|call| call.split(' ').next().unwrap().to_owned())
             .filter(|call| call != "version")
             .collect()
+    }
+
+    /// Counts what moto holds now as someone else's.
+    pub fn reset_baseline(&mut self) {
+        self.baseline = self.aws.inventory();
     }
 
     /// What moto holds that it did not at the start.

@@ -77,18 +77,12 @@ struct Refusal {
 }
 
 impl Api {
-    pub async fn new(region: &str) -> Result<Self> {
+    pub async fn new(region: &str, secrets: Secrets) -> Result<Self> {
         let client = http::client()
             .map_err(|error| Error::unfit(causes(&*error), "check the certificate and proxy settings"))?;
         let loader = aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()));
         let config = loader.http_client(http::for_credentials(client.clone())).load().await;
-        Ok(Self {
-            region: region.to_owned(),
-            config,
-            client,
-            credentials: Mutex::default(),
-            secrets: Secrets::from_environment(),
-        })
+        Ok(Self { region: region.to_owned(), config, client, credentials: Mutex::default(), secrets })
     }
 
     pub async fn call(
@@ -260,8 +254,12 @@ impl Refusal {
     fn into_error(self, service: &Service, action: &str) -> Error {
         // A resource that vanishes between two calls of one listing is gone from the next listing.
         let is_changing = self.is_gone() || BUSY.iter().any(|part| self.code.contains(part));
-        // EC2 answers this for an address that a NAT gateway has not yet let go of.
-        let is_held = action == "ReleaseAddress" && self.code == "AuthFailure";
+        // EC2 has no code of its own for these two being still attached.
+        let is_held = match action {
+            "ReleaseAddress" => self.code == "AuthFailure",
+            "DeleteNetworkInterface" => self.message.contains("currently in use"),
+            _ => false,
+        };
         let passing = self.worth_retrying || is_changing || is_held;
         Error::Call { call: format!("{}:{action}", service.host), reason: self.message, passing }
     }

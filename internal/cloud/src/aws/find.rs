@@ -63,6 +63,11 @@ pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>
             .boxed(),
         finder.ec2(kind::VOLUME, "DescribeVolumes", "volumeSet/item", "volumeId", volume).boxed(),
         finder
+            .ec2(kind::SNAPSHOT, "DescribeSnapshots", "snapshotSet/item", "snapshotId", |found, _| {
+                vec![Found { removal: Removal::OnRequest, ..found }]
+            })
+            .boxed(),
+        finder
             .ec2(
                 kind::RULE,
                 "DescribeSecurityGroupRules",
@@ -143,7 +148,9 @@ impl Finder<'_> {
         // Filters only combine by "and", so each tag takes a call.
         for (key, value) in self.mark.tags_on(kind) {
             let filter = [("Filter.1.Name", &*format!("tag:{key}")), ("Filter.1.Value.1", value)];
-            let listed = self.api.list(&EC2, action, &filter, list).await?;
+            // Without an owner, EC2 would search all public snapshots too.
+            let owner = (kind == kind::SNAPSHOT).then_some(("Owner.1", "self"));
+            let listed = self.api.list(&EC2, action, &[&filter, owner.as_slice()].concat(), list).await?;
             items.extend(listed.into_iter().map(|item| (item.text(id).to_owned(), item)));
         }
         let marked =

@@ -11,6 +11,7 @@ pub(super) const NAT_GATEWAY: &str = "NAT gateway";
 pub(super) const ADDRESS: &str = "elastic IP";
 pub(super) const INTERFACE: &str = "network interface";
 pub(super) const VOLUME: &str = "volume";
+pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const RULE: &str = "security group rule";
 pub(super) const SECURITY_GROUP: &str = "security group";
 pub(super) const ROUTE: &str = "route";

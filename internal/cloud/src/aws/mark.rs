@@ -38,7 +38,7 @@ impl Mark {
         match kind {
             kind::SECURITY_GROUP => vec![own, kubernetes, (BALANCER_CONTROLLER, &self.full_name)],
             kind::INTERFACE => vec![own, kubernetes, (NETWORK_PLUGIN, &self.full_name)],
-            kind::VOLUME | kind::INSTANCE | kind::LAUNCH_TEMPLATE => vec![own, kubernetes],
+            kind::VOLUME | kind::SNAPSHOT | kind::INSTANCE | kind::LAUNCH_TEMPLATE => vec![own, kubernetes],
             _ => vec![own],
         }
     }

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use cctl_config::{Config, Flaw, Provider};
-use cctl_engine::{Address, Source, State, tfvars};
+use cctl_engine::{Address, Change, Secrets, Source, State, tfvars};
 
 use self::api::{Api, STS};
 use self::variables::{ClusterVariables, IamVariables};
@@ -87,6 +87,10 @@ impl Target for Aws {
         parts::part(address)
     }
 
+    fn effect(&self, change: &Change) -> Option<&'static str> {
+        parts::effect(change)
+    }
+
     fn is_echo(&self, attribute: &str) -> bool {
         attribute.contains("tags_all")
     }
@@ -104,8 +108,8 @@ impl Target for Aws {
         ["InUse", "InProgress", "DeleteConflict", "IncorrectState"].iter().any(|code| error.contains(code))
     }
 
-    async fn connect(&self, region: &str) -> Result<Box<dyn Cloud>> {
-        let api = Api::new(region).await?;
+    async fn connect(&self, region: &str, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
+        let api = Api::new(region, secrets.clone()).await?;
         let account = api.call(&STS, "GetCallerIdentity", &[]).await?.text("Account").to_owned();
         Ok(Box::new(Region { api, account }))
     }
@@ -128,7 +132,11 @@ impl Cloud for Region {
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
         match stack {
-            Stack::Cluster => find::cluster(&self.api, identity).await,
+            // Anyone's load balancer that is deleted just now fails the listing of all their tags.
+            Stack::Cluster => match find::cluster(&self.api, identity).await {
+                Err(error) if error.is_passing() => find::cluster(&self.api, identity).await,
+                found => found,
+            },
             Stack::Iam => find::iam(&self.api, identity).await,
         }
     }

@@ -1,6 +1,6 @@
 //! What each of the templates' resources is for.
 
-use cctl_engine::Address;
+use cctl_engine::{Action, Address, Change};
 
 use crate::{Part, Purpose};
 
@@ -27,6 +27,24 @@ pub(super) fn part(address: &Address) -> Part {
         _ => (Purpose::Other, None, None),
     };
     Part { purpose, group: group.map(str::to_owned), precious }
+}
+
+pub(super) fn effect(change: &Change) -> Option<&'static str> {
+    let changes = |path: &str| {
+        change.action == Action::Update && change.differences.iter().any(|difference| difference.path == path)
+    };
+    match change.address.resource() {
+        "aws_instance.control_plane" if changes("instance_type") => {
+            Some("stops and starts the node, at the same time as the others")
+        }
+        "aws_launch_template.workers" if changes("latest_version") => {
+            Some("running nodes stay as they are; only new ones get this")
+        }
+        "aws_autoscaling_group.workers" if changes("vpc_zone_identifier") => {
+            Some("running nodes stay in their zones")
+        }
+        _ => None,
+    }
 }
 
 #[cfg(test)]

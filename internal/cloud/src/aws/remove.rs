@@ -20,6 +20,7 @@ pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {
         kind::ADDRESS => (&EC2, "ReleaseAddress", "AllocationId"),
         kind::INTERFACE => (&EC2, "DeleteNetworkInterface", "NetworkInterfaceId"),
         kind::VOLUME => (&EC2, "DeleteVolume", "VolumeId"),
+        kind::SNAPSHOT => (&EC2, "DeleteSnapshot", "SnapshotId"),
         kind::SUBNET => (&EC2, "DeleteSubnet", "SubnetId"),
         kind::VPC => (&EC2, "DeleteVpc", "VpcId"),
         kind::SECURITY_GROUP => {

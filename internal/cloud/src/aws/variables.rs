@@ -1,8 +1,8 @@
 //! The variables of the AWS templates. Those that may be absent have defaults there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::{Autoscaling, Role};
+use cctl_config::Role;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ pub(super) struct ClusterVariables {
     account_id: Option<String>,
     region: String,
     zone: String,
+    network_zones: Option<BTreeSet<String>>,
     ami: String,
     root_device_name: Option<String>,
     iam_instance_profile_control_plane: String,
@@ -47,6 +48,13 @@ struct NodeGroup {
     disk_type: Option<String>,
 }
 
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Autoscaling {
+    min: u32,
+    max: u32,
+    started: Option<bool>,
+}
+
 impl ClusterVariables {
     pub fn new(inputs: &ClusterInputs) -> Self {
         let ClusterInputs { config, identity, pins, .. } = *inputs;
@@ -57,7 +65,11 @@ impl ClusterVariables {
                 id: pins.group_ids.get(key).cloned(),
                 role: group.role,
                 initial_count: group.count,
-                autoscaling: group.autoscaling,
+                autoscaling: group.autoscaling.map(|bounds| Autoscaling {
+                    min: bounds.min,
+                    max: bounds.max,
+                    started: Some(inputs.started_groups.contains(key)),
+                }),
                 zone: zones.first().cloned(),
                 zones: Some(zones),
                 instance_type: group.instance_type.clone(),
@@ -73,6 +85,7 @@ impl ClusterVariables {
             account_id: Some(identity.account.clone()),
             region: identity.region.clone(),
             zone: pins.nodes.values().next().map(|node| node.zone.clone()).unwrap_or_default(),
+            network_zones: Some(pins.network_zones.clone()),
             ami: pins.image.id.clone(),
             root_device_name: Some(pins.image.root_device.clone()),
             iam_instance_profile_control_plane: profiles.control_plane,

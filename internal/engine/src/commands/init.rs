@@ -12,8 +12,7 @@ impl Engine {
             return Ok(());
         };
         // Templates pin exact provider versions, so `-upgrade` only ever follows the templates.
-        let call =
-            Call::new(self, module, "init", Kind::Work).arg("-json").arg("-reconfigure").arg("-upgrade");
+        let call = Call::new(self, module, "init", Kind::Work).arg("-json").arg("-upgrade");
         // The lock file never leaves this machine, so it needs no checksums for other platforms.
         let is_noise = |event: &Event| matches!(event, Event::Diagnostic(warning) if warning.summary.starts_with("Incomplete lock file"));
         call.stream(&|event| {
@@ -34,7 +33,7 @@ impl Engine {
         // `init` saves the backend's settings, then installs the providers that the state names.
         // An empty plugin folder makes that second half fail at once.
         let settings = module.folder().join(BACKEND_SETTINGS);
-        files::remove(&settings)?;
+
         files::create_folder(&module.folder().join(".terraform/no-plugins"))?;
         let call = Call::new(self, module, "init", Kind::Bookkeeping).arg("-json");
         match call.arg("-plugin-dir=.terraform/no-plugins").stream(&drop).await {
@@ -55,6 +54,8 @@ impl Engine {
             return Ok(None);
         }
         files::remove(&module.folder().join(INITIALISED))?;
+        // Knowing of no earlier backend, the engine does not offer to move a state. cctl does that.
+        files::remove(&module.folder().join(BACKEND_SETTINGS))?;
         self.fingerprint(module).map(Some)
     }
 

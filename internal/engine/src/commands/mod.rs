@@ -42,14 +42,13 @@ impl<'a> Call<'a> {
 
     /// Runs a command that prints the JSON stream, and returns its exit code.
     async fn stream(self, observer: Observer<'_>) -> Result<i32> {
-        let (mut errors, mut rescued_state) = (Vec::new(), None);
+        let mut errors = Vec::new();
         let ended = self
             .run(&mut |line| {
                 let text = || Value::from(String::from_utf8_lossy(&line));
                 let message: Value = serde_json::from_slice(&line).unwrap_or_else(|_| text());
                 if message["type"] == "log" && message["state"].is_object() {
-                    rescued_state = self.rescue(&message["state"]);
-                    return;
+                    return observer(Event::Rescued(self.rescue(&message["state"])));
                 }
                 match Event::from_message(message, &self.engine.secrets) {
                     Event::Diagnostic(error) if error.severity == Severity::Error => errors.push(error),
@@ -62,7 +61,7 @@ impl<'a> Call<'a> {
             Some(EXIT_CHANGES) if self.subcommand == "plan" && !ended.stderr.contains("panic") => {
                 Ok(EXIT_CHANGES)
             }
-            _ => Err(self.failure(&ended, errors, rescued_state)),
+            _ => Err(self.failure(&ended, errors)),
         }
     }
 
@@ -78,7 +77,7 @@ impl<'a> Call<'a> {
             .await?;
         match ended.status.success() {
             true => Ok(output),
-            false => Err(self.failure(&ended, Vec::new(), None)),
+            false => Err(self.failure(&ended, Vec::new())),
         }
     }
 
@@ -112,7 +111,7 @@ impl<'a> Call<'a> {
         Some(file.keep().ok()?.1)
     }
 
-    fn failure(&self, ended: &Ended, mut errors: Vec<Diagnostic>, rescued_state: Option<PathBuf>) -> Error {
+    fn failure(&self, ended: &Ended, mut errors: Vec<Diagnostic>) -> Error {
         if let Some(urgency) = ended.stopped {
             return Error::Stopped(urgency);
         }
@@ -131,7 +130,6 @@ impl<'a> Call<'a> {
             diagnostics: errors,
             is_bookkeeping: self.kind == Kind::Bookkeeping,
             log: self.log().map(|log| log.path().to_owned()),
-            rescued_state,
         }))
     }
 }

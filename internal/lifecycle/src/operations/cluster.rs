@@ -1,6 +1,8 @@
 //! Creating, upgrading and terminating the cluster.
 
-use cctl_cloud::{NodeIdentities, Stack, Target};
+use std::collections::BTreeSet;
+
+use cctl_cloud::{NodeIdentities, Pins, Stack, Target};
 use cctl_config::Config;
 use cctl_engine::{Address, State};
 
@@ -43,11 +45,15 @@ impl Lifecycle {
 
     /// Removes the cluster and, on request, the volumes that it and earlier ones kept.
     pub async fn terminate(&self, delete_volumes: bool) -> Result<Vec<Removed>> {
-        if self.required_config()?.deletion_protection {
-            return Err(Error::refused(
+        let wanted = self.required_config()?.deletion_protection;
+        let protected = || {
+            Error::refused(
                 "this cluster has deletion protection",
-                "remove `deletionProtection: true` from cctl.yaml first",
-            ));
+                "set `deletionProtection: false` in cctl.yaml first",
+            )
+        };
+        if wanted == Some(true) {
+            return Err(protected());
         }
         let subject = Subject { command: "cctl terminate", stack: Some(STACK), mode: Mode::Apply };
         self.locked(subject, async |run| {
@@ -55,6 +61,14 @@ impl Lifecycle {
                 (run.record.kept_volumes.clone(), run.state(STACK).await?, Vec::new());
             match run.record.cluster.clone() {
                 None => run.check_unused(STACK, &state)?,
+                // A runner's copy of the config may be older than the protection.
+                Some(entry)
+                    if wanted.is_none()
+                        && run.store.location.remote.is_some()
+                        && entry.inputs.is_protected() =>
+                {
+                    return Err(protected());
+                }
                 Some(entry) => {
                     let removals = run.survey(STACK, &entry.identity, &state, delete_volumes).await?;
                     self.confirm(Question::Remove(&removals)).await?;
@@ -97,10 +111,15 @@ impl Run<'_> {
 
         let (pins, mut made_key) = match recorded.as_ref().map(|entry| &entry.inputs) {
             Some(Inputs::Cluster { config: applied, pins, made_key, .. }) => {
+                if applied.ssh != config.ssh {
+                    self.lifecycle.notice(
+                        "running nodes keep the SSH keys that they started with; only new nodes get these",
+                    );
+                }
                 let still_hold =
                     (&applied.provider, &applied.node_groups) == (&config.provider, &config.node_groups);
                 let pins = if still_hold {
-                    pins.clone()
+                    Pins::clone(pins)
                 } else {
                     self.ask_cloud(self.cloud().pin(config, Some(pins))).await?
                 };
@@ -108,6 +127,9 @@ impl Run<'_> {
             }
             _ => (self.ask_cloud(self.cloud().pin(config, None)).await?, None),
         };
+        for idle in pins.network_zones.difference(&pins.zones_in_use(config)) {
+            self.lifecycle.notice(format!("no group uses {idle} any more. Its network stays, and is billed, until the cluster is terminated"));
+        }
         let mut new_key = None;
         if !config.ssh.public_keys.is_empty() {
             made_key = None;
@@ -119,7 +141,23 @@ impl Run<'_> {
             }
         }
 
-        let inputs = Inputs::Cluster { config: Box::new(config.clone()), pins, node_identities, made_key };
+        let mut started_groups: BTreeSet<_> = config
+            .node_groups
+            .iter()
+            .filter(|(_, group)| group.autoscaling.is_some())
+            .map(|(key, _)| key.clone())
+            .collect();
+        if !started_groups.is_empty() {
+            let existing = target.node_groups(&self.state(STACK).await?);
+            started_groups.retain(|key| existing.contains_key(key));
+        }
+        let inputs = Inputs::Cluster {
+            started_groups,
+            config: Box::new(config.clone()),
+            pins: Box::new(pins),
+            node_identities,
+            made_key,
+        };
         let entry = match recorded {
             Some(recorded) => StackRecord { inputs, ..recorded },
             None => StackRecord::new(target, &config.name, self.cloud().account(), region, inputs),

@@ -1,11 +1,11 @@
 //! What creating and upgrading have in common for both stacks.
 
 use cctl_cloud::Stack;
-use cctl_engine::Address;
+use cctl_engine::{Address, Failure};
 
 use crate::converge::Goal;
 use crate::run::Run;
-use crate::{Consent, Converged, Error, Kind, Mode, Operation, Question, Result, StackRecord};
+use crate::{Consent, Converged, Error, Mode, Operation, Question, Result, StackRecord};
 
 #[derive(Debug)]
 pub struct CreateOptions {
@@ -36,10 +36,18 @@ impl Run<'_> {
 
     pub async fn create(&mut self, goal: Goal<'_>, rollback_on_failure: bool) -> Result<Converged> {
         let stack = goal.entry.inputs.stack();
+        let may_roll_back = !goal.entry.was_created && !goal.entry.inputs.is_protected();
         let mut error = match self.converge(goal).await {
-            Err(error @ Error::Unfinished(_)) if error.kind() == Kind::Failed => error,
+            Err(error) if failed_apply(&error).is_some() => error,
             outcome => return outcome,
         };
+        if !may_roll_back {
+            if rollback_on_failure {
+                self.lifecycle
+                    .notice("there is no rollback for a cluster that is protected, or was once complete");
+            }
+            return Err(error);
+        }
         // `--yes` confirms a creation, not the removal of what it made.
         let can_ask = self.lifecycle.frontend.consent() == Consent::Askable;
         if rollback_on_failure || can_ask && self.lifecycle.confirm(Question::RollBack(&error)).await.is_ok()
@@ -48,9 +56,9 @@ impl Run<'_> {
                 (Ok(()), Error::Unfinished(unfinished)) => unfinished.rolled_back = true,
                 (Ok(()), _) => {}
                 (Err(second), _) => {
+                    let first = failed_apply(&error).map_or("", |failure| &failure.diagnostics[0].summary);
                     self.lifecycle.notice(format!(
-                        "the rollback did not finish. The creation had failed with: {}",
-                        describe(&error)
+                        "the rollback did not finish. The creation had failed with: {first}"
                     ));
                     return Err(second);
                 }
@@ -67,10 +75,15 @@ impl Run<'_> {
     }
 }
 
-fn describe(error: &Error) -> String {
-    match error {
-        Error::Unfinished(unfinished) => describe(&unfinished.cause),
-        Error::Engine(cctl_engine::Error::Failed(failure)) => failure.diagnostics[0].summary.clone(),
-        other => other.to_string(),
+/// The engine's failure to create something, as against a failure to keep the books.
+fn failed_apply(error: &Error) -> Option<&Failure> {
+    let Error::Unfinished(unfinished) = error else { return None };
+    match &unfinished.cause {
+        Error::Engine(cctl_engine::Error::Failed(failure))
+            if !failure.is_bookkeeping && unfinished.unsaved_state.is_none() =>
+        {
+            Some(failure)
+        }
+        _ => None,
     }
 }

@@ -40,10 +40,13 @@ impl Lifecycle {
                     "restore it in a folder of its own, with a copy of cctl-data/backups",
                 ));
             }
+            // Without a record, nothing says that the stack was not completed after the backup.
+            let was_created = run.record.stack(stack).is_none_or(|current| current.was_created);
             let mut record = run.record.clone();
             let entry = record
                 .stack_mut(stack)
                 .insert(StackRecord {
+                    was_created,
                     unfinished: backup.entry.unfinished.or(Some(Operation::Restore)),
                     ..backup.entry.clone()
                 })

@@ -43,14 +43,16 @@ impl Ledger {
 
     /// Stores what `change` makes of the current entries, and tries again if another run was faster.
     pub async fn update(&self, change: impl Fn(&mut Entries) -> Result<()>) -> Result<Entries> {
-        let (mut failures, mut seen_lock) = (0, None);
+        let (mut failures, mut seen_lock, deadline) = (0, None, Instant::now() + STALE_PUSH * 2);
         loop {
             let error = match self.try_update(&change).await {
                 Err(Error::Engine(error)) => error,
                 outcome => return outcome,
             };
             match error {
-                cctl_engine::Error::Locked(lock) if self.engine.stop.requested().is_none() => {
+                cctl_engine::Error::Locked(lock)
+                    if self.engine.stop.requested().is_none() && Instant::now() < deadline =>
+                {
                     let (_, since) = seen_lock
                         .take_if(|(id, _)| *id == lock.id)
                         .unwrap_or((String::new(), Instant::now()));
