@@ -13,6 +13,7 @@ fn no_secret_reaches_an_output_or_a_log_and_all_files_are_private() {
     let planted = [SECRET_KEY, token, HttpBackend::PASSWORD];
     let echo = format!("You sent {}", planted.join(" and "));
 
+    std::fs::create_dir(site.path("cctl-data")).unwrap();
     let mut shown = String::new();
     site.aws.refuse("GetCallerIdentity", "InvalidClientTokenId", &echo);
     shown += &site.expect(1, "create --yes").says("You sent (sensitive)").text();

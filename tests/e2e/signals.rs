@@ -25,7 +25,8 @@ fn one_interrupt_waits_and_a_second_says_what_is_in_doubt() {
     run.signal(Signal::INT);
     let error = run.expect(130).json()["error"].clone();
     assert!(
-        error["message"].as_str().unwrap().contains("by force") && error["inDoubt"].is_array(),
+        error["message"].as_str().unwrap().contains("by force")
+            && error["inDoubt"].to_string().contains("aws_iam_role.nodes["),
         "{error}"
     );
     [roles, storing].iter().for_each(|gate| gate.open());

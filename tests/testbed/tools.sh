@@ -12,18 +12,18 @@ MICROMAMBA_RELEASE=${MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba
 
 find_micromamba() {
   command -v micromamba && return
-  local program=$CCTL_TOOLS/micromamba platform
+  local program=$CCTL_TOOLS/micromamba platform checksum
   if [ ! -x "$program" ]; then
     case "$(uname -sm)" in
-      "Linux x86_64") platform=linux-64 ;;
-      "Linux aarch64") platform=linux-aarch64 ;;
-      "Darwin x86_64") platform=osx-64 ;;
-      "Darwin arm64") platform=osx-arm64 ;;
-      *) echo "There is no micromamba build for $(uname -sm)." >&2 && return 1 ;;
+      "Linux x86_64") platform=linux-64 checksum=9496f94a8b78c536573c93d946ec9bba74bd9ff79ee55aaa4b546e30db8f511b ;;
+      "Darwin x86_64") platform=osx-64 checksum=d61b4b752be3464e7162688f568327888cd826c5ec14462e44f42816660e77fd ;;
+      "Darwin arm64") platform=osx-arm64 checksum=aa23d0e01d6f492f43aa86720c0f4c8db91978b81f8af46a852f6c4fcf6737d5 ;;
+      *) echo "Install micromamba and put it on PATH." >&2 && return 1 ;;
     esac
     echo "Downloading micromamba into $CCTL_TOOLS" >&2
     curl --fail --silent --show-error --location --output "$program.part" \
       "$MICROMAMBA_RELEASE/micromamba-$platform" || return
+    echo "$checksum  $program.part" | $(command -v sha256sum || echo shasum -a 256) -c - >&2 || return
     chmod +x "$program.part"
     mv "$program.part" "$program"
   fi

@@ -241,6 +241,8 @@ impl<'a> Run<'a> {
         let mut in_flight = self.in_flight.lock().expect("not poisoned");
         match &event {
             Started { address, .. } => drop(in_flight.insert(address.clone())),
+            // A stop cancels the provider's calls, which the cloud may have carried out all the same.
+            Errored { .. } if self.lifecycle.stop.requested().is_some() => {}
             Completed { address, .. } | Errored { address, .. } => drop(in_flight.remove(address)),
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! Where everything lives in a workspace.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cctl_cloud::Stack;
@@ -41,7 +42,10 @@ impl Workspace {
         if !ignore.exists() {
             files::write(&ignore, "# State, keys and logs: none of it belongs in version control.\n*\n")?;
         }
-        Ok(())
+        // A restored CI cache brings the folder back with the usual mode.
+        let folder = self.data("");
+        let private = std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o700));
+        Ok(private.map_err(cctl_engine::Error::file("protect", &folder))?)
     }
 
     pub(crate) fn new_log(&self, level: LogLevel) -> Result<Log> {
