@@ -140,6 +140,7 @@ impl Failure {
             EngineError::Malformed { .. } => {
                 self.hint("a newer engine may have written it: try a newer cctl")
             }
+            EngineError::Unfit { .. } => self.hint("mend that, then run this command again"),
             EngineError::Stopped(Urgency::Graceful) => {}
         }
     }

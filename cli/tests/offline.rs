@@ -71,6 +71,47 @@ fn config_problems() {
 }
 
 #[test]
+fn in_from_variables_and_out_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let variables = r#"
+name   = "old"
+region = "eu-west-1"
+zone   = "eu-west-1a"
+ami    = "ami-0123456789abcdef0"
+node_groups = {
+  control_plane_default = {
+    role = "control-plane", initial_count = 3, zone = "eu-west-1a"
+    instance_type = "m6a.xlarge", disk_size = 30, disk_type = "gp3"
+  }
+  worker_default = {
+    role = "worker", initial_count = "1", zone = "eu-west-1b"
+    instance_type = "m6a.xlarge", disk_size = 30, disk_type = "gp3", spare = true
+  }
+}
+iam_instance_profile_control_plane = "old_control_plane"
+iam_instance_profile_worker_nodes  = "old_workers"
+enable_snp      = true
+custom_endpoint = ""
+telemetry       = false
+"#;
+    fs::write(folder.path().join("old.tfvars"), variables).unwrap();
+    fs::write(folder.path().join("even.tfvars"), variables.replace("= 3,", "= 2,")).unwrap();
+    fs::write(folder.path().join("bad.tfvars"), variables.replace("\"worker\"", "\"node\"")).unwrap();
+    let commands = [
+        "config generate aws --from-tfvars bad.tfvars",
+        "-C even config generate aws --infrastructure-only --from-tfvars even.tfvars",
+        "config generate aws --infrastructure-only --from-tfvars old.tfvars",
+        "export out",
+        "-C new config generate aws --infrastructure-only",
+        "-C new export new/out",
+    ];
+    let transcript = transcript(folder.path(), &commands);
+    let files = ["cctl.yaml", "out/terraform.tfvars"]
+        .map(|path| fs::read_to_string(folder.path().join(path)).unwrap());
+    insta::assert_snapshot!(transcript + &files.join("\n"));
+}
+
+#[test]
 fn json_is_one_document_whatever_goes_wrong() {
     let folder = tempfile::tempdir().unwrap();
     for (arguments, code) in [

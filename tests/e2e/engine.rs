@@ -81,7 +81,8 @@ async fn any_string_reaches_the_engine_and_reads_back() {
         output "map" { value = var.map }"#;
     let source = source(main, &variables);
 
-    let read: Variables = tfvars::from_slice(source.variables.as_bytes()).unwrap();
+    let (read, _): (Variables, _) =
+        tfvars::Variables::parse(source.variables.as_bytes()).unwrap().read().unwrap();
     assert_eq!(read.list.iter().zip(&variables.list).find(|(read, written)| read != written), None);
     assert!(read == variables);
     for engine in engines().await {

@@ -62,9 +62,9 @@ impl Operation {
     /// Slightly fewer than the changes that it makes when undisturbed.
     fn changes(self) -> usize {
         match self {
-            Create => 52,
+            Create => 50,
             Upgrade => 11,
-            Terminate => 36,
+            Terminate => 32,
             CreateIam => 10,
         }
     }
@@ -97,6 +97,7 @@ fn run_case(
         site.edit("count: 1, instanceType: m6a.large }\n  workers", "count: 1, instanceType: m6a.large }\n  more: { role: worker, count: 2, instanceType: m6a.large, zones: [eu-central-1b] }\n  workers");
     }
 
+    site.aws.take_changes();
     let mut seen = 0;
     let is_point = move |request: &Request| {
         seen += usize::from(request.is_change());
@@ -107,6 +108,10 @@ fn run_case(
         _ => signal(&site, operation, fault, is_point),
     }
     site.aws.calm();
+    if fault == Sighup {
+        let made = site.aws.take_changes().len();
+        assert!(made < operation.changes() * 5 / 4 + 2, "the points miss the end of {made} changes");
+    }
     if is_remote {
         site = site.fresh_runner();
     }

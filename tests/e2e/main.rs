@@ -8,6 +8,7 @@ mod identity;
 mod life_cycle;
 mod locks;
 mod migrations;
+mod no_lock_in;
 mod remote_state;
 mod repair;
 mod secrets;

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cctl_cloud::{
-    Cloud, ClusterInputs, Found, GroupSummary, Identity, NodeIdentities, Part, Pins, Purpose, Result, Stack,
-    Target,
+    Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, NodeIdentities, Part, Pins, Purpose,
+    Result, Stack, Target, Unset,
 };
-use cctl_config::{Config, Flaw, Provider};
+use cctl_config::{Config, Flaw};
+use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Choice, Migration, Move, Secrets, Source, State, Stop};
 use cctl_lifecycle::{
     Consent, CreateOptions, Event, Frontend, IamRequest, Kind, Lifecycle, Mode, Question, Workspace,
@@ -163,7 +164,13 @@ impl Target for Release {
     fn default_region(&self) -> String {
         unreachable!()
     }
-    fn starter(&self, _: String, _: Option<String>) -> (Provider, &'static str) {
+    fn starter(&self, _: &str, _: &str, _: Option<&str>) -> Config {
+        unreachable!()
+    }
+    fn offline_source(&self, _: &Config, _: Option<&NodeIdentities>) -> Result<(Source, Vec<Unset>)> {
+        unreachable!()
+    }
+    fn config_from(&self, _: &Variables) -> Result<Imported> {
         unreachable!()
     }
     fn check(&self, _: &Config) -> Vec<Flaw> {

@@ -2,6 +2,8 @@
 
 mod config;
 mod create;
+mod export;
+mod generate;
 mod iam;
 mod output;
 mod state;
@@ -35,6 +37,8 @@ pub enum Command {
     Output(output::Arguments),
     /// Remove everything that the cluster owns
     Terminate(terminate::Arguments),
+    /// Write the cluster as a plain root module, for an engine without cctl
+    Export(export::Arguments),
     /// Inspect or repair the state
     #[command(subcommand)]
     State(state::Command),
@@ -50,6 +54,7 @@ impl Command {
             Self::Status => status::run(context).await,
             Self::Output(arguments) => arguments.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
+            Self::Export(arguments) => arguments.run(context).await,
             Self::State(command) => command.run(context).await,
         }
     }

@@ -12,7 +12,8 @@ mod pins;
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use cctl_config::{Config, Flaw, Provider};
+use cctl_config::{Config, Flaw};
+use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Migration, Secrets, Source, State};
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +81,21 @@ pub struct ClusterInputs<'a> {
     pub node_identities: &'a NodeIdentities,
     /// The groups that exist already.
     pub started_groups: &'a BTreeSet<String>,
-    pub ssh_public_keys: &'a [String],
+    /// The public SSH key that cctl made, if the config names none.
+    pub made_key: Option<&'a str>,
+}
+
+/// A required variable whose value only the cloud or the user can give.
+pub struct Unset {
+    pub name: &'static str,
+    pub meaning: &'static str,
+}
+
+pub struct Imported {
+    /// It may still break a rule of cctl's own.
+    pub config: Config,
+    /// The keys of the variables file that have no place in it, each with the reason.
+    pub left_out: Vec<(String, &'static str)>,
 }
 
 /// What can be said of a target without credentials.
@@ -91,8 +106,8 @@ pub trait Target: Send + Sync {
     /// The region to suggest: the one that the user's own tools would take, if they name one.
     fn default_region(&self) -> String;
 
-    /// The provider block and instance type of a new config.
-    fn starter(&self, region: String, image: Option<String>) -> (Provider, &'static str);
+    /// A config that suits a first cluster.
+    fn starter(&self, name: &str, region: &str, image: Option<&str>) -> Config;
 
     /// The target's limits, and those of each name that its templates derive.
     fn check(&self, config: &Config) -> Vec<Flaw>;
@@ -108,6 +123,16 @@ pub trait Target: Send + Sync {
     fn made_identities(&self, iam: &State) -> Option<NodeIdentities>;
 
     fn cluster_source(&self, inputs: &ClusterInputs) -> Result<Source>;
+
+    /// The module for a cluster that does not exist yet, and the variables that it leaves unset.
+    fn offline_source(
+        &self,
+        config: &Config,
+        node_identities: Option<&NodeIdentities>,
+    ) -> Result<(Source, Vec<Unset>)>;
+
+    /// The config that a variables file amounts to.
+    fn config_from(&self, variables: &Variables) -> Result<Imported>;
 
     fn iam_source(&self, identity: &Identity, tags: &BTreeMap<String, String>) -> Result<Source>;
 

@@ -36,6 +36,8 @@ pub struct Config {
     /// Tags for every cloud resource that takes them.
     #[serde(default)]
     pub tags: BTreeMap<String, String>,
+    /// A folder, relative to this file, whose Terraform files join the cluster's root module.
+    pub terraform_folder: Option<String>,
     /// A backend for the state. Without one, the state is in the workspace.
     pub state: Option<RemoteState>,
     /// Makes `terminate` refuse. With a remote state, leaving it out does not lift it until the next upgrade.
@@ -74,7 +76,7 @@ pub struct NodeGroup {
     pub autoscaling: Option<Autoscaling>,
 }
 
-fn default_disk_size() -> u32 {
+pub(crate) fn default_disk_size() -> u32 {
     30
 }
 

@@ -8,8 +8,9 @@ mod problem;
 mod provider;
 mod rules;
 mod schema;
-mod starter;
+
 mod state;
+mod writer;
 mod yaml;
 
 use std::fs::File;
@@ -20,7 +21,7 @@ pub use cluster::{AllowedSources, Autoscaling, Config, FormatVersion, Network, N
 pub use problem::{Flaw, Problem};
 pub use provider::{Aws, InstanceProfiles, Provider};
 pub use schema::schema;
-pub use starter::starter;
+
 pub use state::{Azurerm, Gcs, Http, Kubernetes, RemoteState, S3};
 
 pub const FILE_NAME: &str = "cctl.yaml";

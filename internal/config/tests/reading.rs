@@ -1,6 +1,6 @@
 //! Reading `cctl.yaml` as users type and save it.
 
-use cctl_config::{Aws, Config, MAX_BYTES, Problem, Provider, parse, starter};
+use cctl_config::{Aws, Config, MAX_BYTES, Problem, Provider, parse};
 
 const CLEAN: &str = "\
 version: v1
@@ -155,7 +155,7 @@ fn the_starter_file_keeps_text_as_text() {
         Provider::Aws(Aws { region: region.into(), image: None, instance_profiles: None, enable_snp: false })
     };
     for region in ["eu-central-1", "x\ndebug: true # \"", "null"] {
-        let config = read(starter("null", &provider(region), "m6a.large")).unwrap();
+        let config = read(Config::starter("null", provider(region), "m6a.large").to_yaml()).unwrap();
         assert_eq!((config.name.as_str(), config.provider, config.debug), ("null", provider(region), false));
     }
 }

@@ -23,6 +23,8 @@ pub enum Error {
     Stopped(Urgency),
     #[error("cannot {action} {}: {source}", path.display())]
     File { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot use {}: {reason}", path.display())]
+    Unfit { path: PathBuf, reason: String },
     #[error("cannot read {what}: {reason}")]
     Malformed { what: String, reason: String },
 }

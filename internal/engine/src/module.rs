@@ -107,7 +107,7 @@ impl Module {
     }
 
     /// The files in the folder that the engine would load, and all under `modules/`.
-    fn loaded_files(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn loaded_files(&self) -> Result<Vec<PathBuf>> {
         let is_loaded = |path: &PathBuf| LOADED.iter().any(|ending| path.to_string_lossy().ends_with(ending));
         let mut found: Vec<_> = files::list(&self.folder)?.into_iter().filter(is_loaded).collect();
         let mut unvisited = files::list(&self.folder.join("modules"))?;

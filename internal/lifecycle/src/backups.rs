@@ -68,7 +68,7 @@ impl Run<'_> {
         let may_be_stale =
             self.store.location.remote.is_some() && entry.template_version == cctl_templates::VERSION;
         if may_be_stale || source.templates.is_empty() {
-            source = entry.source(self.lifecycle.target(&entry.identity.target)?)?;
+            source = self.lifecycle.source(entry)?;
         }
         let taken = Timestamp::now();
         let id = format!("{}-{}", file_stamp(taken), stack.name());

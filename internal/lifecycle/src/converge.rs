@@ -105,7 +105,7 @@ impl Run<'_> {
         }
         let migrations = pending_migrations(target.migrations(stack), &goal.entry.migrations);
         Ok(Work {
-            source: goal.entry.source(target)?,
+            source: self.lifecycle.source(&goal.entry)?,
             module: self.store.module(stack),
             goal,
             stack,
@@ -134,7 +134,7 @@ impl Run<'_> {
         if let Some(recorded) =
             self.record.stack(work.stack).filter(|_| is_remote && !work.module.folder().exists())
         {
-            work.module.write(&recorded.source(work.target)?)?;
+            work.module.write(&self.lifecycle.source(recorded)?)?;
             self.init(&work.module).await?;
         }
         let copy = Some(&work.state).filter(|_| !is_remote || work.edits_state());

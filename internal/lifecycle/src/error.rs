@@ -80,7 +80,9 @@ impl Error {
 
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Config(_) | Self::Cloud(cctl_cloud::Error::Unfit { .. }) => Kind::Usage,
+            Self::Config(_)
+            | Self::Engine(cctl_engine::Error::Unfit { .. })
+            | Self::Cloud(cctl_cloud::Error::Unfit { .. }) => Kind::Usage,
             Self::Engine(cctl_engine::Error::Locked(_)) | Self::Locked { .. } => Kind::Locked,
             Self::Engine(cctl_engine::Error::Stopped(_)) => Kind::Interrupted,
             Self::Engine(_) | Self::Cloud(_) => Kind::Failed,

@@ -26,9 +26,9 @@ mod workspace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cctl_cloud::Target;
+use cctl_cloud::{Stack, Target};
 use cctl_config::Config;
-use cctl_engine::{Choice, LogLevel, Stop};
+use cctl_engine::{Choice, LogLevel, Source, Stop};
 
 pub use backups::Backup;
 pub use converge::{Converged, Mode};
@@ -37,7 +37,7 @@ pub use error::{Error, Kind, Result, Unfinished};
 pub use frontend::{Consent, Event, Frontend, HeldLock, Proposal, Question, Removals};
 pub use guard::Threat;
 pub use holder::Holder;
-pub use operations::{CreateOptions, IamRequest, StackStatus, Status};
+pub use operations::{CreateOptions, Exported, IamRequest, StackStatus, Status};
 pub use record::{Inputs, Operation, StackRecord};
 pub use store::Location;
 pub use teardown::Removed;
@@ -69,6 +69,19 @@ impl Lifecycle {
     fn required_config(&self) -> Result<&Config> {
         let missing = || cctl_config::Error::Missing(self.workspace.config_file()).into();
         self.config.as_ref().ok_or_else(missing)
+    }
+
+    /// A stack's root module: the templates, their variables and, for the cluster, the user's own files.
+    fn source(&self, entry: &StackRecord) -> Result<Source> {
+        let source = entry.source(self.target(&entry.identity.target)?)?;
+        if entry.inputs.stack() == Stack::Cluster { self.with_own_files(source) } else { Ok(source) }
+    }
+
+    fn with_own_files(&self, mut source: Source) -> Result<Source> {
+        if let Some(folder) = self.config.as_ref().and_then(|config| config.terraform_folder.as_ref()) {
+            source.add_folder(&self.workspace.path(folder))?;
+        }
+        Ok(source)
     }
 
     fn step(&self, step: impl Into<String>) {

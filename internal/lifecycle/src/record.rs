@@ -148,15 +148,14 @@ impl StackRecord {
         Ok(match &self.inputs {
             Inputs::Iam { tags } => target.iam_source(identity, tags)?,
             Inputs::Cluster { config, pins, node_identities, started_groups, made_key } => {
-                let keys: Vec<_> =
-                    config.ssh.public_keys.iter().chain(made_key).map(|key| key.trim().to_owned()).collect();
+                let made_key = made_key.as_deref();
                 target.cluster_source(&ClusterInputs {
                     config,
                     identity,
                     pins,
                     node_identities,
                     started_groups,
-                    ssh_public_keys: &keys,
+                    made_key,
                 })?
             }
         })

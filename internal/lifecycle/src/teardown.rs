@@ -48,6 +48,8 @@ impl Run<'_> {
     /// Removes a stack. Its folder and its record go only once nothing else is left.
     pub async fn tear_down(&mut self, entry: StackRecord, approved: &Removals) -> Result<Removed> {
         let stack = approved.stack;
+        // A fault in the user's own files must show before the removal is on record.
+        self.lifecycle.source(&entry)?;
         self.back_up(stack, Operation::Terminate).await?;
         self.save(stack, Some(StackRecord { unfinished: Some(Operation::Terminate), ..entry.clone() }))
             .await?;
@@ -83,7 +85,7 @@ impl Run<'_> {
     async fn destroy(&self, entry: &StackRecord, sweep: &mut Sweep<'_>) -> Result<()> {
         let (stack, target) = (entry.inputs.stack(), self.lifecycle.target(&entry.identity.target)?);
         let module = self.store.module(stack);
-        module.write(&entry.source(target)?)?;
+        module.write(&self.lifecycle.source(entry)?)?;
         self.init(&module).await?;
         let mut attempt = 0;
         loop {

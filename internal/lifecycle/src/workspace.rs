@@ -25,6 +25,10 @@ impl Workspace {
         self.root.join(cctl_config::FILE_NAME)
     }
 
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path)
+    }
+
     pub(crate) fn data(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join("cctl-data").join(path)
     }

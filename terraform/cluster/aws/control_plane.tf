@@ -43,5 +43,5 @@ resource "aws_instance" "control_plane" {
   }
 
   # A node needs its way out as soon as it boots.
-  depends_on = [aws_route.private, aws_route_table_association.private, aws_vpc_security_group_egress_rule.nodes]
+  depends_on = [aws_route.private, aws_route_table_association.private]
 }

@@ -12,6 +12,19 @@ resource "aws_security_group" "this" {
   description = "${each.key} of ${local.name}"
   vpc_id      = aws_vpc.this.id
   tags        = merge(local.tags, { "Name" = "${local.name}-${each.key}", "cctl:address" = "aws_security_group.this:${each.key}" })
+
+  # Outbound rules are inline, so that a group which is adopted half-made loses AWS's default rule.
+  # Inbound ones are not, so that the cloud controller's stay.
+  dynamic "egress" {
+    for_each = each.key == "load-balancer" ? local.ports : { all = 0 }
+
+    content {
+      protocol    = egress.key == "all" ? "-1" : "tcp"
+      from_port   = egress.value
+      to_port     = egress.value
+      cidr_blocks = [egress.key == "all" ? "0.0.0.0/0" : var.cidr]
+    }
+  }
 }
 
 locals {
@@ -64,25 +77,4 @@ resource "aws_vpc_security_group_ingress_rule" "clients" {
   from_port         = each.value.port
   to_port           = each.value.port
   tags              = merge(local.tags, { "cctl:address" = "aws_vpc_security_group_ingress_rule.clients:${each.key}" })
-}
-
-resource "aws_vpc_security_group_egress_rule" "load_balancer" {
-  for_each = local.ports
-
-  security_group_id            = aws_security_group.this["load-balancer"].id
-  referenced_security_group_id = aws_security_group.this["control-plane"].id
-  ip_protocol                  = "tcp"
-  from_port                    = each.value
-  to_port                      = each.value
-  tags                         = merge(local.tags, { "cctl:address" = "aws_vpc_security_group_egress_rule.load_balancer:${each.key}" })
-}
-
-resource "aws_vpc_security_group_egress_rule" "nodes" {
-  for_each = toset(["control-plane", "worker"])
-
-  description       = "packages, images and whatever pods call"
-  security_group_id = aws_security_group.this[each.key].id
-  cidr_ipv4         = "0.0.0.0/0"
-  ip_protocol       = "-1"
-  tags              = merge(local.tags, { "cctl:address" = "aws_vpc_security_group_egress_rule.nodes:${each.key}" })
 }

@@ -110,5 +110,5 @@ resource "aws_autoscaling_group" "workers" {
     }
   }
 
-  depends_on = [aws_route.private, aws_route_table_association.private, aws_vpc_security_group_egress_rule.nodes]
+  depends_on = [aws_route.private, aws_route_table_association.private]
 }

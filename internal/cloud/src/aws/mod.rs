@@ -11,6 +11,7 @@ mod mark;
 mod outputs;
 mod parts;
 mod remove;
+mod to_config;
 mod variables;
 mod xml;
 
@@ -20,10 +21,13 @@ use async_trait::async_trait;
 use cctl_config::{Config, Flaw, Provider};
 use cctl_engine::{Address, Change, Secrets, Source, State, tfvars};
 
+use cctl_engine::tfvars::Variables;
+
 use self::api::{Api, STS};
 use self::variables::{ClusterVariables, IamVariables};
 use crate::{
-    Cloud, ClusterInputs, Found, GroupSummary, Identity, NodeIdentities, Part, Pins, Result, Stack, Target,
+    Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, NodeIdentities, Part, Pins, Result, Stack,
+    Target, Unset,
 };
 
 pub(crate) struct Aws;
@@ -45,11 +49,11 @@ impl Target for Aws {
         named.filter(|region| !region.is_empty()).unwrap_or_else(|| "us-east-1".to_owned())
     }
 
-    fn starter(&self, region: String, image: Option<String>) -> (Provider, &'static str) {
-        (
-            Provider::Aws(cctl_config::Aws { region, image, instance_profiles: None, enable_snp: false }),
-            "m6a.large",
-        )
+    fn starter(&self, name: &str, region: &str, image: Option<&str>) -> Config {
+        let (region, image) = (region.to_owned(), image.map(str::to_owned));
+        let provider =
+            Provider::Aws(cctl_config::Aws { region, image, instance_profiles: None, enable_snp: false });
+        Config::starter(name, provider, "m6a.large")
     }
 
     fn check(&self, config: &Config) -> Vec<Flaw> {
@@ -76,6 +80,23 @@ impl Target for Aws {
     fn cluster_source(&self, inputs: &ClusterInputs) -> Result<Source> {
         let variables = tfvars::to_string(&ClusterVariables::new(inputs))?;
         Ok(Source { templates: cctl_templates::cluster(self.name()), variables })
+    }
+
+    fn offline_source(
+        &self,
+        config: &Config,
+        node_identities: Option<&NodeIdentities>,
+    ) -> Result<(Source, Vec<Unset>)> {
+        let variables = ClusterVariables::from_config(config, node_identities);
+        let source = Source {
+            templates: cctl_templates::cluster(self.name()),
+            variables: tfvars::to_string(&variables)?,
+        };
+        Ok((source, variables.unset()))
+    }
+
+    fn config_from(&self, variables: &Variables) -> Result<Imported> {
+        to_config::to_config(variables)
     }
 
     fn iam_source(&self, identity: &Identity, tags: &BTreeMap<String, String>) -> Result<Source> {

@@ -5,25 +5,31 @@ use cctl_engine::{Action, Address, Change};
 use crate::{Part, Purpose};
 
 pub(super) fn part(address: &Address) -> Part {
-    let (kind, _) = address.resource().split_once('.').unwrap_or_default();
     // A control-plane node's key is `GROUP-INDEX`, and that of its attachment `GROUP-INDEX/PORT`.
     let node_group = || Some(address.key()?.rsplit_once('-')?.0);
-    let (purpose, group, precious) = match kind {
-        "aws_instance" => (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk")),
-        "aws_lb_target_group_attachment" => (Purpose::ControlPlane, node_group(), None),
-        "aws_autoscaling_group" => (Purpose::Workers, address.key(), Some("a whole worker group")),
-        "aws_launch_template" => (Purpose::Workers, address.key(), None),
-        "aws_lb" => (Purpose::LoadBalancer, None, Some("the API's endpoint")),
-        "aws_lb_listener" | "aws_lb_target_group" => (Purpose::LoadBalancer, None, None),
-        "aws_vpc" => (Purpose::Network, None, Some("the network")),
-        "aws_subnet" => (Purpose::Network, None, Some("a subnet")),
-        "aws_internet_gateway" | "aws_eip" | "aws_nat_gateway" => (Purpose::Network, None, None),
-        "aws_iam_role" | "aws_iam_instance_profile" => {
+    // Whole names, since a user's own files may have resources of the same types.
+    let (purpose, group, precious) = match address.resource().split_once('.').unwrap_or_default() {
+        ("aws_instance", "control_plane") => {
+            (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk"))
+        }
+        ("aws_lb_target_group_attachment", "control_plane") => (Purpose::ControlPlane, node_group(), None),
+        ("aws_autoscaling_group", "workers") => {
+            (Purpose::Workers, address.key(), Some("a whole worker group"))
+        }
+        ("aws_launch_template", "workers") => (Purpose::Workers, address.key(), None),
+        ("aws_lb", "api") => (Purpose::LoadBalancer, None, Some("the API's endpoint")),
+        ("aws_lb_listener" | "aws_lb_target_group", _) => (Purpose::LoadBalancer, None, None),
+        ("aws_vpc", _) => (Purpose::Network, None, Some("the network")),
+        ("aws_subnet", _) => (Purpose::Network, None, Some("a subnet")),
+        ("aws_internet_gateway" | "aws_eip" | "aws_nat_gateway", _) => (Purpose::Network, None, None),
+        ("aws_route" | "aws_route_table" | "aws_route_table_association", _) => {
+            (Purpose::Network, None, None)
+        }
+        ("aws_iam_role" | "aws_iam_instance_profile", "nodes") => {
             (Purpose::Identity, None, Some("an identity of the nodes"))
         }
-        "aws_iam_role_policy" | "time_sleep" => (Purpose::Identity, None, None),
-        _ if kind.starts_with("aws_route") => (Purpose::Network, None, None),
-        _ if kind.contains("security_group") => (Purpose::Firewall, None, None),
+        ("aws_iam_role_policy", "nodes") | ("time_sleep", "propagation") => (Purpose::Identity, None, None),
+        (kind, _) if kind.contains("security_group") => (Purpose::Firewall, None, None),
         _ => (Purpose::Other, None, None),
     };
     Part { purpose, group: group.map(str::to_owned), precious }
@@ -58,11 +64,12 @@ mod tests {
             .filter(|(path, _)| !path.starts_with("modules"))
             .map(|(_, file)| String::from_utf8(file).unwrap())
             .collect();
-        let kinds: Vec<_> =
-            text.lines().filter_map(|line| line.strip_prefix("resource \"")?.split('"').next()).collect();
-        assert!(kinds.contains(&"aws_vpc"));
-        for kind in kinds {
-            assert_ne!(part(&Address::new(format!("{kind}.any"))).purpose, Purpose::Other, "{kind}");
+        let declared = text.lines().filter_map(|line| line.strip_prefix("resource \"")?.strip_suffix("\" {"));
+        let addresses: Vec<_> = declared.map(|names| Address::new(names.replace("\" \"", "."))).collect();
+        assert!(addresses.contains(&Address::new("aws_vpc.this")));
+        for address in addresses {
+            assert_ne!(part(&address).purpose, Purpose::Other, "{address}");
         }
+        assert_eq!(part(&Address::new("aws_instance.bastion")).purpose, Purpose::Other);
     }
 }

@@ -1,77 +1,81 @@
-//! The variables of the AWS templates. Those that may be absent have defaults there.
+//! The variables of the AWS templates.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::Role;
+use cctl_config::{Config, Role};
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use super::{outputs, settings};
-use crate::{ClusterInputs, Identity, Node};
+use crate::{ClusterInputs, Identity, Node, NodeIdentities, Unset};
 
+/// What is `None` has a default in the template, or is named by `unset`.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct ClusterVariables {
-    name: String,
-    uid: Option<String>,
-    description: Option<String>,
-    account_id: Option<String>,
-    region: String,
-    zone: String,
-    network_zones: Option<BTreeSet<String>>,
-    ami: String,
-    root_device_name: Option<String>,
-    iam_instance_profile_control_plane: String,
-    iam_instance_profile_worker_nodes: String,
-    enable_snp: Option<bool>,
-    debug: Option<bool>,
-    custom_endpoint: Option<String>,
-    internal_load_balancer: Option<bool>,
-    cidr: Option<Ipv4Net>,
-    api_source_ranges: Option<Vec<Ipv4Net>>,
-    ssh_source_ranges: Option<Vec<Ipv4Net>>,
-    ssh_public_keys: Option<Vec<String>>,
-    tags: Option<BTreeMap<String, String>>,
-    node_groups: BTreeMap<String, NodeGroup>,
-    control_plane_nodes: Option<BTreeMap<String, Node>>,
+    pub name: String,
+    pub uid: Option<String>,
+    pub description: Option<String>,
+    pub account_id: Option<String>,
+    pub region: String,
+    pub zone: Option<String>,
+    pub network_zones: Option<BTreeSet<String>>,
+    pub ami: Option<String>,
+    pub root_device_name: Option<String>,
+    pub iam_instance_profile_control_plane: Option<String>,
+    pub iam_instance_profile_worker_nodes: Option<String>,
+    pub enable_snp: Option<bool>,
+    pub debug: Option<bool>,
+    pub custom_endpoint: Option<String>,
+    pub internal_load_balancer: Option<bool>,
+    pub cidr: Option<Ipv4Net>,
+    pub api_source_ranges: Option<Vec<Ipv4Net>>,
+    pub ssh_source_ranges: Option<Vec<Ipv4Net>>,
+    pub ssh_public_keys: Option<Vec<String>>,
+    pub tags: Option<BTreeMap<String, String>>,
+    pub node_groups: BTreeMap<String, NodeGroup>,
+    pub control_plane_nodes: Option<BTreeMap<String, Node>>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct NodeGroup {
-    id: Option<String>,
-    role: Role,
-    initial_count: u32,
-    autoscaling: Option<Autoscaling>,
-    zone: Option<String>,
-    zones: Option<Vec<String>>,
-    instance_type: String,
-    disk_size: u32,
-    disk_type: Option<String>,
+pub(super) struct NodeGroup {
+    pub id: Option<String>,
+    pub role: Role,
+    pub initial_count: u32,
+    pub autoscaling: Option<Autoscaling>,
+    pub zone: Option<String>,
+    pub zones: Option<Vec<String>>,
+    pub instance_type: String,
+    pub disk_size: u32,
+    pub disk_type: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Autoscaling {
-    min: u32,
-    max: u32,
+pub(super) struct Autoscaling {
+    pub min: u32,
+    pub max: u32,
     started: Option<bool>,
 }
 
 impl ClusterVariables {
-    pub fn new(inputs: &ClusterInputs) -> Self {
-        let ClusterInputs { config, identity, pins, .. } = *inputs;
-        let profiles = outputs::Iam::from(inputs.node_identities);
+    /// All that the config alone decides.
+    pub fn from_config(config: &Config, node_identities: Option<&NodeIdentities>) -> Self {
+        let (aws, network) = (settings(config), &config.network);
+        let profiles = node_identities.map(outputs::Iam::from);
+        let control_plane = config.node_groups.values().find(|group| group.role == Role::ControlPlane);
+        let default_zones = control_plane.map(|group| group.zones.as_slice()).unwrap_or_default();
         let node_groups = config.node_groups.iter().map(|(key, group)| {
-            let zones = pins.zones(config, group);
+            let zones = if group.zones.is_empty() { default_zones } else { &group.zones };
             let variables = NodeGroup {
-                id: pins.group_ids.get(key).cloned(),
+                id: None,
                 role: group.role,
                 initial_count: group.count,
                 autoscaling: group.autoscaling.map(|bounds| Autoscaling {
                     min: bounds.min,
                     max: bounds.max,
-                    started: Some(inputs.started_groups.contains(key)),
+                    started: None,
                 }),
                 zone: zones.first().cloned(),
-                zones: Some(zones),
+                zones: Some(zones.to_vec()),
                 instance_type: group.instance_type.clone(),
                 disk_size: group.disk_size,
                 disk_type: Some(group.disk_type.clone().unwrap_or_else(|| "gp3".into())),
@@ -79,29 +83,77 @@ impl ClusterVariables {
             (key.clone(), variables)
         });
         Self {
-            name: identity.name.clone(),
-            uid: Some(identity.uid.clone()),
+            name: config.name.clone(),
+            uid: None,
             description: Some(config.description.clone()),
-            account_id: Some(identity.account.clone()),
-            region: identity.region.clone(),
-            zone: pins.nodes.values().next().map(|node| node.zone.clone()).unwrap_or_default(),
-            network_zones: Some(pins.network_zones.clone()),
-            ami: pins.image.id.clone(),
-            root_device_name: Some(pins.image.root_device.clone()),
-            iam_instance_profile_control_plane: profiles.control_plane,
-            iam_instance_profile_worker_nodes: profiles.workers,
-            enable_snp: Some(settings(config).enable_snp),
+            account_id: None,
+            region: aws.region.clone(),
+            zone: default_zones.first().cloned(),
+            network_zones: None,
+            ami: aws.image.clone(),
+            root_device_name: None,
+            iam_instance_profile_control_plane: profiles
+                .as_ref()
+                .map(|profiles| profiles.control_plane.clone()),
+            iam_instance_profile_worker_nodes: profiles.map(|profiles| profiles.workers),
+            enable_snp: Some(aws.enable_snp),
             debug: Some(config.debug),
-            custom_endpoint: Some(config.network.custom_endpoint.clone().unwrap_or_default()),
-            internal_load_balancer: Some(config.network.internal_load_balancer),
-            cidr: Some(config.network.cidr),
-            api_source_ranges: Some(config.network.allowed_sources.api.clone()),
-            ssh_source_ranges: Some(config.network.allowed_sources.ssh.clone()),
-            ssh_public_keys: Some(inputs.ssh_public_keys.to_vec()),
+            custom_endpoint: Some(network.custom_endpoint.clone().unwrap_or_default()),
+            internal_load_balancer: Some(network.internal_load_balancer),
+            cidr: Some(network.cidr),
+            api_source_ranges: Some(network.allowed_sources.api.clone()),
+            ssh_source_ranges: Some(network.allowed_sources.ssh.clone()),
+            ssh_public_keys: Some(config.ssh.public_keys.iter().map(|key| key.trim().to_owned()).collect()),
             tags: Some(config.tags.clone()),
             node_groups: node_groups.collect(),
-            control_plane_nodes: Some(pins.nodes.clone()),
+            control_plane_nodes: None,
         }
+    }
+
+    pub fn new(inputs: &ClusterInputs) -> Self {
+        let ClusterInputs { config, identity, pins, .. } = *inputs;
+        let mut variables = Self {
+            uid: Some(identity.uid.clone()),
+            account_id: Some(identity.account.clone()),
+            zone: pins.nodes.values().next().map(|node| node.zone.clone()),
+            network_zones: Some(pins.network_zones.clone()),
+            ami: Some(pins.image.id.clone()),
+            root_device_name: Some(pins.image.root_device.clone()),
+            control_plane_nodes: Some(pins.nodes.clone()),
+            ..Self::from_config(config, Some(inputs.node_identities))
+        };
+        variables.ssh_public_keys.get_or_insert_default().extend(inputs.made_key.map(str::to_owned));
+        for (key, group) in &mut variables.node_groups {
+            let zones = pins.zones(config, &config.node_groups[key]);
+            (group.id, group.zone, group.zones) =
+                (pins.group_ids.get(key).cloned(), zones.first().cloned(), Some(zones));
+            if let Some(autoscaling) = &mut group.autoscaling {
+                autoscaling.started = Some(inputs.started_groups.contains(key));
+            }
+        }
+        variables
+    }
+
+    pub fn unset(&self) -> Vec<Unset> {
+        let required = [
+            (&self.zone, "zone", "the one availability zone of all groups that name none"),
+            (&self.ami, "ami", "the nodes' image; also set `root_device_name`, unless it is /dev/sda1"),
+            (
+                &self.iam_instance_profile_control_plane,
+                "iam_instance_profile_control_plane",
+                "an instance profile's name",
+            ),
+            (
+                &self.iam_instance_profile_worker_nodes,
+                "iam_instance_profile_worker_nodes",
+                "an instance profile's name",
+            ),
+        ];
+        required
+            .into_iter()
+            .filter(|(value, ..)| value.is_none())
+            .map(|(_, name, meaning)| Unset { name, meaning })
+            .collect()
     }
 }
 
@@ -124,37 +176,5 @@ impl IamVariables {
             account_id: Some(account),
             tags: Some(tags.clone()),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use cctl_engine::tfvars;
-
-    use super::*;
-
-    #[test]
-    fn a_file_with_only_the_inherited_names_reads_and_writes_back() {
-        let file = r#"
-name   = "old"
-region = "eu-west-1"
-zone   = "eu-west-1a"
-ami    = "ami-0123456789abcdef0"
-node_groups = {
-  control_plane_default = {
-    role = "control-plane", initial_count = 3, zone = "eu-west-1a"
-    instance_type = "m6a.xlarge", disk_size = 30, disk_type = "gp3"
-  }
-}
-iam_instance_profile_control_plane = "cp"
-iam_instance_profile_worker_nodes  = "$${literal}"
-enable_snp = true
-"#;
-        let read: ClusterVariables = tfvars::from_slice(file.as_bytes()).unwrap();
-        assert_eq!(read.node_groups["control_plane_default"].initial_count, 3);
-        assert_eq!((read.enable_snp, read.uid.as_deref()), (Some(true), None));
-        assert_eq!(read.iam_instance_profile_worker_nodes, "${literal}");
-        let written = tfvars::to_string(&read).unwrap();
-        assert_eq!(tfvars::from_slice::<ClusterVariables>(written.as_bytes()).unwrap(), read);
     }
 }

@@ -2,10 +2,12 @@
 
 mod cluster;
 mod create;
+mod export;
 mod iam;
 mod state;
 mod status;
 
 pub use create::CreateOptions;
+pub use export::Exported;
 pub use iam::IamRequest;
 pub use status::{StackStatus, Status};

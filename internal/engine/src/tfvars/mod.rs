@@ -1,35 +1,21 @@
 //! `terraform.tfvars`, to and from typed structs.
 
+mod read;
+
 use std::fmt::Write;
 
 use hcl::expr::{Expression, ObjectKey, TemplateExpr};
 use hcl::{Attribute, Body, Identifier};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use self::read::Variables;
 use crate::{Error, Result};
 
 /// Fields that are `None` are left out, so that the template's default holds.
 pub fn to_string(variables: &impl Serialize) -> Result<String> {
     let fields = serde_json::to_value(variables).and_then(serde_json::from_value).map_err(malformed)?;
     Ok(format(&attributes(&fields).collect::<Body>()))
-}
-
-pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    // The parser's own message quotes the line, which may hold a secret.
-    let body = hcl::edit::parser::parse_body(&text).map_err(|error| {
-        let place = error.location();
-        malformed(format!("{} at line {}, column {}", error.message(), place.line(), place.column()))
-    })?;
-    let mut fields = Map::new();
-    for attribute in Body::from(body).into_attributes() {
-        let value = hcl::eval::Evaluate::evaluate(&attribute.expr, &hcl::eval::Context::new())
-            .map_err(|_| malformed(format!("`{}` is not a plain value", attribute.key)))?;
-        fields.insert(attribute.key.to_string(), serde_json::to_value(value).map_err(malformed)?);
-    }
-    serde_json::from_value(fields.into()).map_err(malformed)
 }
 
 fn malformed(reason: impl ToString) -> Error {
