@@ -169,13 +169,12 @@ impl Frontend for Terminal {
         if let Question::RollBack(error) = question {
             self.state().progress.line(&Failure::new(error).to_text());
         }
-        let prompt = format!("{} [y/N]", render::prompt(question));
-        // A whole line is read, so a stray key confirms nothing, and the terminal's mode stays as it is.
-        let answer = tokio::task::spawn_blocking(|| {
-            dialoguer::Input::<String>::new().with_prompt(prompt).allow_empty(true).interact()
-        });
-        answer.await.is_ok_and(|answer| {
-            answer.is_ok_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-        })
+        let _ = write!(io::stderr(), "{} [y/N] ", render::prompt(question));
+        // dialoguer would put the terminal into raw mode, where a signal could leave it.
+        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await;
+        answer
+            .ok()
+            .flatten()
+            .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
     }
 }

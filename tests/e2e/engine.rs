@@ -116,12 +116,12 @@ async fn plans_and_applies_with_typed_events_and_no_secret() {
         let (_folder, module) =
             module(&engine, &source(THINGS, &json!({ "size": 1, "password": "first-password" }))).await;
         engine.apply_unplanned(&module, &drop).await.unwrap();
-        assert!(engine.plan(&module, &[], &drop).await.unwrap().outline.is_empty());
+        assert!(engine.plan(&module, &[], &[], &drop).await.unwrap().outline.is_empty());
 
         module.write(&source(THINGS, &json!({ "size": 2, "password": "second-password" }))).unwrap();
         assert!(engine.is_initialised(&module).unwrap(), "new variables need no init");
         let masked = engine.state(&module).await.unwrap().masked(&engine.secrets).unwrap();
-        let planned = engine.plan(&module, &[], &drop).await.unwrap();
+        let planned = engine.plan(&module, &[], &[], &drop).await.unwrap();
         let plan = engine.show(&module, &planned).await.unwrap();
         let events = Mutex::new(Vec::new());
         engine.apply(&module, planned, &|event| events.lock().unwrap().push(event)).await.unwrap();
@@ -173,7 +173,7 @@ async fn imports_what_the_templates_have_and_moves_addresses() {
     for engine in engines().await {
         let (_folder, module) = module(&engine, &source(main, &json!({}))).await;
         let planned = engine
-            .plan(&module, &[no_key.clone(), wanted.clone(), no_resource.clone()], &drop)
+            .plan(&module, &[no_key.clone(), wanted.clone(), no_resource.clone()], &[], &drop)
             .await
             .unwrap();
         let mut left_out: Vec<_> = planned.not_imported.iter().map(|import| &import.address).collect();

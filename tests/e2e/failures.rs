@@ -11,16 +11,29 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
         "debug: true\nnetwork: { cidr: 172.20.0.0/20, internalLoadBalancer: true, customEndpoint: api.example.com,
            allowedSources: { api: [192.0.2.0/24, 172.20.0.0/20], ssh: [] } }",
     );
-    site.aws.refuse("CreateLoadBalancer", "TooManyLoadBalancers", "The quota has been reached");
+    // The NAT gateway is made, but cannot be read, which leaves it tainted.
+    site.aws.disturb(|request| match request.action().as_str() {
+        "CreateLoadBalancer" => {
+            Verdict::Refuse(400, "TooManyLoadBalancers", "The quota has been reached".into())
+        }
+        "DescribeNatGateways" => Verdict::Refuse(400, "Blocked", "no".into()),
+        _ => Verdict::Pass,
+    });
     let error = site.expect(1, "create --yes -o json --tf-log Info").json()["error"].clone();
-    assert_eq!(error["diagnostics"][0]["address"], "aws_lb.api");
+    assert!(
+        error["diagnostics"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|diagnostic| diagnostic["address"] == "aws_lb.api")
+    );
     assert!(error["hints"][0].as_str().unwrap().contains("Service Quotas"), "{error}");
     assert!(error["existing"].as_array().unwrap().contains(&"aws_vpc.this".into()));
     assert!(std::fs::read_to_string(error["log"].as_str().unwrap()).unwrap().contains("[INFO]"));
     site.ok("status").says("Its last create is unfinished");
 
     site.aws.calm();
-    site.ok("create --yes").says("Its endpoint is api.example.com");
+    site.ok("create --yes").says("± aws_eip.nat[").says("Its endpoint is api.example.com");
     site.inventory().assert_is_cluster(1, 1, 2);
     assert_eq!(site.aws.call("elbv2", "DescribeLoadBalancers").one("Scheme"), "internal");
     let rules = site

@@ -143,6 +143,11 @@ pub trait Target: Send + Sync {
 
     fn part(&self, address: &Address) -> Part;
 
+    /// What must be replaced too when this resource is, because its creation never finished.
+    fn replaced_with(&self, _tainted: &Address) -> Option<Address> {
+        None
+    }
+
     /// What an update in place does to running nodes, where that is not what it looks like.
     fn effect(&self, change: &Change) -> Option<&'static str>;
 

@@ -192,7 +192,10 @@ impl Run<'_> {
 
     async fn plan(&self, work: &Work<'_>, module: &Module) -> Result<Planned> {
         self.lifecycle.step("Planning");
-        Ok(self.engine.plan(module, &work.adoption.imports, &|event| self.observe(event)).await?)
+        let tainted = work.state.resources.iter().filter(|resource| resource.tainted);
+        let replace: Vec<_> =
+            tainted.filter_map(|resource| work.target.replaced_with(&resource.address)).collect();
+        Ok(self.engine.plan(module, &work.adoption.imports, &replace, &|event| self.observe(event)).await?)
     }
 
     async fn forget_superseded(&self, work: &Work<'_>, module: &Module) -> Result<()> {

@@ -108,6 +108,10 @@ impl Target for Aws {
         parts::part(address)
     }
 
+    fn replaced_with(&self, tainted: &Address) -> Option<Address> {
+        parts::replaced_with(tainted)
+    }
+
     fn effect(&self, change: &Change) -> Option<&'static str> {
         parts::effect(change)
     }

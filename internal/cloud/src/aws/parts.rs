@@ -35,6 +35,12 @@ pub(super) fn part(address: &Address) -> Part {
     Part { purpose, group: group.map(str::to_owned), precious }
 }
 
+/// A deleted NAT gateway lets go of its address only later, so its successor gets a new one.
+pub(super) fn replaced_with(tainted: &Address) -> Option<Address> {
+    let zone = tainted.key().filter(|_| tainted.resource() == "aws_nat_gateway.this")?;
+    Some(Address::keyed("aws_eip.nat", zone))
+}
+
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
     let changes = |path: &str| {
         change.action == Action::Update && change.differences.iter().any(|difference| difference.path == path)

@@ -39,14 +39,20 @@ impl Drop for Planned {
 impl Engine {
     /// Plans an initialised module. Imports are part of the plan: all of them cost one call, and
     /// none reaches the state before the plan is applied.
-    pub async fn plan(&self, module: &Module, imports: &[Import], observer: Observer<'_>) -> Result<Planned> {
+    pub async fn plan(
+        &self,
+        module: &Module,
+        imports: &[Import],
+        replace: &[Address],
+        observer: Observer<'_>,
+    ) -> Result<Planned> {
         let (mut imports, mut not_imported) = (imports.to_vec(), Vec::new());
         let import_file = module.folder().join(IMPORTS);
         loop {
             if !imports.is_empty() {
                 files::write(&import_file, imports.iter().map(Import::to_hcl).collect::<String>())?;
             }
-            let planned = self.plan_once(module, observer).await;
+            let planned = self.plan_once(module, replace, observer).await;
             files::remove(&import_file)?;
             let errors = match &planned {
                 Err(Error::Failed(failure)) => failure.diagnostics.as_slice(),
@@ -66,7 +72,7 @@ impl Engine {
         }
     }
 
-    async fn plan_once(&self, module: &Module, observer: Observer<'_>) -> Result<Plan> {
+    async fn plan_once(&self, module: &Module, replace: &[Address], observer: Observer<'_>) -> Result<Plan> {
         let outline = Mutex::new(Plan::default());
         let collect = |event: Event| {
             let mut outline = outline.lock().unwrap_or_else(PoisonError::into_inner);
@@ -82,6 +88,7 @@ impl Engine {
             observer(event);
         };
         let call = Call::new(self, module, "plan", Kind::Work).arg("-json").arg("-detailed-exitcode");
+        let call = replace.iter().fold(call, |call, address| call.arg(format!("-replace={address}")));
         let code = call.arg(format!("-out={PLAN}")).stream(&collect).await?;
         let mut outline = outline.into_inner().unwrap_or_else(PoisonError::into_inner);
         outline
