@@ -1,7 +1,7 @@
 //! Cargo notices a changed template by itself, but not a new one.
 
 fn main() {
-    for folder in ["cluster", "iam", "modules"] {
+    for folder in ["cluster", "iam", "modules", "shared"] {
         println!("cargo::rerun-if-changed={folder}");
     }
 }

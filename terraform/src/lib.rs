@@ -11,7 +11,7 @@ use rust_embed::Embed;
 /// refuses that workspace.
 pub const VERSION: u32 = 1;
 
-/// Each target's folder links to `modules/`, so it is a complete root module.
+/// Each target's folder links to `modules/` and to the files of `shared/`, so it is a complete root module.
 #[derive(Embed)]
 #[folder = "cluster"]
 struct Cluster;

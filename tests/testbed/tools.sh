@@ -49,9 +49,15 @@ install_packages() {
 
 install_engines() {
   install_packages engines terraform=1.15.5 opentofu=1.11.5 \
-    terraform-provider-aws=6.46.0 terraform-provider-time=0.14.0
-  # OpenTofu looks under its own registry's name, and does not follow a linked folder.
+    terraform-provider-aws=6.46.0 terraform-provider-azurerm=4.74.0 terraform-provider-google=7.33.0 \
+    terraform-provider-openstack=1.31.0 terraform-provider-time=0.14.0
   local plugins=$CCTL_TOOLS/engines/plugins file
+  # conda-forge files this provider under the wrong publisher.
+  if [ -d "$plugins/registry.terraform.io/hashicorp/openstack" ]; then
+    mkdir -p "$plugins/registry.terraform.io/terraform-provider-openstack"
+    mv "$plugins/registry.terraform.io/"{hashicorp,terraform-provider-openstack}/openstack
+  fi
+  # OpenTofu looks under its own registry's name, and does not follow a linked folder.
   (cd "$plugins/registry.terraform.io" && find . -type f) | while read -r file; do
     mkdir -p "$plugins/registry.opentofu.org/$(dirname "$file")"
     [ -e "$plugins/registry.opentofu.org/$file" ] ||
@@ -68,12 +74,26 @@ install_kubernetes() { install_packages kubernetes kubernetes-server=1.34.3 etcd
 
 install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0; }
 
-install_moto() {
-  local wanted='moto[server]==5.2.7'
+# install_python_tool NAME REQUIREMENT...
+install_python_tool() {
+  local name=$1
+  shift
   install_packages python python=3.12 pip
-  is_current moto "$wanted" && return
-  echo "Installing $wanted" >&2
-  "$CCTL_TOOLS/python/bin/python" -m venv --clear "$CCTL_TOOLS/moto"
-  "$CCTL_TOOLS/moto/bin/pip" install --quiet "$wanted" >&2
-  echo "$wanted" >"$CCTL_TOOLS/moto/.installed"
+  is_current "$name" "$*" && return
+  echo "Installing $*" >&2
+  "$CCTL_TOOLS/python/bin/python" -m venv --clear "$CCTL_TOOLS/$name"
+  "$CCTL_TOOLS/$name/bin/pip" install --quiet "$@" >&2
+  echo "$*" >"$CCTL_TOOLS/$name/.installed"
+}
+
+install_moto() { install_python_tool moto 'moto[server]==5.2.7'; }
+
+install_checkov() { install_python_tool checkov checkov==3.4.5; }
+
+# install_debian APT-ARGUMENT...: for the slow suites, whose servers only Debian packages.
+install_debian() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 --option DPkg::Lock::Timeout=900)
+  [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update >&2
+  "${apt[@]}" install --no-install-recommends "$@" >&2
 }

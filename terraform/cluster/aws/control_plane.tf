@@ -6,7 +6,7 @@ resource "aws_instance" "control_plane" {
   subnet_id              = aws_subnet.private[each.value.zone].id
   vpc_security_group_ids = [aws_security_group.this["control-plane"].id]
   iam_instance_profile   = var.iam_instance_profile_control_plane
-  user_data_base64       = base64encode(module.cluster.user_data)
+  user_data_base64       = base64encode(module.cluster.node_user_data[each.key])
 
   root_block_device {
     volume_size = local.node_groups[each.value.group].disk_size

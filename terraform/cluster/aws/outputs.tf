@@ -1,33 +1,3 @@
-output "uid" {
-  description = "The uid that marks all that the cluster owns."
-  value       = module.cluster.uid
-}
-
-output "name" {
-  description = "The cluster's full name."
-  value       = local.name
-}
-
-output "description" {
-  description = "The cluster's description."
-  value       = var.description
-}
-
-output "endpoint" {
-  description = "The host at which clients reach the API, on port 6443."
-  value       = module.cluster.endpoint
-}
-
-output "internal_endpoint" {
-  description = "The host at which nodes reach the API. It works before a custom endpoint has its DNS record."
-  value       = aws_lb.api.dns_name
-}
-
-output "api_server_cert_sans" {
-  description = "The names that the API server's certificate must hold."
-  value       = module.cluster.api_server_cert_sans
-}
-
 output "node_cidr" {
   description = "The range that holds every node's address."
   value       = aws_vpc.this.cidr_block

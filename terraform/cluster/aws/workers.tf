@@ -21,17 +21,17 @@ resource "aws_launch_template" "workers" {
   for_each = module.cluster.worker_groups
 
   name                   = each.value.name
-  image_id               = var.ami
+  image_id               = each.value.image
   instance_type          = local.node_groups[each.key].instance_type
   vpc_security_group_ids = [aws_security_group.this["worker"].id]
-  user_data              = base64encode(module.cluster.user_data)
+  user_data              = base64encode(module.cluster.group_user_data[each.key])
 
   iam_instance_profile {
     name = var.iam_instance_profile_worker_nodes
   }
 
   block_device_mappings {
-    device_name = var.root_device_name
+    device_name = coalesce(local.node_groups[each.key].root_device, var.root_device_name)
 
     ebs {
       volume_size           = local.node_groups[each.key].disk_size

@@ -12,25 +12,19 @@ locals {
   # Cloud names hold a group's id and not its key, so that a new key replaces nothing.
   group_ids = { for key, group in var.node_groups : key => coalesce(group.id, substr(sha256(key), 0, 6)) }
 
-  control_plane_slots = merge([
+  # Zones are null on a target that has none.
+  slots = merge([
     for key, group in var.node_groups : {
       for index in range(group.initial_count) : "${key}-${index}" => {
         group = key
+        role  = group.role
         index = index
-        zone  = element(group.zones, index)
+        name  = "${local.full_name}-${group.role}-${local.group_ids[key]}-${index}"
+        zone  = try(coalesce(try(var.control_plane_nodes["${key}-${index}"].zone, null), try(element(group.zones, index), null)), null)
+        image = coalesce(try(var.control_plane_nodes["${key}-${index}"].image, null), group.image, var.image)
       }
-    } if group.role == "control-plane"
+    }
   ]...)
 
-  cloud_config = merge(
-    length(var.ssh_public_keys) == 0 ? {} : { ssh_authorized_keys = var.ssh_public_keys },
-    { ssh_pwauth = false },
-    !var.debug ? {} : {
-      bootcmd = [
-        "mkdir -p /run/systemd/journald.conf.d",
-        "printf '[Journal]\\nForwardToConsole=yes\\n' >/run/systemd/journald.conf.d/console.conf",
-        "systemctl --no-block restart systemd-journald",
-      ]
-    },
-  )
+  internal_host = coalesce(var.internal_host, var.load_balancer_host)
 }

@@ -9,28 +9,36 @@ output "full_name" {
 }
 
 output "worker_groups" {
-  description = "The cloud name of each worker group, by its key."
+  description = "Each worker group's id, cloud name and image, by its key."
   value = {
-    for key, group in var.node_groups : key => { name = "${local.full_name}-worker-${local.group_ids[key]}" }
-    if group.role == "worker"
+    for key, group in var.node_groups : key => {
+      id    = local.group_ids[key]
+      name  = "${local.full_name}-worker-${local.group_ids[key]}"
+      image = coalesce(group.image, var.image)
+    } if group.role == "worker"
   }
 }
 
 output "control_plane_nodes" {
-  description = "Each control-plane node's group, cloud name, zone and image, by `GROUP-INDEX`."
-  value = {
-    for key, slot in local.control_plane_slots : key => {
-      group = slot.group
-      name  = "${local.full_name}-control-plane-${local.group_ids[slot.group]}-${slot.index}"
-      zone  = coalesce(try(var.control_plane_nodes[key].zone, null), slot.zone)
-      image = coalesce(try(var.control_plane_nodes[key].image, null), var.image)
-    }
-  }
+  description = "Each control-plane node's group, role, index, cloud name, zone and image, by `GROUP-INDEX`."
+  value       = { for key, slot in local.slots : key => slot if slot.role == "control-plane" }
 }
 
-output "user_data" {
-  description = "The nodes' cloud-init configuration."
-  value       = "#cloud-config\n${yamlencode(local.cloud_config)}"
+output "nodes" {
+  description = "The same of every node, for targets whose workers are single instances."
+  value       = local.slots
+}
+
+output "group_user_data" {
+  description = "The cloud-init configuration of each worker group's nodes, by the group's key."
+  value       = { for key, group in var.node_groups : key => local.user_data.any if group.role == "worker" }
+}
+
+output "node_user_data" {
+  description = "Each node's cloud-init configuration, by `GROUP-INDEX`."
+  value = {
+    for key, slot in local.slots : key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "first" : "any"]
+  }
 }
 
 output "endpoint" {
@@ -38,7 +46,12 @@ output "endpoint" {
   value       = var.custom_endpoint != "" ? var.custom_endpoint : var.load_balancer_host
 }
 
+output "internal_endpoint" {
+  description = "The host at which nodes reach the API."
+  value       = local.internal_host
+}
+
 output "api_server_cert_sans" {
   description = "The names that the API server's certificate must hold."
-  value       = compact([var.load_balancer_host, var.custom_endpoint])
+  value       = distinct(compact([var.load_balancer_host, local.internal_host, var.custom_endpoint]))
 }

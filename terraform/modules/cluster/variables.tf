@@ -14,8 +14,19 @@ variable "node_groups" {
     id            = optional(string)
     role          = string
     initial_count = number
-    zones         = list(string)
+    zones         = optional(list(string), [])
+    image         = optional(string)
   }))
+
+  validation {
+    condition     = alltrue([for group in var.node_groups : contains(["control-plane", "worker"], group.role)])
+    error_message = "A group's role must be control-plane or worker."
+  }
+
+  validation {
+    condition     = anytrue([for group in var.node_groups : group.role == "control-plane" && group.initial_count > 0])
+    error_message = "At least one node must have the role control-plane."
+  }
 }
 
 variable "control_plane_nodes" {
@@ -27,7 +38,7 @@ variable "control_plane_nodes" {
 }
 
 variable "image" {
-  description = "The image of every node that names none of its own."
+  description = "The image of every group that names none of its own."
   type        = string
 }
 
@@ -49,4 +60,16 @@ variable "custom_endpoint" {
 variable "load_balancer_host" {
   description = "The DNS name or address of the API's load balancer."
   type        = string
+}
+
+variable "is_virtual_address" {
+  description = "Whether there is no load balancer, and the first control-plane node holds `internal_host` as a second address."
+  type        = bool
+  default     = false
+}
+
+variable "internal_host" {
+  description = "The name or address at which nodes reach the API, if it is not `load_balancer_host`."
+  type        = string
+  default     = null
 }
