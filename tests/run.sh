@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs what the tests need, then lints and tests everything.
-#   tests/run.sh                  the linters and all tests but the slow fault cases
-#   tests/run.sh --faults [NAME]  the whole fault suite, or those of its cases that match
-#   tests/run.sh NAME...          only the end-to-end tests that match
+#   tests/run.sh                         the linters and all tests but the slow ones
+#   tests/run.sh --faults [NAME]         the whole fault suite, or those of its cases that match
+#   tests/run.sh --target TARGET [NAME]  all tests of azure, gcp, openstack or qemu, or those that match
+#   tests/run.sh NAME...                 only the end-to-end tests that match
 set -euo pipefail
 # shellcheck source=tests/testbed/tools.sh
 . "$(dirname "${BASH_SOURCE[0]}")/testbed/tools.sh"
@@ -21,8 +22,9 @@ lint() {
 
 # Most of a test is the provider's idle wait, so many more run side by side than there are cores.
 isolated() {
-  RUST_TEST_THREADS=${RUST_TEST_THREADS:-8} "$TESTBED/isolate.sh" cargo test --offline --locked --workspace "$@"
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-8} "$isolator" cargo test --offline --locked --workspace "$@"
 }
+isolator=$TESTBED/isolate.sh
 
 install_engines
 install_oldest_engines
@@ -34,5 +36,11 @@ cargo test --locked --workspace --no-run
 case ${1:-} in
   "") isolated --no-fail-fast ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
+  --target)
+    [ -d "tests/e2e/${2:?name a target}" ] || { echo "There are no tests of a target $2." >&2 && exit 2; }
+    # A target's own script also installs and starts its servers.
+    [ ! -x "$TESTBED/$2/suite.sh" ] || isolator=$TESTBED/$2/suite.sh
+    isolated --test e2e -- --include-ignored "$2::${3:-}"
+    ;;
   *) isolated --test e2e -- "$@" ;;
 esac

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use cctl_cloud::Target;
 use cctl_config::Problem;
 use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
 use cctl_lifecycle::{Error, Kind, Operation, Threat, Unfinished};
@@ -30,11 +31,12 @@ pub struct Failure {
     /// The same for scripts.
     fields: Map<String, Value>,
     hints: Vec<String>,
+    target: Option<&'static dyn Target>,
 }
 
 impl Failure {
-    pub fn new(error: &Error) -> Self {
-        let mut failure = Self::of(error.kind(), error.to_string());
+    pub fn new(error: &Error, target: Option<&'static dyn Target>) -> Self {
+        let mut failure = Self { target, ..Self::of(error.kind(), error.to_string()) };
         failure.explain(error);
         failure
     }
@@ -46,7 +48,7 @@ impl Failure {
     }
 
     fn of(kind: Kind, message: String) -> Self {
-        Self { kind, message, details: Vec::new(), fields: Map::new(), hints: Vec::new() }
+        Self { kind, message, details: Vec::new(), fields: Map::new(), hints: Vec::new(), target: None }
     }
 
     pub fn to_text(&self) -> String {
@@ -73,7 +75,7 @@ impl Failure {
     fn explain(&mut self, error: &Error) {
         match error {
             Error::Config(cctl_config::Error::Missing(_)) => {
-                self.hint("run `cctl config generate aws`, or name the workspace with -C")
+                self.hint("run `cctl config generate`, or name the workspace with -C")
             }
             Error::Config(cctl_config::Error::Unreadable { .. }) => {
                 self.hint("make it a file that you may read")
@@ -201,7 +203,9 @@ impl Failure {
     }
 
     fn advise(&mut self, error: &str) {
-        if let Some(advice) = cctl_cloud::TARGETS.iter().find_map(|target| target.advice(error)) {
+        // Before a target is known, the error may be that of any cloud's state backend.
+        let targets = self.target.as_ref().map_or(cctl_cloud::TARGETS, std::slice::from_ref);
+        if let Some(advice) = targets.iter().find_map(|target| target.advice(error)) {
             self.hint(advice);
         }
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod context;
 mod failure;
+mod new_file;
 mod progress;
 mod render;
 mod signals;
@@ -24,7 +25,7 @@ async fn main() {
         Ok(Arguments { global, command }) => {
             let terminal = Arc::new(Terminal::new(global.output, global.yes));
             let outcome = command.run(&Context::new(global, terminal.clone())).await;
-            terminal.finish(outcome.map_err(|error| Failure::new(&error)))
+            terminal.finish(outcome.map_err(|error| terminal.explain(&error)))
         }
         Err(error) if error.use_stderr() && wants_json() => {
             Terminal::new(Format::Json, false).finish(Err(Failure::usage(&error)))

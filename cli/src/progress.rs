@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use cctl_cloud::Transfer;
 use cctl_engine::{Action, Address, Event};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::render::{self, paint};
 
@@ -20,11 +21,13 @@ pub struct Progress {
     step: Option<ProgressBar>,
     resources: BTreeMap<Address, ProgressBar>,
     done: usize,
+    /// The name of what is being downloaded, and when a plain log last heard of it.
+    transfer: Option<(String, Instant)>,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        Self { bars: MultiProgress::new(), step: None, resources: BTreeMap::new(), done: 0 }
+        Self { bars: MultiProgress::new(), step: None, resources: BTreeMap::new(), done: 0, transfer: None }
     }
 
     /// A line that stays. Nothing can be done about a standard error that is gone.
@@ -39,6 +42,22 @@ impl Progress {
             self.line(&format!("{step}..."));
         }
         self.step = Some(self.bar("{spinner:.cyan} {prefix}{msg} {elapsed:.dim}", step));
+    }
+
+    pub fn transfer(&mut self, Transfer { name, bytes, total }: Transfer) {
+        if self.transfer.as_ref().is_none_or(|(current, _)| current != name) {
+            self.step(format!("Downloading {}", render::harmless(name)));
+            self.transfer = Some((name.to_owned(), Instant::now()));
+        }
+        let of_total = total.map(|total| format!(" of {}", HumanBytes(total))).unwrap_or_default();
+        let amount = format!("{}{of_total}", HumanBytes(bytes));
+        self.step.iter().for_each(|step| step.set_message(format!(", {amount}")));
+        let is_due =
+            self.transfer.as_ref().is_some_and(|(_, told)| told.elapsed().as_secs() >= HEARTBEAT_SECONDS);
+        if self.bars.is_hidden() && (is_due || total == Some(bytes)) {
+            self.line(&format!("  {amount}"));
+            self.transfer = Some((name.to_owned(), Instant::now()));
+        }
     }
 
     pub fn resource(&mut self, event: Event) {
@@ -80,7 +99,7 @@ impl Progress {
         for bar in std::mem::take(&mut self.resources).into_values().chain(self.step.take()) {
             bar.finish_and_clear();
         }
-        self.done = 0;
+        (self.done, self.transfer) = (0, None);
     }
 
     fn end(&mut self, address: &Address) {

@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use cctl_lifecycle::{Consent, Event, Frontend, Kind, Question};
+use cctl_cloud::Target;
+use cctl_lifecycle::{Consent, Error, Event, Frontend, Kind, Question};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::Format;
@@ -28,6 +29,7 @@ struct State {
     shown: Map<String, Value>,
     notices: Vec<String>,
     write_error: Option<io::Error>,
+    target: Option<&'static dyn Target>,
 }
 
 impl Terminal {
@@ -37,8 +39,13 @@ impl Terminal {
             true => Consent::Askable,
             false => Consent::Absent,
         };
-        let state =
-            State { progress: Progress::new(), shown: Map::new(), notices: Vec::new(), write_error: None };
+        let state = State {
+            progress: Progress::new(),
+            shown: Map::new(),
+            notices: Vec::new(),
+            write_error: None,
+            target: None,
+        };
         Self { format, consent, state: Mutex::new(state) }
     }
 
@@ -59,11 +66,16 @@ impl Terminal {
     }
 
     /// Asks for a line of text. `None` where nobody can be asked.
-    pub fn input(&self, prompt: &str, default: &str) -> Option<String> {
-        let input = dialoguer::Input::new().with_prompt(prompt).default(default.to_owned());
+    pub fn input(&self, prompt: &str, default: Option<&str>) -> Option<String> {
+        let input = dialoguer::Input::<String>::new().with_prompt(prompt);
+        let input = default.into_iter().fold(input, |input, default| input.default(default.to_owned()));
         (self.consent == Consent::Askable)
             .then(|| input.interact().ok())?
             .map(|answer| answer.trim().to_owned())
+    }
+
+    pub fn explain(&self, error: &Error) -> Failure {
+        Failure::new(error, self.state().target)
     }
 
     /// Prints the outcome, and returns the exit code.
@@ -134,6 +146,12 @@ impl Frontend for Terminal {
         match event {
             Event::Step(step) => self.state().progress.step(step),
             Event::Notice(notice) => self.notice(&notice),
+            Event::Connecting(target) => {
+                let mut state = self.state();
+                state.target = Some(target);
+                state.progress.step("Checking the credentials".into());
+            }
+            Event::Transfer(transfer) => self.state().progress.transfer(transfer),
             Event::Engine(cctl_engine::Event::Diagnostic(warning)) => {
                 let notice = format!("the engine warns: {}", warning.summary);
                 if !self.state().notices.contains(&notice) {
@@ -167,7 +185,8 @@ impl Frontend for Terminal {
 
     async fn ask(&self, question: &Question<'_>) -> bool {
         if let Question::RollBack(error) = question {
-            self.state().progress.line(&Failure::new(error).to_text());
+            let failure = self.explain(error);
+            self.state().progress.line(&failure.to_text());
         }
         let _ = write!(io::stderr(), "{} [y/N] ", render::prompt(question));
         // dialoguer would put the terminal into raw mode, where a signal could leave it.

@@ -1,6 +1,6 @@
 //! `terminate` takes all that is the cluster's, and nothing else.
 
-use crate::testbed::{Engine, Site, Verdict};
+use crate::testbed::{Cloud, Engine, Site, Verdict};
 
 /// Makes what Kubernetes makes for a cluster: five resources, and a volume with its snapshot.
 fn act_as_kubernetes(site: &Site) -> String {
@@ -15,7 +15,7 @@ fn act_as_kubernetes(site: &Site) -> String {
         )
     };
     let owned_ec2 = |kind| tagged(kind, &format!("kubernetes.io/cluster/{name}"), "owned");
-    let call = |service, call: String| site.aws.call(service, &call);
+    let call = |service, call: String| site.cloud.call(service, &call);
 
     let group = call(
         "ec2",
@@ -58,17 +58,17 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     let mut site = Site::new(Engine::Tofu);
     // These push the clusters' own target groups onto a second page.
     for number in 0..55 {
-        site.aws.call("elbv2", &format!("CreateTargetGroup Name=other-{number} TargetType=lambda"));
+        site.cloud.call("elbv2", &format!("CreateTargetGroup Name=other-{number} TargetType=lambda"));
     }
     site.reset_baseline();
-    let others = site.aws.inventory();
+    let others = site.cloud.inventory();
     let namesake = site.fresh_runner();
     namesake.edit("nodeGroups", "    enableSnp: true\nnodeGroups");
     let mut creations = [&site, &namesake].map(|site| site.start("create --yes"));
     creations.iter_mut().for_each(|creation| drop(creation.expect(0)));
     // moto does not report an instance's SEV-SNP back, so only a cluster that is never planned again can have it.
     let group = namesake.ok("output -o json").json()["outputs"]["worker_groups"]["workers"].clone();
-    let template = site.aws.call(
+    let template = site.cloud.call(
         "ec2",
         &format!("DescribeLaunchTemplateVersions LaunchTemplateName={}", group.as_str().unwrap()),
     );
@@ -78,23 +78,23 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     );
     let (volume, namesakes_volume) = (act_as_kubernetes(&site), act_as_kubernetes(&namesake));
     let name = site.ok("output name").stdout;
-    let shared = site.aws.call("ec2", &format!(
+    let shared = site.cloud.call("ec2", &format!(
         "CreateSecurityGroup GroupName=shared GroupDescription=shared TagSpecification.1.ResourceType=security-group \
          TagSpecification.1.Tag.1.Key=kubernetes.io/cluster/{} TagSpecification.1.Tag.1.Value=shared", name.trim()
     )).one("groupId");
 
-    site.aws.take_changes();
+    site.cloud.take_changes();
     site.fresh_runner().ok("terminate --yes --delete-volumes").says("no cluster on record");
     site.expect(4, "terminate")
         .says("classic load balancer")
         .says("network interface")
         .says("Volumes that are kept")
         .says(&volume);
-    assert!(site.aws.take_changes().is_empty());
+    assert!(site.cloud.take_changes().is_empty());
 
     // The load balancer lets go of its security group only after a while, and one deletion is denied.
     let mut busy = 3;
-    site.aws.disturb(move |request| match request.action().as_str() {
+    site.cloud.disturb(move |request| match request.action().as_str() {
         "DeleteSecurityGroup" if busy > 0 => {
             busy -= 1;
             Verdict::Refuse(400, "DependencyViolation", "has a dependent object".into())
@@ -106,7 +106,7 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     });
     site.expect(1, "terminate --yes").says("still there: classic load balancer").says("grant your identity");
     assert!(site.path("cctl-data/cluster").exists());
-    site.aws.calm();
+    site.cloud.calm();
     site.ok("terminate --yes").says("still billed").says(&volume);
 
     let left = site.inventory();
@@ -124,5 +124,5 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     assert_eq!(removed["unrecorded"].as_array().unwrap().len(), 7, "{removed}");
     assert!(removed["unrecorded"].to_string().contains(&namesakes_volume));
     assert_eq!(site.inventory().0, [("security group", [shared].into())].into());
-    assert_eq!(others.since(&site.aws.inventory()), Default::default());
+    assert_eq!(site.cloud.inventory().since(&others).ids("gone"), [""; 0]);
 }

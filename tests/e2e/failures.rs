@@ -12,7 +12,7 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
            allowedSources: { api: [192.0.2.0/24, 172.20.0.0/20], ssh: [] } }",
     );
     // The NAT gateway is made, but cannot be read, which leaves it tainted.
-    site.aws.disturb(|request| match request.action().as_str() {
+    site.cloud.disturb(|request| match request.action().as_str() {
         "CreateLoadBalancer" => {
             Verdict::Refuse(400, "TooManyLoadBalancers", "The quota has been reached".into())
         }
@@ -32,12 +32,12 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
     assert!(std::fs::read_to_string(error["log"].as_str().unwrap()).unwrap().contains("[INFO]"));
     site.ok("status").says("Its last create is unfinished");
 
-    site.aws.calm();
+    site.cloud.calm();
     site.ok("create --yes").says("± aws_eip.nat[").says("Its endpoint is api.example.com");
     site.inventory().assert_is_cluster(1, 1, 2);
-    assert_eq!(site.aws.call("elbv2", "DescribeLoadBalancers").one("Scheme"), "internal");
+    assert_eq!(site.cloud.call("elbv2", "DescribeLoadBalancers").one("Scheme"), "internal");
     let rules = site
-        .aws
+        .cloud
         .call("ec2", "DescribeSecurityGroupRules Filter.1.Name=tag:cctl:address Filter.1.Value.1=*clients*");
     let mut ranges = rules.all("cidrIpv4");
     ranges.sort();
@@ -45,7 +45,7 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
 
     // An autoscaler grows the group, and no upgrade takes that back.
     let group = site.inventory().0["scaling group"].first().unwrap().clone();
-    site.aws
+    site.cloud
         .call("autoscaling", &format!("SetDesiredCapacity AutoScalingGroupName={group} DesiredCapacity=3"));
     site.edit("debug: true", "debug: false\ntags: { team: new }");
     let plan = site.ok("upgrade check -o json").json()["plan"].clone();
@@ -63,7 +63,7 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
 #[test]
 fn a_failed_creation_is_rolled_back_on_request() {
     let site = Site::new(Engine::Terraform);
-    site.aws.refuse(
+    site.cloud.refuse(
         "CreateSubnet",
         "UnauthorizedOperation",
         "You are not authorized to perform ec2:CreateSubnet",
@@ -72,7 +72,7 @@ fn a_failed_creation_is_rolled_back_on_request() {
         .says("aws_subnet.private[")
         .says("grant your identity")
         .says("rolled back");
-    assert!(site.aws.take_changes().contains(&"CreateVpc".to_owned()));
+    assert!(site.cloud.take_changes().contains(&"CreateVpc".to_owned()));
     site.assert_nothing_is_left();
     site.ok("status").says("No cluster");
 }
@@ -91,11 +91,11 @@ fn what_cannot_work_is_refused_before_the_engine_runs() {
         site.expect(2, "create --yes").says(message);
     }
     site.write_config(&valid);
-    site.aws.refuse("GetCallerIdentity", "ExpiredToken", "The security token has expired");
+    site.cloud.refuse("GetCallerIdentity", "ExpiredToken", "The security token has expired");
     site.expect(1, "create --yes").says("aws sso login");
     site.environment.remove("AWS_ACCESS_KEY_ID");
     site.expect(1, "create --yes").says("set AWS_PROFILE");
-    assert_eq!((site.take_engine_calls(), site.aws.take_changes()), (vec![], vec![]));
+    assert_eq!((site.take_engine_calls(), site.cloud.take_changes()), (vec![], vec![]));
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_replacement_shows_its_cause_and_needs_a_permit() {
     site.edit("worker, count: 1", "worker, count: 3, zones: [eu-central-1b]");
     // EC2 has not yet heard of the instance profile.
     let mut refusals = ["RunInstances", "CreateAutoScalingGroup"].repeat(2);
-    site.aws.disturb(move |request| {
+    site.cloud.disturb(move |request| {
         match refusals.iter().position(|action| *action == request.action()).map(|at| refusals.remove(at)) {
             Some("RunInstances") => {
                 Verdict::Refuse(400, "InvalidParameterValue", "Invalid IAM Instance Profile name".into())
@@ -117,16 +117,16 @@ fn a_replacement_shows_its_cause_and_needs_a_permit() {
     let (node, old) =
         (r#"aws_instance.control_plane["main-0"]"#, site.ok("output control_plane_nodes").stdout);
 
-    let image = site.aws.call("ec2", "RegisterImage Name=own Architecture=x86_64").one("imageId");
+    let image = site.cloud.call("ec2", "RegisterImage Name=own Architecture=x86_64").one("imageId");
     site.edit("nodeGroups", &format!("    image: {image}\nnodeGroups"));
     let before = site.files("");
-    site.aws.take_changes();
+    site.cloud.take_changes();
     let refused = site.expect(4, "upgrade apply --yes");
     refused
         .says("Control plane: main")
         .says(&format!("→ \"{image}\"  forces replacement"))
         .says(&format!("--allow-destroy '{node}'"));
-    assert!(site.aws.take_changes().is_empty() && site.files("") == before);
+    assert!(site.cloud.take_changes().is_empty() && site.files("") == before);
 
     // The workers also shrink, and leave the zone that they have to themselves.
     site.edit("count: 3", "count: 1");
@@ -140,10 +140,10 @@ fn a_replacement_shows_its_cause_and_needs_a_permit() {
     site.inventory().assert_is_cluster(2, 1, 2);
 
     // Once it was complete, not even a creation that follows a failed removal is rolled back.
-    site.aws.refuse("DeleteLoadBalancer", "AccessDenied", "no");
+    site.cloud.refuse("DeleteLoadBalancer", "AccessDenied", "no");
     site.expect(1, "terminate --yes");
     site.expect(4, "upgrade apply --yes").says("partly removed");
-    site.aws.refuse("CreateNatGateway", "NatGatewayLimitExceeded", "no");
+    site.cloud.refuse("CreateNatGateway", "NatGatewayLimitExceeded", "no");
     site.expect(1, "create --yes --rollback-on-failure").says("no rollback");
     assert_eq!(site.inventory().count("load balancer"), 1);
 }

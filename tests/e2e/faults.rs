@@ -97,7 +97,7 @@ fn run_case(
         site.edit("count: 1, instanceType: m6a.large }\n  workers", "count: 1, instanceType: m6a.large }\n  more: { role: worker, count: 2, instanceType: m6a.large, zones: [eu-central-1b] }\n  workers");
     }
 
-    site.aws.take_changes();
+    site.cloud.take_changes();
     let mut seen = 0;
     let is_point = move |request: &Request| {
         seen += usize::from(request.is_change());
@@ -107,9 +107,9 @@ fn run_case(
         Throttle | Fail | Vanish => disturb_api(&site, operation, fault, is_point),
         _ => signal(&site, operation, fault, is_point),
     }
-    site.aws.calm();
+    site.cloud.calm();
     if fault == Sighup {
-        let made = site.aws.take_changes().len();
+        let made = site.cloud.take_changes().len();
         assert!(made < operation.changes() * 5 / 4 + 2, "the points miss the end of {made} changes");
     }
     if is_remote {
@@ -143,7 +143,7 @@ fn signal(
     fault: Fault,
     is_point: impl FnMut(&Request) -> bool + Send + 'static,
 ) {
-    let gate = site.aws.withhold(is_point);
+    let gate = site.cloud.withhold(is_point);
     let mut run = site.start(operation.command());
     run.wait_for(&gate);
     match fault {
@@ -181,7 +181,7 @@ fn disturb_api(
 ) {
     let (mut since, was_hit) = (None, Arc::new(AtomicBool::new(false)));
     let hit = was_hit.clone();
-    site.aws.disturb(move |request| {
+    site.cloud.disturb(move |request| {
         since = since.or_else(|| is_point(request).then(Instant::now));
         if since.is_none_or(|since| since.elapsed() > DISTURBANCE) {
             return Verdict::Pass;

@@ -9,7 +9,7 @@ use crate::testbed::{Engine, S3_STATE, STOCK_IMAGE, Site};
 fn the_uid_is_in_the_backend_first_and_guards_against_mix_ups() {
     let site = Site::new(Engine::Terraform);
     site.append(&format!("{S3_STATE}\ndeletionProtection: true"));
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut run = site.start("create --yes");
     run.wait_for(&gate);
     let uid = site.fresh_runner().ok("status -o json").json()["cluster"]["identity"]["uid"]
@@ -17,16 +17,18 @@ fn the_uid_is_in_the_backend_first_and_guards_against_mix_ups() {
         .unwrap()
         .to_owned();
     assert_eq!(
-        site.aws.call("ec2", &format!("DescribeTags Filter.1.Name=value Filter.1.Value.1={uid}")).one("key"),
+        site.cloud
+            .call("ec2", &format!("DescribeTags Filter.1.Name=value Filter.1.Value.1={uid}"))
+            .one("key"),
         "cctl:uid"
     );
     run.signal(rustix::process::Signal::INT);
     gate.open();
     run.expect(130);
 
-    let (record, inventory) = (site.aws.s3("GET", "demo/record.tfstate", ""), site.inventory());
+    let (record, inventory) = (site.cloud.s3("GET", "demo/record.tfstate", ""), site.inventory());
     let mut other_account = site.fresh_runner();
-    other_account.environment.insert("AWS_ACCESS_KEY_ID", site.aws.key_for("111111111111"));
+    other_account.environment.insert("AWS_ACCESS_KEY_ID", site.cloud.key_for("111111111111"));
     let [copied, other_region, outdated] = [(); 3].map(|()| site.fresh_runner());
     copied.edit("name: demo", "name: copy");
     other_region.edit("region: eu-central-1", "region: eu-west-1");
@@ -41,7 +43,7 @@ fn the_uid_is_in_the_backend_first_and_guards_against_mix_ups() {
     }
     copied.expect(4, "iam create aws --yes");
     site.expect(4, "terminate --yes").says("deletion protection");
-    assert_eq!((site.aws.s3("GET", "demo/record.tfstate", ""), site.inventory()), (record, inventory));
+    assert_eq!((site.cloud.s3("GET", "demo/record.tfstate", ""), site.inventory()), (record, inventory));
     outdated.expect(4, "terminate --yes").says("deletion protection");
 }
 
@@ -63,14 +65,14 @@ fn the_engine_is_recorded_and_the_environment_cannot_redirect_it() {
     );
 
     let mut other_account = site.command("iam destroy --yes");
-    other_account.env("AWS_ACCESS_KEY_ID", site.aws.key_for("111111111111"));
+    other_account.env("AWS_ACCESS_KEY_ID", site.cloud.key_for("111111111111"));
     crate::testbed::Running::start(other_account).expect(4);
 
     // A node of some other workspace runs as one of the identities.
     let profile = site.inventory().0["profile"].first().unwrap().clone();
     let launch =
         format!("RunInstances ImageId={STOCK_IMAGE} MinCount=1 MaxCount=1 IamInstanceProfile.Name={profile}");
-    let node = site.aws.call("ec2", &launch).one("instanceId");
+    let node = site.cloud.call("ec2", &launch).one("instanceId");
     site.expect(4, "iam destroy --yes").says(&format!("in use by {node}"));
 
     // Terraform appears on PATH, where it would be the first choice.

@@ -49,21 +49,22 @@ fn whole_life(engine: Engine) {
 }
 
 fn create(site: &Site) {
-    site.aws.take_changes();
+    site.cloud.take_changes();
     site.expect(4, "create").says("account 123456789012, eu-central-1").says("3 nodes");
-    assert_eq!((site.take_engine_calls(), site.aws.take_changes()), (vec![], vec![]));
+    assert_eq!((site.take_engine_calls(), site.cloud.take_changes()), (vec![], vec![]));
 
     site.ok("create --yes").says("Created aws_vpc.this");
     assert_eq!(site.take_engine_calls(), ["init", "apply"]);
     site.inventory().assert_is_cluster(3, 1, 5);
-    let nodes =
-        site.aws.call("ec2", "DescribeInstances Filter.1.Name=tag:cctl:role Filter.1.Value.1=control-plane");
+    let nodes = site
+        .cloud
+        .call("ec2", "DescribeInstances Filter.1.Name=tag:cctl:role Filter.1.Value.1=control-plane");
     let mut zones = nodes.all("placement/availabilityZone");
     zones.sort();
     assert_eq!(zones, ["eu-central-1a", "eu-central-1b", "eu-central-1c"]);
     assert_eq!(nodes.all("metadataOptions/httpTokens"), ["required"; 3]);
     assert_eq!(nodes.all("instancesSet/item/imageId"), [STOCK_IMAGE; 3]);
-    let tagged = site.aws.call("ec2", "DescribeInstances Filter.1.Name=tag:team Filter.1.Value.1=platform");
+    let tagged = site.cloud.call("ec2", "DescribeInstances Filter.1.Name=tag:team Filter.1.Value.1=platform");
     assert_eq!(tagged.all("instancesSet/item/instanceId").len(), 5);
 
     let status = site.ok("status -o json").json();
@@ -71,7 +72,7 @@ fn create(site: &Site) {
     assert_eq!(site.ok("output description").stdout, "${a} 5%${b}\n");
     assert_eq!(
         site.ok("output endpoint").stdout.trim(),
-        site.aws.call("elbv2", "DescribeLoadBalancers").one("DNSName")
+        site.cloud.call("elbv2", "DescribeLoadBalancers").one("DNSName")
     );
     site.ok("create --yes").says("exists already");
     assert_eq!(site.take_engine_calls(), [""; 0]);
@@ -79,7 +80,7 @@ fn create(site: &Site) {
 
 fn upgrade(site: &Site) {
     // Asked again, the cloud would now name another stock image.
-    site.aws.publish_image("ami-0c0ffee0000000002");
+    site.cloud.publish_image("ami-0c0ffee0000000002");
     site.ok("upgrade check --exit-code").says("No changes.");
     assert_eq!(site.take_engine_calls(), ["plan"]);
 

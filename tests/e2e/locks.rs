@@ -9,7 +9,7 @@ const CREATE: &str = "iam create aws --yes";
 #[test]
 fn a_second_run_names_the_holder_or_waits() {
     let site = Site::new(Engine::Tofu);
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut first = site.start(CREATE);
     first.wait_for(&gate);
 
@@ -29,12 +29,12 @@ fn a_second_run_names_the_holder_or_waits() {
 fn an_engine_that_outlives_cctl_is_waited_for() {
     let site = Site::new(Engine::Terraform);
     site.append(S3_STATE);
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut first = site.start(CREATE);
     first.wait_for(&gate);
     // The orphan cannot end before it has stored its state.
     let storing =
-        site.aws.withhold(|request| request.method == "PUT" && request.path.contains("iam.tfstate?"));
+        site.cloud.withhold(|request| request.method == "PUT" && request.path.contains("iam.tfstate?"));
     first.signal(Signal::KILL);
     first.finish();
     gate.open();
@@ -55,7 +55,7 @@ fn a_lease_holds_across_machines_until_it_is_broken() {
     let (mut site, api_server) = (Site::new(Engine::Tofu), ApiServer::start());
     site.environment.insert("KUBECONFIG", api_server.kubeconfig());
     site.append("state: { kubernetes: { secretSuffix: demo } }");
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut first = site.start(CREATE);
     first.wait_for(&gate);
     let other = site.fresh_runner();
@@ -81,7 +81,7 @@ fn a_lease_holds_across_machines_until_it_is_broken() {
 fn runs_that_start_together_never_share_the_lease() {
     let site = Site::new(Engine::Terraform);
     site.append(S3_STATE);
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let runners = [(); 4].map(|()| site.fresh_runner());
     let mut runs = runners.each_ref().map(|runner| runner.start(CREATE));
     crate::testbed::wait_until("all but one have ended", || {
@@ -97,10 +97,10 @@ fn runs_that_start_together_never_share_the_lease() {
 fn a_holder_that_cannot_renew_stops_itself() {
     let site = Site::new(Engine::Tofu);
     site.append(S3_STATE);
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut run = site.start(CREATE);
     run.wait_for(&gate);
-    site.aws.disturb(|request| {
+    site.cloud.disturb(|request| {
         if request.path.contains("record") {
             Verdict::Refuse(403, "AccessDenied", "no".into())
         } else {
@@ -116,10 +116,10 @@ fn the_lock_of_a_bare_engine_is_respected() {
     let site = Site::new(Engine::Terraform);
     site.append(S3_STATE);
     let lock = r#"{"ID":"1","Operation":"OperationTypeApply","Who":"someone@elsewhere","Created":"2026-01-01T00:00:00Z"}"#;
-    site.aws.s3("PUT", "demo/iam.tfstate.tflock", lock);
+    site.cloud.s3("PUT", "demo/iam.tfstate.tflock", lock);
     site.expect(5, CREATE).says("someone@elsewhere since 2026-01-01T00:00:00Z");
     site.expect(5, CREATE);
-    assert!(site.aws.take_changes().is_empty());
+    assert!(site.cloud.take_changes().is_empty());
 }
 
 fn stale_locks_in_an_http_backend_are_broken(engine: Engine) {

@@ -1,14 +1,20 @@
-//! End-to-end tests: real engines and the real AWS provider, against moto. `tests/run.sh` runs them.
+//! End-to-end tests: real engines and real providers. `tests/run.sh` runs them.
+//!
+//! The files test the lifecycle, on AWS against moto. Each folder but `testbed` tests another target.
 
+mod azure;
 mod clean_end;
 mod engine;
 mod failures;
 mod faults;
+mod gcp;
 mod identity;
 mod life_cycle;
 mod locks;
 mod migrations;
 mod no_lock_in;
+mod openstack;
+mod qemu;
 mod remote_state;
 mod repair;
 mod secrets;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cctl_cloud::{
-    Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, NodeIdentities, Part, Pins, Purpose,
-    Result, Stack, Target, Unset,
+    Cloud, ClusterInputs, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
+    OwnVariables, Part, Pins, Place, Profile, Purpose, Result, Setting, Stack, Target,
 };
 use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
@@ -64,7 +64,12 @@ async fn run_in_order_once_and_only_after_approval(engine: Engine) {
     let resource = async || {
         lifecycle(NEW, user(Consent::Absent, "")).stack(Stack::Iam).await.unwrap().state.resources.remove(0)
     };
-    let request = IamRequest { target: "release".into(), region: "here".into(), prefix: "p".into() };
+    let request = IamRequest {
+        target: "release".into(),
+        place: Place { region: "here".into(), scope: None },
+        prefix: "p".into(),
+        options: IamOptions::default(),
+    };
     let options = CreateOptions { mode: Mode::Apply, rollback_on_failure: false, allow_destroy: Vec::new() };
     lifecycle(OLD, user(Consent::Given, "")).create_iam(&request, &options).await.unwrap();
     let original = resource().await;
@@ -126,15 +131,32 @@ impl Frontend for User {
     }
 }
 
-#[async_trait]
-impl Target for Release {
-    fn name(&self) -> &'static str {
-        "release"
-    }
-
-    fn iam_source(&self, _: &Identity, _: &BTreeMap<String, String>) -> Result<Source> {
+impl Iam for Release {
+    fn source(&self, _: &Identity, _: &BTreeMap<String, String>, _: &IamOptions) -> Result<Source> {
         let main = format!(r#"resource "terraform_data" "{}" {{}}"#, self.resource);
         Ok(Source { templates: [("main.tf".into(), main.into())].into(), variables: String::new() })
+    }
+
+    fn check(&self, _: &Place, _: &str, _: &IamOptions) -> Result<()> {
+        Ok(())
+    }
+    fn named(&self, _: &Config) -> Option<NodeIdentities> {
+        unreachable!()
+    }
+    fn made(&self, _: &State) -> Option<NodeIdentities> {
+        unreachable!()
+    }
+}
+
+#[async_trait]
+impl Target for Release {
+    fn profile(&self) -> &'static Profile {
+        const REGION: Setting = Setting { key: "region", variables: &[], example: "here", is_required: true };
+        &Profile { name: "release", features: &[], region: REGION, scope: None }
+    }
+
+    fn iam(&self) -> Option<&dyn Iam> {
+        Some(self)
     }
 
     fn migrations(&self, _: Stack) -> &[Migration] {
@@ -145,47 +167,32 @@ impl Target for Release {
         Part { purpose: Purpose::Other, group: None, precious: Some("data") }
     }
 
-    async fn connect(&self, _: &str, _: &Secrets) -> Result<Box<dyn Cloud>> {
+    async fn connect(&self, _: &Place, _: &Secrets) -> Result<Box<dyn Cloud>> {
         Ok(Box::new(Nowhere))
     }
 
-    fn check_iam(&self, _: &str, _: &str) -> Result<()> {
-        Ok(())
-    }
     fn effect(&self, _: &Change) -> Option<&'static str> {
         None
-    }
-    fn is_echo(&self, _: &str) -> bool {
-        false
     }
     fn node_groups(&self, _: &State) -> BTreeMap<String, GroupSummary> {
         BTreeMap::new()
     }
-    fn default_region(&self) -> String {
-        unreachable!()
+    fn facts(&self, _: &State) -> Vec<(&'static str, String)> {
+        Vec::new()
     }
-    fn starter(&self, _: &str, _: &str, _: Option<&str>) -> Config {
-        unreachable!()
-    }
-    fn offline_source(&self, _: &Config, _: Option<&NodeIdentities>) -> Result<(Source, Vec<Unset>)> {
-        unreachable!()
-    }
-    fn config_from(&self, _: &Variables) -> Result<Imported> {
+    fn starter(&self, _: &str, _: &Place, _: Option<&str>) -> Config {
         unreachable!()
     }
     fn check(&self, _: &Config) -> Vec<Flaw> {
         unreachable!()
     }
-    fn region<'a>(&self, _: &'a Config) -> &'a str {
+    fn place(&self, _: &Config) -> Place {
         unreachable!()
     }
-    fn named_identities(&self, _: &Config) -> Option<NodeIdentities> {
+    fn variables(&self, _: &ClusterInputs) -> Result<OwnVariables> {
         unreachable!()
     }
-    fn made_identities(&self, _: &State) -> Option<NodeIdentities> {
-        unreachable!()
-    }
-    fn cluster_source(&self, _: &ClusterInputs) -> Result<Source> {
+    fn config_from(&self, _: &Variables) -> Result<Imported> {
         unreachable!()
     }
     fn advice(&self, _: &str) -> Option<&'static str> {
@@ -210,9 +217,6 @@ impl Cloud for Nowhere {
         unreachable!()
     }
     async fn remove(&self, _: &Found) -> Result<()> {
-        unreachable!()
-    }
-    async fn nodes_using(&self, _: &NodeIdentities) -> Result<Vec<String>> {
         unreachable!()
     }
 }

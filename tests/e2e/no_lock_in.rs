@@ -2,14 +2,7 @@
 
 use std::fs;
 
-use crate::testbed::{Engine, Outcome, Running, STOCK_IMAGE, Site};
-
-#[track_caller]
-fn bare(site: &Site, engine: Engine, arguments: &str) -> Outcome {
-    let mut command = site.program(engine.path());
-    command.env("CHECKPOINT_DISABLE", "1").arg("-chdir=exported").args(arguments.split_whitespace());
-    Running::start(command).expect(0)
-}
+use crate::testbed::{Engine, Inventory, STOCK_IMAGE, Site, scenarios};
 
 #[test]
 fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
@@ -46,15 +39,8 @@ fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
     }
     assert!(!shown.contains("planted-own"), "{shown}");
 
-    site.take_engine_calls();
-    site.ok("export exported").says("state pull --out");
-    site.ok("state pull --out exported/terraform.tfstate");
+    scenarios::leave(&site, &Inventory::default());
     site.expect(4, "export exported");
-    assert_eq!(site.take_engine_calls(), [""; 0]);
-    bare(&site, Engine::Terraform, "init");
-    bare(&site, Engine::Terraform, "plan -detailed-exitcode");
-    bare(&site, Engine::Terraform, "destroy -auto-approve");
-    site.assert_nothing_is_left();
 }
 
 #[test]
@@ -62,8 +48,8 @@ fn a_bare_engine_applies_the_export_of_a_mere_config() {
     let site = Site::new(Engine::Tofu);
     assert_eq!(site.ok("export exported -o json").json()["unset"], serde_json::json!(["zone", "ami"]));
     let variables = format!("-var zone=eu-central-1b -var ami={STOCK_IMAGE}");
-    bare(&site, Engine::Tofu, "init");
-    bare(&site, Engine::Tofu, &format!("apply -auto-approve {variables}"));
+    site.bare("exported", "init");
+    site.bare("exported", &format!("apply -auto-approve {variables}"));
     site.inventory().assert_is_cluster(1, 1, 2);
-    bare(&site, Engine::Tofu, &format!("plan -detailed-exitcode {variables}"));
+    site.bare("exported", &format!("plan -detailed-exitcode {variables}"));
 }

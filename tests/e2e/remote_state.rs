@@ -45,7 +45,7 @@ fn the_state_moves_through_each_backend(engine: Engine) {
 
     site.append(S3_STATE);
     site.expect(4, "iam upgrade apply").says("Move the state from this workspace to s3://states/demo");
-    assert_eq!(site.aws.s3("GET", "demo/iam.tfstate", ""), None);
+    assert_eq!(site.cloud.s3("GET", "demo/iam.tfstate", ""), None);
     site.ok("iam upgrade apply --yes").says("No changes");
     assert!(!site.path("cctl-data/iam/terraform.tfstate").exists());
     let teammate = site.fresh_runner();
@@ -74,13 +74,13 @@ fn a_state_is_never_moved_over_another() {
     other.append(S3_STATE);
     let mut creations = [&site, &other].map(|site| site.start("iam create aws --yes"));
     creations.iter_mut().for_each(|creation| drop(creation.expect(0)));
-    let stored = site.aws.s3("GET", "demo/iam.tfstate", "");
+    let stored = site.cloud.s3("GET", "demo/iam.tfstate", "");
 
     // A copy of a workspace that has fallen behind does not win over the backend, nor lose to it.
     let copy = other.fresh_runner();
     std::fs::create_dir_all(copy.path("cctl-data/iam")).unwrap();
     let ledger: Value =
-        serde_json::from_str(&site.aws.s3("GET", "demo/record.tfstate", "").unwrap()).unwrap();
+        serde_json::from_str(&site.cloud.s3("GET", "demo/record.tfstate", "").unwrap()).unwrap();
     let mut record = serde_json::from_str::<Value>(
         ledger["outputs"]["cctl_record"]["value"].as_str().unwrap(),
     )
@@ -92,10 +92,10 @@ fn a_state_is_never_moved_over_another() {
 
     site.append(S3_STATE);
     site.expect(4, "iam destroy --yes").says("holds the record of another cluster");
-    site.aws.s3("DELETE", "demo/record.tfstate", "");
+    site.cloud.s3("DELETE", "demo/record.tfstate", "");
     site.expect(4, "iam destroy --yes").says("holds another state");
     site.fresh_runner().expect(4, "iam create aws --yes").says("has no record");
-    assert_eq!((site.aws.s3("GET", "demo/iam.tfstate", ""), site.inventory().count("role")), (stored, 4));
+    assert_eq!((site.cloud.s3("GET", "demo/iam.tfstate", ""), site.inventory().count("role")), (stored, 4));
 }
 
 /// There is no emulator for these two. This shows that both engines accept the settings, and where

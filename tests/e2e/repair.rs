@@ -59,7 +59,7 @@ fn a_torn_state_is_restored_and_a_backup_can_be() {
 fn a_state_that_the_backend_refused_is_pushed_later_and_kept() {
     let site = Site::new(Engine::Tofu);
     site.append(S3_STATE);
-    site.aws.disturb(|request| match request.method == "PUT" && request.path.contains("iam.tfstate?") {
+    site.cloud.disturb(|request| match request.method == "PUT" && request.path.contains("iam.tfstate?") {
         true => Verdict::Refuse(403, "AccessDenied", "no".into()),
         false => Verdict::Pass,
     });
@@ -68,23 +68,23 @@ fn a_state_that_the_backend_refused_is_pushed_later_and_kept() {
     let errored = fs::read(site.path("cctl-data/iam/errored.tfstate")).unwrap();
     site.expect(1, "iam destroy --yes");
 
-    site.aws.calm();
-    site.aws.take_changes();
+    site.cloud.calm();
+    site.cloud.take_changes();
     site.ok("iam create aws --yes").says("could not save is stored now");
-    assert_eq!(site.aws.take_changes(), [""; 0]);
+    assert_eq!(site.cloud.take_changes(), [""; 0]);
     assert_eq!(
         site.files("cctl-data/rescued").into_values().collect::<Vec<_>>(),
         std::slice::from_ref(&errored)
     );
 
     // The operation is finished now, so the same file is outdated, whatever its serial says.
-    let stored = site.aws.s3("GET", "demo/iam.tfstate", "");
+    let stored = site.cloud.s3("GET", "demo/iam.tfstate", "");
     let mut outdated: serde_json::Value = serde_json::from_str(stored.as_ref().unwrap()).unwrap();
     (outdated["serial"], outdated["resources"]) = (99.into(), serde_json::json!([]));
     fs::write(site.path("cctl-data/iam/errored.tfstate"), outdated.to_string()).unwrap();
     site.expect(4, "iam destroy").says("was not stored");
     assert_eq!(
-        (site.aws.s3("GET", "demo/iam.tfstate", ""), site.files("cctl-data/rescued").len()),
+        (site.cloud.s3("GET", "demo/iam.tfstate", ""), site.files("cctl-data/rescued").len()),
         (stored, 2)
     );
 }
@@ -125,7 +125,7 @@ impl Drop for SmallDisk {
 fn a_full_disk_loses_nothing() {
     let site = Site::new(Engine::Terraform);
     let disk = SmallDisk::mount(site.path("cctl-data"));
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut run = site.start("iam create aws --yes");
     run.wait_for(&gate);
     disk.fill();
@@ -139,7 +139,7 @@ fn a_full_disk_loses_nothing() {
 
     disk.fill();
     let before = site.files("cctl-data");
-    site.aws.take_changes();
+    site.cloud.take_changes();
     site.expect(1, "iam destroy --yes").says("No space left");
-    assert!(site.aws.take_changes().is_empty() && site.files("cctl-data") == before);
+    assert!(site.cloud.take_changes().is_empty() && site.files("cctl-data") == before);
 }

@@ -15,9 +15,9 @@ fn no_secret_reaches_an_output_or_a_log_and_all_files_are_private() {
 
     std::fs::create_dir(site.path("cctl-data")).unwrap();
     let mut shown = String::new();
-    site.aws.refuse("GetCallerIdentity", "InvalidClientTokenId", &echo);
+    site.cloud.refuse("GetCallerIdentity", "InvalidClientTokenId", &echo);
     shown += &site.expect(1, "create --yes").says("You sent (sensitive)").text();
-    site.aws.refuse("CreateSubnet", "InvalidParameterValue", &echo);
+    site.cloud.refuse("CreateSubnet", "InvalidParameterValue", &echo);
     shown += &site.expect(1, "create --yes --tf-log TRACE -o json").says("You sent (sensitive)").text();
     site.append(&backend.config);
     shown += &site.expect(1, "create --yes").says("You sent (sensitive)").text();

@@ -9,19 +9,19 @@ fn one_interrupt_waits_and_a_second_says_what_is_in_doubt() {
     let site = Site::new(Engine::Terraform);
     site.append(crate::testbed::S3_STATE);
     // An engine that is storing its state cannot finish stopping.
-    let roles = site.aws.withhold(|request| request.action() == "CreateRole");
+    let roles = site.cloud.withhold(|request| request.action() == "CreateRole");
     let mut run = site.start("iam create aws --yes -o json");
     run.wait_for(&roles);
     run.wait_to_say("Creating aws_iam_role");
     let storing =
-        site.aws.withhold(|request| request.method == "PUT" && request.path.contains("iam.tfstate?"));
+        site.cloud.withhold(|request| request.method == "PUT" && request.path.contains("iam.tfstate?"));
     run.signal(Signal::INT);
     run.wait_to_say("Waiting for aws_iam_role.nodes[");
     run.wait_for(&storing);
     std::thread::sleep(std::time::Duration::from_millis(200));
     assert!(!run.has_ended());
 
-    site.aws.calm();
+    site.cloud.calm();
     run.signal(Signal::INT);
     let error = run.expect(130).json()["error"].clone();
     assert!(

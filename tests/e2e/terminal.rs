@@ -48,7 +48,7 @@ fn asks_before_it_acts_and_shows_live_progress() {
         "{screen}"
     );
     expect_exit(declined, 4);
-    assert!(site.aws.take_changes().is_empty() && !site.path("cctl-data/iam").exists());
+    assert!(site.cloud.take_changes().is_empty() && !site.path("cctl-data/iam").exists());
 
     site.take_engine_calls();
     let mut command = site.command("iam create aws");
@@ -77,7 +77,7 @@ fn asks_before_it_acts_and_shows_live_progress() {
 #[test]
 fn offers_a_rollback_and_survives_a_closed_terminal() {
     let site = Site::new(Engine::Terraform);
-    site.aws.refuse("CreateInstanceProfile", "LimitExceeded", "Cannot exceed quota");
+    site.cloud.refuse("CreateInstanceProfile", "LimitExceeded", "Cannot exceed quota");
     let mut session = at_terminal(site.command("iam create aws"));
     answer(&mut session, "Apply this? [y/N]", "y");
     assert!(
@@ -87,7 +87,7 @@ fn offers_a_rollback_and_survives_a_closed_terminal() {
     site.assert_nothing_is_left();
 
     // Python owns the terminal, which closes when it is killed.
-    let gate = site.aws.withhold(|request| request.is_change());
+    let gate = site.cloud.withhold(|request| request.is_change());
     let mut script = site.program(crate::testbed::tool("python/bin/python"));
     script.args(["-c", "import os, pty; pty.spawn([os.environ['CCTL'], 'iam', 'create', 'aws', '--yes'])"]);
     let mut owner = crate::testbed::Running::start(script);

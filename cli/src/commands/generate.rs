@@ -1,19 +1,18 @@
 //! `cctl config generate`.
 
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use cctl_cloud::{Imported, Target};
-use cctl_config::Problem;
+use cctl_cloud::{Feature, Imported, Place, Target};
+use cctl_config::{Config, Problem};
 use cctl_engine::tfvars::Variables;
 use cctl_lifecycle::{Error, Kind, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::place::{PlaceFlags, foreign};
 use super::{Report, target_names};
 use crate::context::Context;
-use crate::render;
+use crate::{new_file, render};
 
 const DEFAULT_NAME: &str = "demo";
 
@@ -25,9 +24,17 @@ pub struct Arguments {
     /// The cluster's name [default: demo]
     #[arg(long)]
     name: Option<String>,
-    /// The region [default: the one in your environment, or else us-east-1]
+    #[command(flatten)]
+    place: PlaceFlags,
+    /// On OpenStack, an entry of clouds.yaml
+    #[arg(long, value_name = "NAME")]
+    cloud: Option<String>,
+    /// On QEMU, libvirt's URI [default: qemu:///system]
     #[arg(long)]
-    region: Option<String>,
+    uri: Option<String>,
+    /// On a cloud, the nodes' size
+    #[arg(long, value_name = "TYPE")]
+    instance_type: Option<String>,
     /// The nodes' image [default: a stock image, looked up at creation]
     #[arg(long)]
     image: Option<String>,
@@ -35,7 +42,7 @@ pub struct Arguments {
     #[arg(long)]
     infrastructure_only: bool,
     /// Take the settings from an existing terraform.tfvars
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "region", "image"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "place", "cloud", "uri", "instance_type", "image"])]
     from_tfvars: Option<PathBuf>,
 }
 
@@ -43,22 +50,20 @@ impl Arguments {
     pub fn run(self, context: &Context) -> Result<Report> {
         let target = cctl_cloud::target(&self.target).expect("the parser knows the targets");
         let path = context.workspace.config_file();
-        if path.exists() {
-            return Err(exists(&path));
-        }
+        new_file::check_is_new(&path)?;
         let Imported { config, left_out } = match &self.from_tfvars {
             Some(file) => import(target, file)?,
             None => self.starter(context, target)?,
         };
         let yaml = config.to_yaml();
-        write_new(&path, &yaml)?;
+        new_file::write(&path, yaml.as_bytes(), 0o666)?;
         if !self.infrastructure_only {
             context
                 .terminal
                 .notice("this version creates the infrastructure only, and installs no Kubernetes");
         }
 
-        let (file, name, region) = (path.display().to_string(), &config.name, target.region(&config));
+        let (file, name, region) = (path.display().to_string(), &config.name, target.place(&config).region);
         let mut text = format!("Wrote {file} for the cluster {name} in {region}.\n");
         text.extend(
             left_out.iter().map(|(key, reason)| format!("Not carried over: `{key}`, since {reason}.\n")),
@@ -67,10 +72,10 @@ impl Arguments {
         text.extend(problems.iter().map(|problem| {
             format!("To mend in line {}: {}; {}.\n", problem.line, problem.message, problem.hint)
         }));
-        text += &match target.named_identities(&config) {
+        text += &match target.iam().filter(|iam| iam.named(&config).is_none()) {
             _ if !problems.is_empty() => "Next: mend that, then `cctl config validate`.\n".to_owned(),
-            Some(_) => "Next: `cctl create`, which makes a new cluster.\n".to_owned(),
-            None => format!(
+            None => "Next: `cctl create`, which makes a new cluster.\n".to_owned(),
+            Some(_) => format!(
                 "Next: `cctl iam create {} --region {region} --prefix {name}`, then `cctl create`.\n",
                 self.target
             ),
@@ -84,19 +89,39 @@ impl Arguments {
     }
 
     fn starter(&self, context: &Context, target: &dyn Target) -> Result<Imported> {
+        let profile = target.profile();
+        let (region, scope) = self.place.given(profile, [("cloud", &self.cloud), ("uri", &self.uri)])?;
+        if self.instance_type.is_some() && !profile.has(Feature::InstanceTypes) {
+            return Err(foreign(profile, "instance-type"));
+        }
         // Each value is checked alone, among good ones, so that a fault names its flag.
-        let check = |name: &str, region: &str, image| {
-            problems(&target.starter(name, region, image).to_yaml())
-                .pop()
-                .map_or(Ok(()), |problem| Err(problem.hint))
+        let check =
+            |config: Config| problems(&config.to_yaml()).pop().map_or(Ok(()), |problem| Err(problem.hint));
+        let check_place = |place| check(target.starter(DEFAULT_NAME, &place, None));
+        let example = profile.scope.as_ref().map(|setting| setting.example.to_owned());
+        let region =
+            settle(context, profile.region.key, region, Some(profile.region.suggestion()), |region| {
+                check_place(Place { region: region.to_owned(), scope: example.clone() })
+            })?;
+        let scope = match &profile.scope {
+            Some(setting) if setting.is_required || scope.is_some() => {
+                Some(settle(context, setting.key, scope, setting.in_environment(), |scope| {
+                    check_place(Place { region: region.clone(), scope: Some(scope.to_owned()) })
+                })?)
+            }
+            _ => None,
         };
-        let region = settle(context, "region", self.region.clone(), &target.default_region(), |region| {
-            check(DEFAULT_NAME, region, None)
+        let place = Place { region, scope };
+        let name = settle(context, "name", self.name.clone(), Some(DEFAULT_NAME.into()), |name| {
+            check(target.starter(name, &place, None))
         })?;
-        let name =
-            settle(context, "name", self.name.clone(), DEFAULT_NAME, |name| check(name, &region, None))?;
-        check(&name, &region, self.image.as_deref()).map_err(|hint| invalid("image", hint))?;
-        Ok(Imported { config: target.starter(&name, &region, self.image.as_deref()), left_out: Vec::new() })
+        let mut config = target.starter(&name, &place, self.image.as_deref());
+        check(config.clone()).map_err(|hint| invalid("image", hint))?;
+        if let Some(instance_type) = &self.instance_type {
+            config.node_groups.values_mut().for_each(|group| group.instance_type.clone_from(instance_type));
+            check(config.clone()).map_err(|hint| invalid("instance-type", hint))?;
+        }
+        Ok(Imported { config, left_out: Vec::new() })
     }
 }
 
@@ -105,7 +130,8 @@ fn import(target: &dyn Target, file: &Path) -> Result<Imported> {
         .map_err(cctl_cloud::Error::from)
         .and_then(|variables| target.config_from(&variables));
     imported.map_err(|error| {
-        let hint = format!("mend it, and check that it is a variables file of an {} cluster", target.name());
+        let hint =
+            format!("mend it, and check that it is a variables file of a cluster on {}", target.name());
         Error::new(Kind::Usage, format!("{}: {error}", file.display()), hint)
     })
 }
@@ -119,16 +145,17 @@ fn settle(
     context: &Context,
     flag: &str,
     given: Option<String>,
-    default: &str,
+    default: Option<String>,
     check: impl Fn(&str) -> Result<(), String>,
 ) -> Result<String> {
     loop {
         let answer = if given.is_none() {
-            context.terminal.input(&format!("The cluster's {flag}"), default)
+            context.terminal.input(&format!("The cluster's {flag}"), default.as_deref())
         } else {
             None
         };
-        let value = answer.as_deref().or(given.as_deref()).unwrap_or(default);
+        let missing = || Error::new(Kind::Usage, format!("--{flag} is missing"), "add it");
+        let value = answer.as_deref().or(given.as_deref()).or(default.as_deref()).ok_or_else(missing)?;
         match check(value) {
             Ok(()) => return Ok(value.to_owned()),
             Err(hint) if answer.is_some() => context.terminal.notice(&hint),
@@ -139,24 +166,4 @@ fn settle(
 
 fn invalid(flag: &str, hint: String) -> Error {
     Error::new(Kind::Usage, format!("the value for --{flag} is not valid"), hint)
-}
-
-fn exists(path: &Path) -> Error {
-    Error::new(Kind::Refused, format!("{} exists already", path.display()), "edit it, or move it away first")
-}
-
-/// Writes the whole file or nothing, and never over another.
-fn write_new(path: &Path, text: &str) -> Result<()> {
-    let written = std::path::absolute(path).and_then(|path| {
-        let folder = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(folder)?;
-        let mut draft =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(text.as_bytes())?;
-        Ok(draft.persist_noclobber(&path).map(drop)?)
-    });
-    match written {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => Err(exists(path)),
-        other => Ok(other.map_err(cctl_engine::Error::file("write", path))?),
-    }
 }

@@ -1,17 +1,22 @@
 //! `cctl iam`.
 
-use cctl_cloud::Stack;
-use cctl_lifecycle::{Error, IamRequest, Kind, Result};
+use std::path::PathBuf;
+
+use cctl_cloud::{Feature, IamOptions, Place, Stack};
+use cctl_config::Config;
+use cctl_lifecycle::{Error, IamRequest, Kind, Mode, Result};
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Report, create, status, target_names, terminate, upgrade};
+use super::place::{PlaceFlags, foreign};
+use super::{Report, create, status, terminate, upgrade};
 use crate::context::Context;
-use crate::render;
+use crate::{new_file, render};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Create the nodes' identities, or resume an unfinished creation
+    /// Create the nodes' identities, or resume an unfinished creation. What no flag says comes from cctl.yaml
     Create(Create),
     /// Show the identities
     Show,
@@ -25,14 +30,19 @@ pub enum Command {
 #[derive(Args)]
 pub struct Create {
     /// Where the cluster runs
-    #[arg(value_parser = target_names())]
+    #[arg(value_parser = targets_with_iam())]
     target: String,
-    /// The region in which the identities may act [default: the one in cctl.yaml]
-    #[arg(long)]
-    region: Option<String>,
+    #[command(flatten)]
+    place: PlaceFlags,
     /// The start of the identities' names [default: the name in cctl.yaml]
     #[arg(long)]
     prefix: Option<String>,
+    /// On Azure, the name of the new resource group [default: derived from the prefix]
+    #[arg(long, value_name = "NAME")]
+    resource_group: Option<String>,
+    /// On GCP, also make a key for the service account, and write it to this new file
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
     #[command(flatten)]
     creation: create::Arguments,
 }
@@ -58,9 +68,39 @@ impl Command {
 impl Create {
     async fn run(self, context: &Context) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
-        let config = lifecycle.config.as_ref().filter(|config| config.provider.name() == self.target);
-        let configured_region =
-            config.zip(cctl_cloud::target(&self.target)).map(|(config, target)| target.region(config));
+        let request = self.request(context, lifecycle.config.as_ref())?;
+        if let Some(path) = &self.key_file {
+            new_file::check_is_new(path)?;
+            context.terminal.notice(
+                "the IAM state and its backups will hold this key too, unencrypted. The nodes do not need it",
+            );
+        }
+        let options = self.creation.options();
+        let mut report =
+            create::report(Stack::Iam, options.mode, lifecycle.create_iam(&request, &options).await?);
+        if let Some(path) = self.key_file.filter(|_| options.mode == Mode::Apply) {
+            new_file::write(&path, &lifecycle.iam_key().await?, 0o600)?;
+            report.text += &format!("Wrote the key to {}.\n", path.display());
+            report.json["keyFile"] = json!(path.display().to_string());
+        }
+        Ok(report)
+    }
+
+    fn request(&self, context: &Context, config: Option<&Config>) -> Result<IamRequest> {
+        let target = cctl_cloud::target(&self.target).expect("the parser knows the targets");
+        let (profile, config) =
+            (target.profile(), config.filter(|config| config.provider.name() == self.target));
+        let options =
+            IamOptions { resource_group: self.resource_group.clone(), has_key: self.key_file.is_some() };
+        for (flag, is_given, feature) in [
+            ("resource-group", options.resource_group.is_some(), Feature::IamResourceGroup),
+            ("key-file", options.has_key, Feature::IamKey),
+        ] {
+            if is_given && !profile.has(feature) {
+                return Err(foreign(profile, flag));
+            }
+        }
+
         let missing = |flag| {
             Error::new(
                 Kind::Usage,
@@ -68,20 +108,33 @@ impl Create {
                 "add it, or run `cctl config generate` first",
             )
         };
-        let request = IamRequest {
-            region: self.region.or(configured_region.map(str::to_owned)).ok_or_else(|| missing("region"))?,
-            prefix: self
-                .prefix
-                .or(config.map(|config| config.name.clone()))
-                .ok_or_else(|| missing("prefix"))?,
-            target: self.target,
+        let (region, scope) = self.place.given(profile, [])?;
+        let (configured_region, configured_scope) =
+            config.map(|config| target.place(config)).map(|place| (place.region, place.scope)).unzip();
+        let mut place = Place {
+            region: region.or(configured_region.clone()).ok_or_else(|| missing("region"))?,
+            scope: scope.or(configured_scope.flatten()),
         };
-        if let Some(region) = configured_region.filter(|region| *region != request.region) {
+        if let Some(setting) =
+            profile.scope.as_ref().filter(|setting| setting.is_required && place.scope.is_none())
+        {
+            place.scope = Some(setting.in_environment().ok_or_else(|| missing(setting.key))?);
+        }
+        if let Some(region) = configured_region.filter(|region| *region != place.region) {
             context.terminal.notice(&format!(
                 "cctl.yaml names the region {region}, where these identities will not work"
             ));
         }
-        let options = self.creation.options();
-        Ok(create::report(Stack::Iam, options.mode, lifecycle.create_iam(&request, &options).await?))
+        let prefix = self
+            .prefix
+            .clone()
+            .or(config.map(|config| config.name.clone()))
+            .ok_or_else(|| missing("prefix"))?;
+        Ok(IamRequest { target: self.target.clone(), place, prefix, options })
     }
+}
+
+fn targets_with_iam() -> PossibleValuesParser {
+    let targets = cctl_cloud::TARGETS.iter().filter(|target| target.iam().is_some());
+    PossibleValuesParser::new(targets.map(|target| target.name()))
 }

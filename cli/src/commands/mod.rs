@@ -6,6 +6,7 @@ mod export;
 mod generate;
 mod iam;
 mod output;
+mod place;
 mod state;
 mod status;
 mod terminate;

@@ -1,6 +1,6 @@
 //! `cctl status`.
 
-use cctl_cloud::Stack;
+use cctl_cloud::{ClusterOutputs, Stack};
 use cctl_lifecycle::{Result, StackStatus, Status};
 use serde_json::{Map, Value, json};
 
@@ -39,11 +39,17 @@ fn text(status: &Status) -> String {
 }
 
 fn cluster_text(cluster: &StackStatus) -> String {
-    let endpoint = cluster.state.outputs.get("endpoint").map(|output| render::value_text(&output.value));
-    let image = cluster.entry.inputs.pins().map(|pins| pins.image.id.clone());
-    let facts = [("endpoint", endpoint), ("image", image)]
-        .into_iter()
-        .filter_map(|(name, value)| Some(vec![paint::quiet(name), value?]));
+    let outputs = ClusterOutputs::read(&cluster.state);
+    let facts = [
+        ("endpoint", outputs.as_ref().map(|outputs| outputs.endpoint.clone())),
+        ("image", cluster.entry.inputs.image().map(str::to_owned)),
+        ("node range", outputs.map(|outputs| outputs.node_cidr.to_string())),
+    ];
+    let facts =
+        facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(cluster.facts.clone());
+    let facts = facts
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| vec![paint::quiet(name), render::harmless(&value)]);
     let header = ["NODE GROUP", "ROLE", "NODES", "TYPE", "ZONES"].map(paint::quiet).to_vec();
     let groups = cluster.groups.iter().map(|(name, group)| {
         let zones: Vec<_> = group.zones.iter().map(String::as_str).collect();
@@ -87,7 +93,7 @@ pub fn stack_json(status: &StackStatus) -> Value {
         "identity": status.entry.identity,
         "unfinished": status.entry.unfinished,
         "resources": status.state.resources.len(),
-        "image": status.entry.inputs.pins().map(|pins| &pins.image.id),
+        "image": status.entry.inputs.image(),
         "nodeGroups": groups,
         "outputs": render::outputs_json(&status.state),
     })

@@ -29,3 +29,10 @@ impl Error {
         matches!(self, Self::Call { passing: true, .. })
     }
 }
+
+/// An error with all that led to it, since an HTTP client's own words name no cause.
+pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    chain.join(": ")
+}

@@ -3,46 +3,64 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_config::{Config, NodeGroup, Role};
+use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::Image;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pins {
-    pub image: Image,
-    /// The zones for groups that name none, best first.
+    /// The image of each group's new nodes, by the group's key.
+    pub images: BTreeMap<String, Image>,
+    /// The nodes' range: that of the new network, or of the existing one.
+    pub cidr: Ipv4Net,
+    /// The zones for groups that name none, best first. Empty where there are no zones.
     pub default_zones: Vec<String>,
-    /// The zones that have a network. One that no group uses any more stays, since nodes may still
-    /// run in it, and the engine would remove its NAT gateway before it moves anything out.
+    /// The zones that have a network of their own, on a target that makes one for each.
     pub network_zones: BTreeSet<String>,
     /// The stable id in each group's cloud names, by the group's key.
     pub group_ids: BTreeMap<String, String>,
     /// The control-plane nodes, by `GROUP-INDEX`.
     pub nodes: BTreeMap<String, Node>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Image {
-    pub id: String,
-    pub architecture: String,
-    pub root_device: String,
+    /// What else the target has looked up or chosen.
+    pub facts: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
-    pub zone: String,
+    pub zone: Option<String>,
     pub image: String,
+}
+
+/// What a target has found out, as the fields of `Pins` describe it.
+pub(crate) struct Survey {
+    pub images: BTreeMap<String, Image>,
+    pub cidr: Ipv4Net,
+    pub default_zones: Vec<String>,
+    pub facts: BTreeMap<String, String>,
+}
+
+impl Survey {
+    pub fn new(config: &Config, images: BTreeMap<String, Image>) -> Self {
+        Self {
+            images,
+            cidr: config.network.cidr_or_default(),
+            default_zones: Vec::new(),
+            facts: BTreeMap::new(),
+        }
+    }
 }
 
 impl Pins {
     /// Gives each group its id and each control-plane node its place, keeping the earlier ones.
-    pub fn new(config: &Config, image: Image, default_zones: Vec<String>, earlier: Option<&Self>) -> Self {
-        let network_zones = earlier.map(|earlier| earlier.network_zones.clone()).unwrap_or_default();
-        let mut pins =
-            Self { image, default_zones, network_zones, group_ids: BTreeMap::new(), nodes: BTreeMap::new() };
-        pins.group_ids = earlier.map(|earlier| earlier.group_ids.clone()).unwrap_or_default();
-        pins.group_ids.retain(|key, _| config.node_groups.contains_key(key));
+    pub(crate) fn new(config: &Config, survey: Survey, earlier: Option<&Self>) -> Self {
+        let Survey { images, cidr, default_zones, facts } = survey;
+        let mut group_ids = earlier.map(|earlier| earlier.group_ids.clone()).unwrap_or_default();
+        group_ids.retain(|key, _| config.node_groups.contains_key(key));
+        let (network_zones, nodes) = Default::default();
+        let mut pins = Self { images, cidr, default_zones, network_zones, group_ids, nodes, facts };
         for (key, group) in &config.node_groups {
             if !pins.group_ids.contains_key(key) {
                 let id = pins.unused_id(key);
@@ -52,20 +70,25 @@ impl Pins {
                 pins.place(key, group.count, pins.zones(config, group), earlier);
             }
         }
-        pins.network_zones.extend(pins.zones_in_use(config));
         pins
+    }
+
+    /// The cluster's image, which is that of the control plane.
+    pub fn image(&self, config: &Config) -> &Image {
+        let control_plane = config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
+        &self.images[control_plane.expect("a valid config has a control plane").0]
     }
 
     pub fn zones_in_use(&self, config: &Config) -> BTreeSet<String> {
         let workers = config.node_groups.values().filter(|group| group.role == Role::Worker);
         workers
             .flat_map(|group| self.zones(config, group))
-            .chain(self.nodes.values().map(|node| node.zone.clone()))
+            .chain(self.nodes.values().filter_map(|node| node.zone.clone()))
             .collect()
     }
 
     /// A group's zones. Without a choice, a single control-plane node means a single zone, since
-    /// each further zone costs a NAT gateway and would not keep the cluster up.
+    /// each further zone has its costs and would not keep the cluster up.
     pub fn zones(&self, config: &Config, group: &NodeGroup) -> Vec<String> {
         if !group.zones.is_empty() {
             return group.zones.clone();
@@ -93,20 +116,25 @@ impl Pins {
     }
 
     fn place(&mut self, group: &str, count: u32, zones: Vec<String>, earlier: Option<&Self>) {
-        let mut homeless = Vec::new();
+        let (mut homeless, image) = (Vec::new(), self.images[group].id.clone());
+        let is_same_image =
+            earlier.and_then(|earlier| earlier.images.get(group)).is_some_and(|old| old.id == image);
         for key in (0..count).map(|index| format!("{group}-{index}")) {
-            match earlier.and_then(|earlier| Some((earlier, earlier.nodes.get(&key)?))) {
-                Some((earlier, node)) if zones.contains(&node.zone) => {
-                    let image = if earlier.image == self.image { &node.image } else { &self.image.id };
+            let stays =
+                |node: &&Node| node.zone.as_ref().map_or(zones.is_empty(), |zone| zones.contains(zone));
+            match earlier.and_then(|earlier| earlier.nodes.get(&key)).filter(stays) {
+                Some(node) => {
+                    let image = if is_same_image { &node.image } else { &image };
                     self.nodes.insert(key, Node { zone: node.zone.clone(), image: image.clone() });
                 }
-                _ => homeless.push(key),
+                None => homeless.push(key),
             }
         }
         for key in homeless {
-            let load = |zone: &&String| self.nodes.values().filter(|node| node.zone == **zone).count();
-            let zone = zones.iter().min_by_key(load).cloned().unwrap_or_default();
-            self.nodes.insert(key, Node { zone, image: self.image.id.clone() });
+            let load =
+                |zone: &&String| self.nodes.values().filter(|node| node.zone.as_ref() == Some(zone)).count();
+            let zone = zones.iter().min_by_key(load).cloned();
+            self.nodes.insert(key, Node { zone, image: image.clone() });
         }
     }
 }
@@ -121,12 +149,16 @@ mod tests {
                nodeGroups: {{ cp: {{ role: control-plane, instanceType: t, {control_plane} }} }} }}"
         );
         let config = cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap();
-        let image = Image { id: "i".into(), architecture: "x".into(), root_device: "d".into() };
-        Pins::new(&config, image, ["a", "b", "c"].map(String::from).into(), earlier)
+        let survey = Survey::new(&config, [("cp".into(), Image::new("i", None))].into());
+        Pins::new(
+            &config,
+            Survey { default_zones: ["a", "b", "c"].map(String::from).into(), ..survey },
+            earlier,
+        )
     }
 
     fn zones(pins: &Pins) -> String {
-        pins.nodes.values().map(|node| node.zone.as_str()).collect()
+        pins.nodes.values().filter_map(|node| node.zone.as_deref()).collect()
     }
 
     #[test]
@@ -137,7 +169,6 @@ mod tests {
         assert_eq!(zones(&pin("count: 5", Some(&three))), "abcab");
         assert_eq!(zones(&pin("count: 3, zones: [d, c, b, a]", Some(&three))), "abc");
         assert_eq!(zones(&pin("count: 3, zones: [b, c, d]", Some(&three))), "dbc");
-        assert_eq!(pin("count: 1", Some(&three)).network_zones, three.network_zones);
     }
 
     #[test]

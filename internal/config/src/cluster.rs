@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Provider, RemoteState, schema};
+use crate::{Network, Provider, RemoteState, schema};
 
 /// A cluster, as cctl creates it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,22 +60,65 @@ pub struct NodeGroup {
     /// How many nodes: 1, 3 or 5 in the control plane. With `autoscaling`, only the initial number.
     #[schemars(range(max = 5000))]
     pub count: u32,
-    /// The target's name for the nodes' size.
+    /// The cloud's name for the nodes' size. It also decides between amd64 and arm64.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub instance_type: String,
+    /// On QEMU, each node's processors.
+    #[schemars(range(min = 1, max = 255))]
+    pub vcpus: Option<u32>,
+    /// On QEMU, each node's memory, in MiB.
+    #[schemars(range(min = 256, max = 4_194_304))]
+    pub memory: Option<u32>,
+    /// This group's image, in place of the cluster's.
+    pub image: Option<String>,
     /// Each node's disk, in GiB.
     #[serde(default = "default_disk_size")]
     #[schemars(range(min = 8, max = 16384))]
     pub disk_size: u32,
-    /// The target's name for the kind of disk. On AWS `gp3`, the default, or `gp2`.
+    /// The target's name for the kind of disk.
     pub disk_type: Option<String>,
     /// The zones to spread the nodes over. By default, as many as the control plane has nodes, up to three.
     #[serde(default)]
     pub zones: Vec<String>,
     /// Leaves a worker group's size to an autoscaler, within these bounds.
     pub autoscaling: Option<Autoscaling>,
+    /// Runs a worker group on spare capacity, which the cloud may take back at any time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spot: bool,
 }
 
-pub(crate) fn default_disk_size() -> u32 {
+impl NodeGroup {
+    /// A group with no size, and each other key at its default.
+    pub fn new(role: Role, count: u32) -> Self {
+        Self {
+            role,
+            count,
+            instance_type: String::new(),
+            vcpus: None,
+            memory: None,
+            image: None,
+            disk_size: default_disk_size(),
+            disk_type: None,
+            zones: Vec::new(),
+            autoscaling: None,
+            spot: false,
+        }
+    }
+
+    /// The instance type, or what stands for it.
+    pub fn size(&self) -> String {
+        match (self.vcpus, self.memory) {
+            (Some(vcpus), Some(memory)) => Self::size_of(vcpus.into(), memory.into()),
+            _ => self.instance_type.clone(),
+        }
+    }
+
+    pub fn size_of(vcpus: u64, memory: u64) -> String {
+        format!("{vcpus} vCPU, {memory} MiB")
+    }
+}
+
+fn default_disk_size() -> u32 {
     30
 }
 
@@ -105,50 +147,6 @@ pub struct Autoscaling {
     /// The most nodes.
     #[schemars(range(max = 5000))]
     pub max: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Network {
-    /// The range of the nodes' network.
-    #[schemars(with = "schema::Range")]
-    pub cidr: Ipv4Net,
-    /// The ranges that may reach the load balancer.
-    pub allowed_sources: AllowedSources,
-    /// Gives the load balancer private addresses only.
-    pub internal_load_balancer: bool,
-    /// A DNS name for the API, which you point at the load balancer.
-    #[schemars(transform = schema::host_name)]
-    pub custom_endpoint: Option<String>,
-}
-
-impl Default for Network {
-    fn default() -> Self {
-        Self {
-            cidr: Ipv4Net::new_assert([10, 0, 0, 0].into(), 16),
-            allowed_sources: AllowedSources::default(),
-            internal_load_balancer: false,
-            custom_endpoint: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct AllowedSources {
-    /// The ranges that may reach the API. The nodes always may.
-    #[schemars(with = "Vec<schema::Range>")]
-    pub api: Vec<Ipv4Net>,
-    /// The ranges that may reach the control plane's SSH port.
-    #[schemars(with = "Vec<schema::Range>")]
-    pub ssh: Vec<Ipv4Net>,
-}
-
-impl Default for AllowedSources {
-    fn default() -> Self {
-        let anywhere = vec![Ipv4Net::default()];
-        Self { api: anywhere.clone(), ssh: anywhere }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

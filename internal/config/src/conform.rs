@@ -12,13 +12,8 @@ use crate::yaml::{Content, Entry, Node, Span};
 use crate::{Flaw, Problem};
 
 /// Keys of the design that this version cannot honour, with what to do instead.
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("kubernetes", "remove it: this version creates the infrastructure only"),
-    ("provider.azure", "use `aws`"),
-    ("provider.gcp", "use `aws`"),
-    ("provider.openstack", "use `aws`"),
-    ("provider.qemu", "use `aws`"),
-];
+const UNSUPPORTED: &[(&str, &str)] =
+    &[("kubernetes", "remove it: this version creates the infrastructure only")];
 
 #[derive(Default)]
 pub(crate) struct Conformed {

@@ -4,11 +4,11 @@
 
 mod cluster;
 mod conform;
+mod network;
 mod problem;
-mod provider;
+pub mod provider;
 mod rules;
 mod schema;
-
 mod state;
 mod writer;
 mod yaml;
@@ -17,11 +17,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use cluster::{AllowedSources, Autoscaling, Config, FormatVersion, Network, NodeGroup, Role, Ssh};
+pub use cluster::{Autoscaling, Config, FormatVersion, NodeGroup, Role, Ssh};
+pub use network::{AllowedSources, ExistingNetwork, Network, overlaps};
 pub use problem::{Flaw, Problem};
-pub use provider::{Aws, InstanceProfiles, Provider};
+pub use provider::Provider;
 pub use schema::schema;
-
 pub use state::{Azurerm, Gcs, Http, Kubernetes, RemoteState, S3};
 
 pub const FILE_NAME: &str = "cctl.yaml";

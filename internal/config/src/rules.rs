@@ -1,6 +1,16 @@
 //! The rules that a schema cannot state and that hold on every target.
 
-use crate::{Config, Flaw, NodeGroup, RemoteState, Role};
+use ipnet::Ipv4Net;
+
+use crate::{Config, Flaw, Network, NodeGroup, RemoteState, Role, overlaps};
+
+/// Ranges that no node, pod or Service can have an address in.
+const RESERVED: [(&str, &str); 4] = [
+    ("0.0.0.0/8", "which means this host"),
+    ("127.0.0.0/8", "which is the loopback range"),
+    ("169.254.0.0/16", "where the metadata service is"),
+    ("224.0.0.0/4", "which is for multicast"),
+];
 
 pub(crate) fn check(config: &Config) -> Vec<Flaw> {
     let mut flaws = Vec::new();
@@ -12,6 +22,7 @@ pub(crate) fn check(config: &Config) -> Vec<Flaw> {
     for (name, group) in &config.node_groups {
         check_group(name, group, &mut flaws);
     }
+    check_network(&config.network, &mut flaws);
     for (index, key) in config.ssh.public_keys.iter().enumerate() {
         if key.trim().contains('\n') || ssh_key::PublicKey::from_openssh(key.trim()).is_err() {
             let hint = "paste the one line of a `.pub` file, which starts like `ssh-ed25519 AAAA`";
@@ -55,6 +66,9 @@ fn check_group(name: &str, group: &NodeGroup, flaws: &mut Vec<Flaw>) {
         }
         _ => {}
     }
+    if group.role == Role::ControlPlane && group.spot {
+        flaw("spot", "the control plane cannot run on spot capacity".into(), "remove `spot`");
+    }
     if group.role == Role::ControlPlane && ![1, 3, 5].contains(&count) {
         flaw(
             "count",
@@ -66,5 +80,44 @@ fn check_group(name: &str, group: &NodeGroup, flaws: &mut Vec<Flaw>) {
         group.zones.iter().enumerate().find(|(at, zone)| group.zones[..*at].contains(zone))
     {
         flaw("zones", format!("the zone `{}` is listed twice", zone.escape_debug()), "remove one of the two");
+    }
+}
+
+fn check_network(network: &Network, flaws: &mut Vec<Flaw>) {
+    let mut flaw = |key, message: String, hint: &str| flaws.push(Flaw::new(&["network", key], message, hint));
+    let (pods, services) = (network.pod_cidr, network.service_cidr);
+    let ranges = [("cidr", network.cidr), ("podCidr", Some(pods)), ("serviceCidr", Some(services))];
+    for (key, range) in ranges.into_iter().filter_map(|(key, range)| Some((key, range?))) {
+        let hits =
+            |reserved: &str| reserved.parse::<Ipv4Net>().is_ok_and(|reserved| overlaps(range, reserved));
+        if let Some((reserved, why)) = RESERVED.into_iter().find(|(reserved, _)| hits(reserved)) {
+            flaw(key, format!("{range} overlaps {reserved}, {why}"), "choose a private range");
+        }
+    }
+    const APART: &str = "give `cidr`, `podCidr` and `serviceCidr` ranges that have no address in common";
+    if let Some((key, other)) = network.cidr.and_then(|nodes| network.overlap(nodes)) {
+        flaw("cidr", format!("the nodes' range overlaps `{key}`, which is {other}"), APART);
+    }
+    if overlaps(pods, services) {
+        let key = if pods == Network::default().pod_cidr { "serviceCidr" } else { "podCidr" };
+        flaw(key, format!("the pods' range {pods} overlaps the Services' range {services}"), APART);
+    }
+    // Each node takes a /24 of the pods' range, and kubeadm allows 20 bits for Services.
+    if !(8..=23).contains(&pods.prefix_len()) {
+        flaw(
+            "podCidr",
+            "Kubernetes cannot divide this range among nodes".into(),
+            "use a size from /8 to /23",
+        );
+    }
+    if !(12..=27).contains(&services.prefix_len()) {
+        flaw(
+            "serviceCidr",
+            "Kubernetes cannot use a range of this size".into(),
+            "use a size from /12 to /27",
+        );
+    }
+    if network.cidr.is_some() && network.existing.is_some() {
+        flaw("cidr", "an existing network has its range already".into(), "remove `cidr` or `existing`");
     }
 }

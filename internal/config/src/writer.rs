@@ -56,13 +56,8 @@ impl Config {
     /// Three control-plane nodes and two workers.
     pub fn starter(name: &str, provider: Provider, instance_type: &str) -> Self {
         let group = |role, count| NodeGroup {
-            role,
-            count,
             instance_type: instance_type.to_owned(),
-            disk_size: crate::cluster::default_disk_size(),
-            disk_type: None,
-            zones: Vec::new(),
-            autoscaling: None,
+            ..NodeGroup::new(role, count)
         };
         let node_groups = [
             ("control-plane".into(), group(Role::ControlPlane, 3)),

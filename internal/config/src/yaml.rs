@@ -79,7 +79,7 @@ pub(crate) fn parse(text: &str) -> Result<(Node, Vec<Problem>), Problem> {
         }
     }
     let empty =
-        || Problem::new(Span::START, "the file is empty", "remove it, and run `cctl config generate aws`");
+        || Problem::new(Span::START, "the file is empty", "remove it, and run `cctl config generate`");
     Ok((root.ok_or_else(empty)?, reader.problems))
 }
 

@@ -1,6 +1,7 @@
 //! Reading `cctl.yaml` as users type and save it.
 
-use cctl_config::{Aws, Config, MAX_BYTES, Problem, Provider, parse};
+use cctl_config::provider::aws::Aws;
+use cctl_config::{Config, MAX_BYTES, Problem, Provider, parse};
 
 const CLEAN: &str = "\
 version: v1
@@ -89,7 +90,13 @@ fn each_fault_is_one_problem_that_names_its_cause() {
         (CLEAN.replace("    region", "  \u{a0} region").into(), "no-break space"),
         (CLEAN.replace("count: 2", "count: 2, diskSize: 30GB").into(), "with no unit"),
         (CLEAN.replace("name: demo\n", "").into(), "the file lacks `name`"),
-        (CLEAN.replace("aws", "gcp").into(), "does not support `provider.gcp`"),
+        (added("kubernetes: { version: 1.34.3 }"), "does not support `kubernetes`"),
+        (added("network: { cidr: 10.96.0.0/16 }"), "overlaps `serviceCidr`, which is 10.96.0.0/12"),
+        (added("network: { podCidr: 10.100.0.0/16 }"), "overlaps the Services' range"),
+        (added("network: { podCidr: 169.254.0.0/16 }"), "where the metadata service is"),
+        (added("network: { podCidr: 10.1.0.0/24 }"), "cannot divide this range"),
+        (added("network: { cidr: 10.1.0.0/16, existing: { id: a } }"), "has its range already"),
+        (CLEAN.replace("count: 3", "count: 3, spot: true").into(), "cannot run on spot"),
         (CLEAN.replace("v1", "v2").into(), "use one of: v1"),
         ([CLEAN.as_bytes(), b"description: caf\xe9"].concat(), "9:17 this character is not UTF-8"),
         (added("kubernetes: { version: 1.34.3 }"), "infrastructure only"),

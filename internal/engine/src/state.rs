@@ -68,6 +68,12 @@ struct Instance {
 }
 
 impl State {
+    /// The outputs as a type. `None` while some are missing, as after an unfinished creation.
+    pub fn typed_outputs<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        let values = self.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone()));
+        serde_json::from_value(values.collect()).ok()
+    }
+
     /// `origin` names the state in an error.
     pub fn parse(raw: Vec<u8>, origin: &str) -> Result<Self> {
         let file: File = serde_json::from_slice(&raw).map_err(|error| Error::json(origin, &error))?;

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use cctl_cloud::{Found, Removal};
-use cctl_engine::{Address, Import, State};
+use cctl_engine::{Address, Import, Resource, State};
+
+/// `Target::cloud_id`.
+pub(crate) type CloudId<'a> = &'a (dyn Fn(&Resource) -> String + Sync);
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Adoption {
@@ -15,14 +18,14 @@ pub(crate) struct Adoption {
 }
 
 impl Adoption {
-    pub fn new(found: &[Found], state: &State) -> Self {
+    pub fn new(found: &[Found], state: &State, id: CloudId) -> Self {
         let existing: HashSet<_> = found.iter().map(|found| found.id.as_str()).collect();
         let mut adoption = Self::default();
         for (resource, import) in
-            unrecorded(found, state).filter_map(|found| Some((found, found.adoption.as_ref()?)))
+            unrecorded(found, state, id).filter_map(|found| Some((found, found.adoption.as_ref()?)))
         {
             let recorded = state.resource(&import.address);
-            let is_taken = recorded.is_some_and(|recorded| existing.contains(recorded.id()))
+            let is_taken = recorded.is_some_and(|recorded| existing.contains(id(recorded).as_str()))
                 || adoption.imports.iter().any(|other| other.address == import.address);
             if is_taken {
                 adoption
@@ -37,22 +40,24 @@ impl Adoption {
     }
 }
 
-pub(crate) fn unrecorded<'a>(found: &'a [Found], state: &State) -> impl Iterator<Item = &'a Found> {
+pub(crate) fn unrecorded<'a>(
+    found: &'a [Found],
+    state: &State,
+    id: CloudId,
+) -> impl Iterator<Item = &'a Found> + use<'a> {
     // A role and its instance profile may share a name, so the id alone is not enough.
     let kind = |address: &Address| address.resource().split('.').next().unwrap_or_default().to_owned();
     let recorded: HashSet<_> =
-        state.resources.iter().map(|resource| (resource.id(), kind(&resource.address))).collect();
-    let ids: HashSet<_> = state.resources.iter().map(|resource| resource.id()).collect();
+        state.resources.iter().map(|resource| (id(resource), kind(&resource.address))).collect();
+    let ids: HashSet<_> = state.resources.iter().map(id).collect();
     found.iter().filter(move |found| match &found.adoption {
-        Some(import) => !recorded.contains(&(found.id.as_str(), kind(&import.address))),
-        None => !ids.contains(found.id.as_str()),
+        Some(import) => !recorded.contains(&(found.id.clone(), kind(&import.address))),
+        None => !ids.contains(&found.id),
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use cctl_engine::Resource;
-
     use super::*;
 
     fn found(address: &str, id: &str) -> Found {
@@ -80,7 +85,9 @@ mod tests {
             ("profile.x", "name"),
         ];
 
-        let adoption = Adoption::new(&cloud.map(|(address, id)| found(address, id)), &state);
+        let adoption = Adoption::new(&cloud.map(|(address, id)| found(address, id)), &state, &|resource| {
+            resource.id().to_owned()
+        });
 
         let imports: Vec<_> =
             adoption.imports.iter().map(|import| (import.address.as_str(), import.id.as_str())).collect();

@@ -1,6 +1,6 @@
 //! Bringing a stack to what is wanted: a creation, its resumption and an upgrade are all this.
 
-use cctl_cloud::{Stack, Target};
+use cctl_cloud::{Lost, Stack, Target, Transfer};
 use cctl_engine::{Action, Address, Migration, Module, Plan, Planned, Source, State, pending_migrations};
 
 use crate::adoption::Adoption;
@@ -42,6 +42,7 @@ struct Work<'a> {
     state: State,
     migrations: Vec<&'static Migration>,
     adoption: Adoption,
+    lost: Vec<Lost>,
 }
 
 impl Work<'_> {
@@ -80,6 +81,7 @@ impl Run<'_> {
 
         guard::check(&proposal.diff, work.goal.allow_destroy)?;
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
+        self.fetch(&work).await?;
         self.back_up(work.stack, work.goal.operation).await?;
         self.begin(&work).await?;
         let applied = self.apply(&work, &draft, planned, &plan).await;
@@ -97,12 +99,20 @@ impl Run<'_> {
             }
             Some(_) => {
                 self.lifecycle.step("Looking for what an earlier run did not record");
-                Adoption::new(&self.ask_cloud(self.cloud().find(stack, identity)).await?, &state)
+                Adoption::new(&self.find(stack, identity).await?, &state, &|resource| {
+                    target.cloud_id(resource)
+                })
             }
         };
         for duplicate in &adoption.duplicates {
             self.report_stray(stack, duplicate);
         }
+        let lost = match stack {
+            Stack::Cluster if !state.resources.is_empty() => {
+                self.ask_cloud(self.cloud().lost(identity, &state)).await?
+            }
+            _ => Vec::new(),
+        };
         let migrations = pending_migrations(target.migrations(stack), &goal.entry.migrations);
         Ok(Work {
             source: self.lifecycle.source(&goal.entry)?,
@@ -113,6 +123,7 @@ impl Run<'_> {
             state,
             migrations,
             adoption,
+            lost,
         })
     }
 
@@ -122,10 +133,20 @@ impl Run<'_> {
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
         work.module.write(&work.source)?;
         self.init(&work.module).await?;
+        self.fetch(&work).await?;
         self.begin(&work).await?;
         self.lifecycle.step("Creating");
         let applied = self.engine.apply_unplanned(&work.module, &|event| self.observe(event)).await;
         self.conclude(&work, proposal, applied.map_err(Error::from)).await
+    }
+
+    /// Fetches what the apply will need, before anything is changed.
+    async fn fetch(&self, work: &Work<'_>) -> Result<()> {
+        let StackRecord { identity, inputs, .. } = &work.goal.entry;
+        let Some(cluster) = inputs.cluster() else { return Ok(()) };
+        let (place, frontend) = (self.lifecycle.place(work.stack, identity)?, &self.lifecycle.frontend);
+        let progress = |transfer: Transfer| frontend.event(Event::Transfer(transfer));
+        self.ask_cloud(self.cloud().prepare(&cluster.inputs(identity, &place), &progress)).await
     }
 
     async fn plan_draft(&self, work: &Work<'_>) -> Result<(Draft, Planned, Vec<MigrationRun>)> {
@@ -193,8 +214,8 @@ impl Run<'_> {
     async fn plan(&self, work: &Work<'_>, module: &Module) -> Result<Planned> {
         self.lifecycle.step("Planning");
         let tainted = work.state.resources.iter().filter(|resource| resource.tainted);
-        let replace: Vec<_> =
-            tainted.filter_map(|resource| work.target.replaced_with(&resource.address)).collect();
+        let companions = tainted.filter_map(|resource| work.target.replaced_with(&resource.address));
+        let replace: Vec<_> = companions.chain(work.lost.iter().map(|lost| lost.address.clone())).collect();
         Ok(self.engine.plan(module, &work.adoption.imports, &replace, &|event| self.observe(event)).await?)
     }
 
@@ -212,6 +233,10 @@ impl Run<'_> {
             state_move: self.pending_move(),
             ..Diff::new(work.target, &entry.inputs, &work.state, plan)
         };
+        for Lost { address, reason } in &work.lost {
+            diff.effects.insert(address.clone(), reason);
+            diff.lost.insert(address.clone());
+        }
         // What the state lacks is not new if it is about to be adopted.
         if self.record.stack(work.stack).is_some() {
             let changes = |name: &String| {
@@ -227,7 +252,7 @@ impl Run<'_> {
             identity: entry.identity.clone(),
             engine: self.engine.binary.to_string(),
             location: self.store.location.clone(),
-            image: entry.inputs.pins().map(|pins| pins.image.id.clone()),
+            image: entry.inputs.image().map(str::to_owned),
             diff,
         };
         self.lifecycle.frontend.event(Event::Planned(&proposal));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_cloud::{GroupSummary, Part, Target};
 use cctl_engine::{Action, Address, Change, Move, Plan, State};
 
-use crate::{Inputs, Location};
+use crate::{ClusterRecord, Inputs, Location};
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -15,6 +15,8 @@ pub struct Diff {
     pub changes: Vec<(Part, Change)>,
     /// What some of the updates do to running nodes.
     pub effects: BTreeMap<Address, &'static str>,
+    /// What is replaced because the cloud has lost it.
+    pub lost: BTreeSet<Address>,
     pub outputs: Vec<String>,
     pub migrations: Vec<MigrationRun>,
     /// Where the state would move first.
@@ -72,7 +74,7 @@ impl Diff {
 }
 
 fn group_changes(mut old: BTreeMap<String, GroupSummary>, inputs: &Inputs) -> Vec<GroupChange> {
-    let Inputs::Cluster { config, pins, .. } = inputs else { return Vec::new() };
+    let Some(ClusterRecord { config, pins, .. }) = inputs.cluster() else { return Vec::new() };
     let mut changes = Vec::new();
     for (name, group) in &config.node_groups {
         let old = old.remove(name);
@@ -81,11 +83,12 @@ fn group_changes(mut old: BTreeMap<String, GroupSummary>, inputs: &Inputs) -> Ve
             _ => group.count.into(),
         };
         let zones: BTreeSet<_> = match group.role {
-            cctl_config::Role::ControlPlane => pins.nodes.values().map(|node| node.zone.clone()).collect(),
+            cctl_config::Role::ControlPlane => {
+                pins.nodes.values().filter_map(|node| node.zone.clone()).collect()
+            }
             cctl_config::Role::Worker => pins.zones(config, group).into_iter().collect(),
         };
-        let new =
-            Some(GroupSummary { role: group.role, count, instance_type: group.instance_type.clone(), zones });
+        let new = Some(GroupSummary { role: group.role, count, instance_type: group.size(), zones });
         changes.push(GroupChange { name: name.clone(), old, new });
     }
     changes.extend(old.into_iter().map(|(name, old)| GroupChange { name, old: Some(old), new: None }));

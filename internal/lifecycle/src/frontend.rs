@@ -1,7 +1,7 @@
 //! How an operation tells what it does, and asks before it acts.
 
 use async_trait::async_trait;
-use cctl_cloud::{Found, Identity, Part, Stack};
+use cctl_cloud::{Found, Identity, Part, Stack, Target, Transfer};
 use cctl_engine::Address;
 use jiff::Timestamp;
 
@@ -29,6 +29,9 @@ pub enum Event<'a> {
     Step(String),
     /// Something that the user should know.
     Notice(String),
+    /// The credentials are being checked. From here on, errors may be this target's.
+    Connecting(&'static dyn Target),
+    Transfer(Transfer<'a>),
     Engine(cctl_engine::Event),
     /// A plan, whether or not it will be applied.
     Planned(&'a Proposal),

@@ -15,9 +15,11 @@ pub struct Threat {
 }
 
 impl Diff {
-    /// A resource whose creation never finished holds nothing yet, and so is not among them.
+    /// A resource that is lost, or whose creation never finished, holds nothing, and is not among them.
     pub fn threats(&self) -> Vec<Threat> {
-        let destroyed = self.changes.iter().filter(|(_, change)| change.action.destroys() && !change.tainted);
+        let destroyed = self.changes.iter().filter(|(_, change)| {
+            change.action.destroys() && !change.tainted && !self.lost.contains(&change.address)
+        });
         let threats = destroyed.filter_map(|(part, change)| {
             let forcing = change.differences.iter().filter(|difference| difference.forces_replacement);
             Some(Threat {

@@ -26,7 +26,7 @@ mod workspace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cctl_cloud::{Stack, Target};
+use cctl_cloud::{Iam, Identity, Place, Stack, Target};
 use cctl_config::Config;
 use cctl_engine::{Choice, LogLevel, Source, Stop};
 
@@ -38,7 +38,7 @@ pub use frontend::{Consent, Event, Frontend, HeldLock, Proposal, Question, Remov
 pub use guard::Threat;
 pub use holder::Holder;
 pub use operations::{CreateOptions, Exported, IamRequest, StackStatus, Status};
-pub use record::{Inputs, Operation, StackRecord};
+pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use store::Location;
 pub use teardown::Removed;
 pub use workspace::Workspace;
@@ -73,8 +73,26 @@ impl Lifecycle {
 
     /// A stack's root module: the templates, their variables and, for the cluster, the user's own files.
     fn source(&self, entry: &StackRecord) -> Result<Source> {
-        let source = entry.source(self.target(&entry.identity.target)?)?;
-        if entry.inputs.stack() == Stack::Cluster { self.with_own_files(source) } else { Ok(source) }
+        let (identity, target) = (&entry.identity, self.target(&entry.identity.target)?);
+        match &entry.inputs {
+            Inputs::Iam { tags, options } => Ok(iam_of(target)?.source(identity, tags, options)?),
+            Inputs::Cluster(cluster) => {
+                let place = self.place(Stack::Cluster, identity)?;
+                self.with_own_files(cctl_cloud::cluster_source(target, &cluster.inputs(identity, &place))?.0)
+            }
+        }
+    }
+
+    /// Where a recorded stack lives. A cluster is reached as today's config says, and not as the
+    /// recorded one does: a user's name for a cloud may change, and the account is checked anyway.
+    fn place(&self, stack: Stack, identity: &Identity) -> Result<Place> {
+        let target = self.target(&identity.target)?;
+        let config = self.config.as_ref().filter(|config| config.provider.name() == identity.target);
+        let scope = match stack {
+            Stack::Cluster => config.and_then(|config| target.place(config).scope),
+            Stack::Iam => Some(identity.account.clone()),
+        };
+        Ok(Place { region: identity.region.clone(), scope })
     }
 
     fn with_own_files(&self, mut source: Source) -> Result<Source> {
@@ -107,4 +125,15 @@ impl Lifecycle {
             },
         }
     }
+}
+
+fn iam_of(target: &dyn Target) -> Result<&dyn Iam> {
+    let none = || {
+        Error::new(
+            Kind::Usage,
+            format!("nodes on {} have no identities", target.name()),
+            "go on with `cctl create`",
+        )
+    };
+    target.iam().ok_or_else(none)
 }

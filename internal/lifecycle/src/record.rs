@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use cctl_cloud::{ClusterInputs, Identity, NodeIdentities, Pins, Stack, Target};
+use cctl_cloud::{ClusterInputs, Decided, IamOptions, Identity, NodeIdentities, Pins, Place, Stack, Target};
 use cctl_config::Config;
-use cctl_engine::{Flavor, Source};
+use cctl_engine::Flavor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -50,20 +50,40 @@ pub struct StackRecord {
 
 /// What a stack's variables were last made from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub enum Inputs {
-    Cluster {
-        config: Box<Config>,
-        pins: Box<Pins>,
-        node_identities: NodeIdentities,
-        /// The autoscaled groups that exist, and whose size is therefore not cctl's to set.
-        started_groups: BTreeSet<String>,
-        /// The public half of the key that cctl made, if the config names none.
-        made_key: Option<String>,
-    },
-    Iam {
-        tags: BTreeMap<String, String>,
-    },
+    Cluster(Box<ClusterRecord>),
+    Iam { tags: BTreeMap<String, String>, options: IamOptions },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterRecord {
+    pub config: Config,
+    pub pins: Pins,
+    /// `None` on a target whose nodes run as nobody.
+    pub node_identities: Option<NodeIdentities>,
+    /// The autoscaled groups that exist, and whose size is therefore not cctl's to set.
+    pub started_groups: BTreeSet<String>,
+    /// The public half of the key that cctl made, if the config names none.
+    pub made_key: Option<String>,
+}
+
+impl ClusterRecord {
+    pub(crate) fn inputs<'a>(&'a self, identity: &'a Identity, place: &'a Place) -> ClusterInputs<'a> {
+        let decided = Decided {
+            identity,
+            scope: place.scope.as_deref(),
+            pins: &self.pins,
+            started_groups: &self.started_groups,
+            made_key: self.made_key.as_deref(),
+        };
+        ClusterInputs {
+            config: &self.config,
+            node_identities: self.node_identities.as_ref(),
+            decided: Some(decided),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,43 +162,29 @@ impl StackRecord {
             unfinished: None,
         }
     }
-
-    pub(crate) fn source(&self, target: &dyn Target) -> Result<Source> {
-        let identity = &self.identity;
-        Ok(match &self.inputs {
-            Inputs::Iam { tags } => target.iam_source(identity, tags)?,
-            Inputs::Cluster { config, pins, node_identities, started_groups, made_key } => {
-                let made_key = made_key.as_deref();
-                target.cluster_source(&ClusterInputs {
-                    config,
-                    identity,
-                    pins,
-                    node_identities,
-                    started_groups,
-                    made_key,
-                })?
-            }
-        })
-    }
 }
 
 impl Inputs {
     pub fn stack(&self) -> Stack {
         match self {
-            Self::Cluster { .. } => Stack::Cluster,
+            Self::Cluster(_) => Stack::Cluster,
             Self::Iam { .. } => Stack::Iam,
         }
     }
 
-    pub(crate) fn is_protected(&self) -> bool {
-        matches!(self, Self::Cluster { config, .. } if config.deletion_protection == Some(true))
-    }
-
-    pub fn pins(&self) -> Option<&Pins> {
+    pub fn cluster(&self) -> Option<&ClusterRecord> {
         match self {
-            Self::Cluster { pins, .. } => Some(pins),
+            Self::Cluster(cluster) => Some(cluster),
             Self::Iam { .. } => None,
         }
+    }
+
+    pub(crate) fn is_protected(&self) -> bool {
+        self.cluster().is_some_and(|cluster| cluster.config.deletion_protection == Some(true))
+    }
+
+    pub fn image(&self) -> Option<&str> {
+        self.cluster().map(|cluster| cluster.pins.image(&cluster.config).id.as_str())
     }
 }
 

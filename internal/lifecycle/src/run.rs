@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use cctl_cloud::{Cloud, Identity, Stack, Target};
+use cctl_cloud::{Cloud, Found, Identity, Place, Stack, Target};
 use cctl_engine::{Address, Binary, Choice, Engine, State};
 
 use crate::local_lock::LocalLock;
@@ -19,7 +19,7 @@ pub(crate) struct Run<'a> {
     pub record: Record,
     pub lock: LocalLock,
     pub deadline: Instant,
-    cloud: Option<(String, Box<dyn Cloud>)>,
+    cloud: Option<((&'static str, Place), Box<dyn Cloud>)>,
     /// What the engine has begun to change, and not yet reported on.
     in_flight: Mutex<BTreeSet<Address>>,
 }
@@ -94,10 +94,11 @@ impl Lifecycle {
     pub(crate) fn check_config(&self, record: &Record) -> Result<()> {
         let (Some(config), Some(cluster)) = (&self.config, &record.cluster) else { return Ok(()) };
         let (identity, target) = (&cluster.identity, self.target(config.provider.name())?);
+        let place = target.place(config);
         let pairs = [
             ("name", &identity.name, config.name.as_str()),
             ("target", &identity.target, target.name()),
-            ("region", &identity.region, target.region(config)),
+            (target.profile().region.key, &identity.region, &place.region),
         ];
         match pairs.into_iter().find(|(_, recorded, configured)| recorded != configured) {
             None => Ok(()),
@@ -173,27 +174,31 @@ impl<'a> Run<'a> {
         }
         self.engine = self.lifecycle.settle_engine(self.engine.clone(), &self.record).await?;
         match subject.stack.and_then(|stack| self.record.stack(stack)) {
-            Some(recorded) => self.connect_to(&recorded.identity.clone()).await,
+            Some(recorded) => self.connect_to(recorded.inputs.stack(), &recorded.identity.clone()).await,
             None => Ok(()),
         }
     }
 
     /// Connects to a region with whatever credentials there are.
-    pub async fn connect(&mut self, target: &dyn Target, region: &str) -> Result<&dyn Cloud> {
-        let place = format!("{} {region}", target.name());
-        if self.cloud.as_ref().is_none_or(|(connected, _)| *connected != place) {
-            self.lifecycle.step("Checking the credentials");
-            let cloud =
-                self.lifecycle.stop.unless_requested(target.connect(region, &self.engine.secrets)).await??;
-            self.cloud = Some((place, cloud));
+    pub async fn connect(&mut self, target: &'static dyn Target, place: &Place) -> Result<&dyn Cloud> {
+        let wanted = (target.name(), place.clone());
+        if self.cloud.as_ref().is_none_or(|(connected, _)| *connected != wanted) {
+            self.lifecycle.frontend.event(Event::Connecting(target));
+            self.cloud = Some((wanted, self.ask_cloud(target.connect(place, &self.engine.secrets)).await?));
         }
         Ok(self.cloud())
     }
 
-    /// Connects to where a stack lives, and refuses the credentials of any other account.
-    pub async fn connect_to(&mut self, identity: &Identity) -> Result<()> {
-        let account =
-            self.connect(self.lifecycle.target(&identity.target)?, &identity.region).await?.account();
+    /// Connects to where a stack lives.
+    pub async fn connect_to(&mut self, stack: Stack, identity: &Identity) -> Result<()> {
+        self.connect(self.lifecycle.target(&identity.target)?, &self.lifecycle.place(stack, identity)?)
+            .await?;
+        self.check_account(identity)
+    }
+
+    /// Refuses the credentials of any other account than a stack's.
+    pub fn check_account(&self, identity: &Identity) -> Result<()> {
+        let account = self.cloud().account();
         if account == identity.account {
             return Ok(());
         }
@@ -214,6 +219,17 @@ impl<'a> Run<'a> {
     /// Asks the cloud, unless a stop is requested first.
     pub async fn ask_cloud<T>(&self, call: impl Future<Output = cctl_cloud::Result<T>>) -> Result<T> {
         Ok(self.lifecycle.stop.unless_requested(call).await??)
+    }
+
+    /// All that bears a stack's mark.
+    pub async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
+        // Anyone's resource that is deleted just now can fail a listing that takes several calls.
+        match self.ask_cloud(self.cloud().find(stack, identity)).await {
+            Err(Error::Cloud(error)) if error.is_passing() => {
+                self.ask_cloud(self.cloud().find(stack, identity)).await
+            }
+            found => found,
+        }
     }
 
     /// A stack's state, whose secrets are masked from here on.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cctl_cloud::{Found, Identity, Removal, Stack};
 use cctl_engine::State;
 
-use crate::adoption::unrecorded;
+use crate::adoption::{CloudId, unrecorded};
 use crate::run::Run;
 use crate::{Error, Event, Kind, Result};
 
@@ -34,12 +34,12 @@ impl<'a> Sweep<'a> {
 
     /// Runs beside the engine's destroy, for ever. Neither can simply go first: a load balancer of
     /// Kubernetes holds the engine's subnet, and the engine's node holds an interface of Kubernetes.
-    pub async fn beside(&mut self, state: &State) -> Infallible {
+    pub async fn beside(&mut self, state: &State, id: CloudId<'_>) -> Infallible {
         let mut pause = PAUSE;
         loop {
             // What fails here is tried again, and reported, by `finish`.
             if let Ok(found) = self.find().await {
-                let others: Vec<_> = unrecorded(&found, state).cloned().collect();
+                let others: Vec<_> = unrecorded(&found, state, id).cloned().collect();
                 self.remove(&others).await;
             }
             tokio::time::sleep(pause).await;

@@ -1,7 +1,7 @@
 //! Removing a stack: what its state holds, and then all else that bears its mark.
 
 use cctl_cloud::{Found, Identity, Removal, Stack};
-use cctl_engine::{State, files};
+use cctl_engine::{Source, State, files};
 
 use crate::adoption::unrecorded;
 use crate::run::Run;
@@ -30,8 +30,10 @@ impl Run<'_> {
     ) -> Result<Removals> {
         self.lifecycle.step("Looking for all that bears the mark");
         let target = self.lifecycle.target(&identity.target)?;
-        let found = self.ask_cloud(self.cloud().find(stack, identity)).await?;
-        let others = unrecorded(&found, state).filter(|found| found.removal != Removal::Indirect).cloned();
+        let found = self.find(stack, identity).await?;
+        let others = unrecorded(&found, state, &|resource| target.cloud_id(resource))
+            .filter(|found| found.removal != Removal::Indirect)
+            .cloned();
         let (volumes, unrecorded) = others.partition(|found| found.removal == Removal::OnRequest);
         let recorded =
             state.resources.iter().map(|resource| (resource.address.clone(), target.part(&resource.address)));
@@ -49,11 +51,11 @@ impl Run<'_> {
     pub async fn tear_down(&mut self, entry: StackRecord, approved: &Removals) -> Result<Removed> {
         let stack = approved.stack;
         // A fault in the user's own files must show before the removal is on record.
-        self.lifecycle.source(&entry)?;
+        let source = self.lifecycle.source(&entry)?;
         self.back_up(stack, Operation::Terminate).await?;
         self.save(stack, Some(StackRecord { unfinished: Some(Operation::Terminate), ..entry.clone() }))
             .await?;
-        let removed = match self.remove_all(Some(&entry), approved).await {
+        let removed = match self.remove_all(Some(&source), approved).await {
             Ok(removed) => removed,
             Err(error) => return Err(self.unfinished(stack, Operation::Terminate, error).await),
         };
@@ -65,12 +67,12 @@ impl Run<'_> {
         Ok(removed)
     }
 
-    /// Without an entry there is no state, and only the sweep is left to do.
-    pub async fn remove_all(&self, entry: Option<&StackRecord>, approved: &Removals) -> Result<Removed> {
+    /// Without a source there is no state, and only the sweep is left to do.
+    pub async fn remove_all(&self, source: Option<&Source>, approved: &Removals) -> Result<Removed> {
         let volumes = if approved.delete_volumes { approved.volumes.as_slice() } else { &[] };
         let mut sweep = Sweep::new(self, approved.stack, &approved.identity, volumes);
-        if let Some(entry) = entry.filter(|_| !approved.recorded.is_empty()) {
-            self.destroy(entry, &mut sweep).await?;
+        if let Some(source) = source.filter(|_| !approved.recorded.is_empty()) {
+            self.destroy(source, approved, &mut sweep).await?;
         }
         self.lifecycle.step("Making sure that nothing is left");
         let kept_volumes = sweep.finish().await?;
@@ -82,10 +84,10 @@ impl Run<'_> {
         })
     }
 
-    async fn destroy(&self, entry: &StackRecord, sweep: &mut Sweep<'_>) -> Result<()> {
-        let (stack, target) = (entry.inputs.stack(), self.lifecycle.target(&entry.identity.target)?);
-        let module = self.store.module(stack);
-        module.write(&self.lifecycle.source(entry)?)?;
+    async fn destroy(&self, source: &Source, approved: &Removals, sweep: &mut Sweep<'_>) -> Result<()> {
+        let (stack, target) = (approved.stack, self.lifecycle.target(&approved.identity.target)?);
+        let (module, id) = (self.store.module(stack), |resource: &_| target.cloud_id(resource));
+        module.write(source)?;
         self.init(&module).await?;
         let mut attempt = 0;
         loop {
@@ -95,7 +97,7 @@ impl Run<'_> {
             let observer = |event| self.observe(event);
             let destroyed = tokio::select! {
                 destroyed = self.engine.destroy(&module, &observer) => destroyed,
-                never = sweep.beside(&state) => match never {},
+                never = sweep.beside(&state, &id) => match never {},
             };
             match destroyed {
                 Err(cctl_engine::Error::Failed(failure))

@@ -5,13 +5,28 @@ use std::sync::Arc;
 
 use super::http::Request;
 use super::proxy::Proxy;
-use super::{Gate, Server, Verdict, next_port, tool};
+use super::{Cloud, Engine, Gate, Inventory, Outcome, Server, Site, Verdict, next_port, tool};
 
 pub const REGION: &str = "eu-central-1";
 pub const STOCK_IMAGE: &str = "ami-0c0ffee0000000001";
 
 /// A dummy, which every test also uses as a planted secret.
 pub const SECRET_KEY: &str = "planted-secret-access-key";
+
+/// The smallest cluster. It names its identities, which spares most tests the IAM stack.
+const CONFIG: &str = "\
+version: v1
+name: demo
+provider:
+  aws:
+    region: eu-central-1
+    instanceProfiles: { controlPlane: nodes, worker: nodes }
+nodeGroups:
+  main: { role: control-plane, count: 1, instanceType: m6a.large }
+  workers: { role: worker, count: 1, instanceType: m6a.large }
+";
+
+pub const S3_STATE: &str = "state: { s3: { bucket: states, key: demo, region: eu-central-1 } }";
 
 pub struct Aws {
     _moto: Server,
@@ -150,6 +165,45 @@ impl Aws {
     /// The changes that cctl and its engine have made since this was last asked.
     pub fn take_changes(&self) -> Vec<String> {
         std::mem::take(&mut self.proxy.changes.lock().unwrap())
+    }
+}
+
+impl Cloud for Aws {
+    fn environment(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("AWS_ENDPOINT_URL", self.endpoint.clone()),
+            ("AWS_ACCESS_KEY_ID", "dummy".into()),
+            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ]
+    }
+
+    fn inventory(&self) -> Inventory {
+        self.take_inventory()
+    }
+
+    fn withhold_change(&self, after: usize) -> Gate {
+        let mut seen = 0;
+        self.withhold(move |request| {
+            seen += usize::from(request.is_change());
+            seen > after
+        })
+    }
+}
+
+impl Site {
+    pub fn new(engine: Engine) -> Self {
+        Self::with(Aws::start(), engine, CONFIG)
+    }
+
+    /// Makes the cluster take the identities that `iam create` made.
+    pub fn use_made_identities(&self) {
+        self.edit("    instanceProfiles: { controlPlane: nodes, worker: nodes }\n", "");
+    }
+
+    #[track_caller]
+    pub fn create_iam(&self) -> Outcome {
+        self.ok(&format!("iam create aws --region {REGION} --prefix demo --yes"))
     }
 }
 

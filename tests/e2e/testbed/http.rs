@@ -31,7 +31,7 @@ impl Request {
         !action.is_empty() && !["Describe", "Get", "List"].iter().any(|verb| action.starts_with(verb))
     }
 
-    fn read(stream: &TcpStream) -> io::Result<Self> {
+    pub fn read(stream: impl Read) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -84,4 +84,9 @@ pub fn serve(handler: impl Fn(Request) -> Vec<u8> + Send + Sync + 'static) -> u1
         }
     });
     port
+}
+
+pub fn json_answer(status: u16, body: &serde_json::Value) -> Vec<u8> {
+    let text = String::from_utf8(answer(status, body.to_string())).unwrap();
+    text.replacen("\r\n", "\r\ncontent-type: application/json\r\n", 1).into_bytes()
 }

@@ -1,13 +1,16 @@
 //! The servers that tests run against, and the means to drive and to disturb cctl.
 
 mod aws;
-mod http;
+mod aws_inventory;
+pub mod http;
 mod http_backend;
 mod inventory;
 mod kubernetes;
 mod proxy;
 mod run;
+pub mod scenarios;
 mod site;
+mod template;
 
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -15,14 +18,15 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
-pub use aws::{Aws, REGION, SECRET_KEY, STOCK_IMAGE};
+pub use aws::{Aws, REGION, S3_STATE, SECRET_KEY, STOCK_IMAGE};
 pub use http::{Request, serve};
 pub use http_backend::HttpBackend;
 pub use inventory::Inventory;
 pub use kubernetes::ApiServer;
 pub use proxy::{Gate, Verdict};
 pub use run::{Outcome, Running};
-pub use site::{S3_STATE, Site};
+pub use site::{Cloud, Site};
+pub use template::test_template;
 
 /// Only ends a test that hangs. Nothing is judged by how long it takes.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -51,14 +55,16 @@ impl Engine {
 
 /// Makes two tests of a function that takes an engine.
 macro_rules! on_both_engines {
-    ($test:ident) => {
+    ($(#[$slow:meta])? $test:ident) => {
         mod $test {
             #[test]
+            $(#[$slow])?
             fn terraform() {
                 super::$test($crate::testbed::Engine::Terraform);
             }
 
             #[test]
+            $(#[$slow])?
             fn tofu() {
                 super::$test($crate::testbed::Engine::Tofu);
             }
@@ -78,7 +84,7 @@ pub fn tool(path: &str) -> PathBuf {
 }
 
 /// The network is the tests' own, so the ports below the ephemeral range are theirs to count out.
-fn next_port() -> u16 {
+pub fn next_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(20000);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
@@ -92,10 +98,10 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// A server process that ends with the test.
-struct Server(Child);
+pub struct Server(Child);
 
 impl Server {
-    fn start(command: &mut Command, port: u16) -> Self {
+    pub fn start(command: &mut Command, port: u16) -> Self {
         let mut server =
             Self(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         wait_until("a server listens", || {

@@ -30,6 +30,12 @@ impl Gate {
         self.reached.load(Ordering::SeqCst)
     }
 
+    /// Marks the gate as reached, and returns once it is open.
+    pub fn hold(&self) {
+        self.reached.store(true, Ordering::SeqCst);
+        wait_until("the gate opens", || self.open.load(Ordering::SeqCst));
+    }
+
     pub fn open(&self) {
         self.open.store(true, Ordering::SeqCst);
     }
@@ -74,8 +80,7 @@ impl Proxy {
             Verdict::Pass => self.forward(request, moto),
             Verdict::Withhold(gate) => {
                 let answer = self.forward(request, moto);
-                gate.reached.store(true, Ordering::SeqCst);
-                wait_until("the gate opens", || gate.open.load(Ordering::SeqCst));
+                gate.hold();
                 answer
             }
         }

@@ -1,4 +1,4 @@
-//! A user's machine: a workspace, an engine on PATH, and dummy credentials for one test's AWS.
+//! A user's machine: a workspace, an engine on PATH, and dummy credentials for one test's cloud.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,42 +9,43 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{Aws, Engine, HttpBackend, Inventory, Outcome, REGION, Running, SECRET_KEY, tool};
+use super::{Aws, Engine, Gate, HttpBackend, Inventory, Outcome, Running, tool};
 
-/// The smallest cluster. It names its identities, which spares most tests the IAM stack.
-const CONFIG: &str = "\
-version: v1
-name: demo
-provider:
-  aws:
-    region: eu-central-1
-    instanceProfiles: { controlPlane: nodes, worker: nodes }
-nodeGroups:
-  main: { role: control-plane, count: 1, instanceType: m6a.large }
-  workers: { role: worker, count: 1, instanceType: m6a.large }
-";
+/// The servers that stand for one account of a target.
+pub trait Cloud {
+    /// The endpoints and the dummy credentials. The secret among them is `SECRET_KEY`.
+    fn environment(&self) -> Vec<(&'static str, String)>;
 
-pub const S3_STATE: &str = "state: { s3: { bucket: states, key: demo, region: eu-central-1 } }";
+    /// What must be on PATH besides the engine.
+    fn programs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
-pub struct Site {
-    pub aws: Arc<Aws>,
+    /// All that exists, asked of the servers and not of cctl.
+    fn inventory(&self) -> Inventory;
+
+    /// Lets this many changes pass, then carries out one more and withholds its answer.
+    fn withhold_change(&self, after: usize) -> Gate;
+}
+
+pub struct Site<C = Aws> {
+    pub cloud: Arc<C>,
     engine: Engine,
     home: TempDir,
     baseline: Inventory,
     pub environment: BTreeMap<&'static str, String>,
 }
 
-impl Site {
-    pub fn new(engine: Engine) -> Self {
-        let aws = Aws::start();
-        let site = Self::on(aws.clone(), engine, aws.inventory());
-        site.write_config(CONFIG);
+impl<C: Cloud> Site<C> {
+    pub fn with(cloud: Arc<C>, engine: Engine, config: &str) -> Self {
+        let site = Self::on(cloud.clone(), engine, cloud.inventory());
+        site.write_config(config);
         site
     }
 
     /// Another machine, which has the same credentials and config, and nothing else.
     pub fn fresh_runner(&self) -> Self {
-        let mut site = Self::on(self.aws.clone(), self.engine, self.baseline.clone());
+        let mut site = Self::on(self.cloud.clone(), self.engine, self.baseline.clone());
         for (name, value) in &self.environment {
             site.environment.entry(name).or_insert_with(|| value.clone());
         }
@@ -52,7 +53,7 @@ impl Site {
         site
     }
 
-    fn on(aws: Arc<Aws>, engine: Engine, baseline: Inventory) -> Self {
+    fn on(cloud: Arc<C>, engine: Engine, baseline: Inventory) -> Self {
         let home = tempfile::tempdir().unwrap();
         let at = |path: &str| home.path().join(path).display().to_string();
         ["workspace", "bin", "tmp"].into_iter().for_each(|folder| fs::create_dir(at(folder)).unwrap());
@@ -61,6 +62,9 @@ impl Site {
             at(&format!("bin/{}", engine.program())),
         )
         .unwrap();
+        for program in cloud.programs() {
+            symlink(&program, home.path().join("bin").join(program.file_name().unwrap())).unwrap();
+        }
 
         let environment = [
             ("HOME", at("")),
@@ -70,12 +74,9 @@ impl Site {
             ("SPIED_ENGINE", engine.path().display().to_string()),
             ("SPIED_CALLS", at("calls")),
             ("TF_CLI_CONFIG_FILE", tool("engines/mirror.tfrc").display().to_string()),
-            ("AWS_ENDPOINT_URL", aws.endpoint.clone()),
-            ("AWS_ACCESS_KEY_ID", "dummy".into()),
-            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
-            ("AWS_EC2_METADATA_DISABLED", "true".into()),
         ];
-        Self { aws, engine, home, baseline, environment: environment.into() }
+        let environment = environment.into_iter().chain(cloud.environment()).collect();
+        Self { cloud, engine, home, baseline, environment }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -98,11 +99,6 @@ impl Site {
     pub fn edit(&self, old: &str, new: &str) {
         assert!(self.config().contains(old), "the config lacks {old}");
         self.write_config(&self.config().replacen(old, new, 1));
-    }
-
-    /// Makes the cluster take the identities that `iam create` made.
-    pub fn use_made_identities(&self) {
-        self.edit("    instanceProfiles: { controlPlane: nodes, worker: nodes }\n", "");
     }
 
     pub fn use_http_credentials(&mut self) {
@@ -138,9 +134,15 @@ impl Site {
         self.expect(0, arguments)
     }
 
+    /// Runs the engine without cctl, in a folder of the workspace, and fails unless it succeeds.
     #[track_caller]
-    pub fn create_iam(&self) -> Outcome {
-        self.ok(&format!("iam create aws --region {REGION} --prefix demo --yes"))
+    pub fn bare(&self, folder: &str, arguments: &str) -> Outcome {
+        let mut command = self.program(self.engine.path());
+        command
+            .env("CHECKPOINT_DISABLE", "1")
+            .arg(format!("-chdir={folder}"))
+            .args(arguments.split_whitespace());
+        Running::start(command).expect(0)
     }
 
     /// The engine's subcommands since this was last asked, but for `version`.
@@ -155,14 +157,14 @@ impl Site {
             .collect()
     }
 
-    /// Counts what moto holds now as someone else's.
+    /// Counts what the cloud holds now as someone else's.
     pub fn reset_baseline(&mut self) {
-        self.baseline = self.aws.inventory();
+        self.baseline = self.cloud.inventory();
     }
 
-    /// What moto holds that it did not at the start.
+    /// What the cloud holds that it did not at the start.
     pub fn inventory(&self) -> Inventory {
-        self.aws.inventory().since(&self.baseline)
+        self.cloud.inventory().since(&self.baseline)
     }
 
     #[track_caller]

@@ -1,6 +1,8 @@
 //! The next step for the errors that users meet most.
 
-const ADVICE: &[(&[&str], &str)] = &[
+use crate::advice::Advice;
+
+pub(super) const ADVICE: Advice = &[
     (
         &["expiredtoken", "requestexpired", "token has expired", "sso session"],
         "your AWS session has expired: sign in again, for example with `aws sso login`, then run this command again",
@@ -49,14 +51,11 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
 ];
 
-pub(super) fn for_error(error: &str) -> Option<&'static str> {
-    let error = error.to_lowercase();
-    ADVICE.iter().find(|(signs, _)| signs.iter().any(|sign| error.contains(sign))).map(|(_, advice)| *advice)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::for_error;
+    fn for_error(error: &str) -> Option<&'static str> {
+        crate::advice::find(super::ADVICE, error)
+    }
 
     #[test]
     fn throttling_is_not_taken_for_a_quota() {

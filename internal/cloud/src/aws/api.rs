@@ -17,6 +17,8 @@ use tokio::sync::Mutex;
 
 use super::http;
 use super::xml::Element;
+use crate::error::causes;
+use crate::rest::{ATTEMPTS, pause};
 use crate::{Error, Result};
 
 pub(super) struct Service {
@@ -47,12 +49,10 @@ pub(super) const ELB: Service = Service {
 pub(super) const CLASSIC_ELB: Service =
     Service { id: "Elastic Load Balancing", version: "2012-06-01", ..ELB };
 
-const ATTEMPTS: u32 = 7;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const THROTTLED: &[&str] = &["RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled"];
 
 /// Parts of the codes which say that a resource is still in use, or is just changing.
-const BUSY: &[&str] =
+pub(super) const BUSY: &[&str] =
     &["DependencyViolation", "InUse", "InProgress", "DeleteConflict", "IncorrectState", "ResourceContention"];
 
 /// Parts of the codes which say that a resource does not exist.
@@ -153,7 +153,7 @@ impl Api {
                 }
                 answer => return Ok(answer),
             }
-            tokio::time::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(0.25 + fastrand::f64() / 2.0)).await;
+            tokio::time::sleep(pause(attempt)).await;
             attempt += 1;
         }
     }
@@ -263,12 +263,6 @@ impl Refusal {
         let passing = self.worth_retrying || is_changing || is_held;
         Error::Call { call: format!("{}:{action}", service.host), reason: self.message, passing }
     }
-}
-
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    chain.join(": ")
 }
 
 #[cfg(test)]

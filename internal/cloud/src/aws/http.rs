@@ -9,7 +9,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+use crate::rest::TIMEOUT;
 
 /// Honours the proxy variables, the system's certificates and `AWS_CA_BUNDLE`, as the provider does.
 pub(super) fn client() -> Result<reqwest::Client, BoxError> {

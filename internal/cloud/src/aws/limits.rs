@@ -6,6 +6,7 @@
 use cctl_config::{Config, Flaw};
 
 use super::settings;
+use crate::limits::{Flaws, only};
 use crate::{Error, Result};
 
 /// A role's name has 64 characters, and the templates add `-UID-control-plane`.
@@ -21,42 +22,66 @@ const REGION_HINT: &str = "use a region's code, such as eu-central-1";
 
 pub(super) fn check(config: &Config) -> Vec<Flaw> {
     let aws = settings(config);
-    let mut flaws = Vec::new();
-    let mut require = |holds: bool, path: &[&str], message: &str, hint: &str| {
-        flaws.extend((!holds).then(|| Flaw::new(path, message, hint)));
-    };
+    let mut flaws = Flaws::default();
 
     let first_word = config.name.split('-').next().unwrap_or_default();
-    require(
+    flaws.require(
         first_word != "internal",
         &["name"],
         "a load balancer's name cannot start with `internal-`",
         "start the name with another word",
     );
-    require(
+    flaws.require(
         first_word != "sg",
         &["name"],
         "a security group's name cannot start with `sg-`",
         "start the name with another word",
     );
-    require(is_region(&aws.region), &["provider", "aws", "region"], "this is not an AWS region", REGION_HINT);
-    let is_image = |id: &str| {
-        id.strip_prefix("ami-")
-            .is_some_and(|digits| only(digits, 8..=17, |c| matches!(c, '0'..='9' | 'a'..='f')))
-    };
-    require(
-        aws.image.as_deref().is_none_or(is_image),
-        &["provider", "aws", "image"],
-        "this is not an AMI id",
-        "use an id such as ami-0123456789abcdef0",
+    flaws.require(
+        is_region(&aws.region),
+        &["provider", "aws", "region"],
+        "this is not an AWS region",
+        REGION_HINT,
     );
+    let hint = "use an id such as ami-0123456789abcdef0";
+    flaws.require_images(config, aws.image.as_deref(), |id| is_id("ami", id), "this is not an AMI id", hint);
+    if let Some(existing) = &config.network.existing {
+        let hint = "use an id such as vpc-0123456789abcdef0";
+        flaws.require(
+            is_id("vpc", &existing.id),
+            &["network", "existing", "id"],
+            "this is not a VPC's id",
+            hint,
+        );
+        for (key, subnets) in [("subnets", &existing.subnets), ("publicSubnets", &existing.public_subnets)] {
+            for (index, id) in subnets.iter().enumerate() {
+                let (path, hint) = (
+                    ["network", "existing", key, &index.to_string()],
+                    "use an id such as subnet-0123456789abcdef0",
+                );
+                flaws.require(is_id("subnet", id), &path, "this is not a subnet's id", hint);
+                flaws.require(
+                    !subnets[..index].contains(id),
+                    &path,
+                    "this subnet is listed twice",
+                    "remove one of the two",
+                );
+            }
+        }
+        flaws.require(
+            existing.public_subnets.is_empty() || !config.network.internal_load_balancer,
+            &["network", "existing", "publicSubnets"],
+            "an internal load balancer is in the nodes' subnets",
+            "remove `publicSubnets` or `internalLoadBalancer`",
+        );
+    }
     for (key, name) in aws
         .instance_profiles
         .iter()
         .flat_map(|named| [("controlPlane", &named.control_plane), ("worker", &named.worker)])
     {
         let path = ["provider", "aws", "instanceProfiles", key];
-        require(
+        flaws.require(
             is_iam_name(name, 128),
             &path,
             "this is not an instance profile's name",
@@ -67,14 +92,14 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
     for (key, group) in &config.node_groups {
         let is_type = group.instance_type.contains('.')
             && only(&group.instance_type, 3..=40, |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '-'));
-        require(
+        flaws.require(
             is_type,
             &["nodeGroups", key, "instanceType"],
             "this is not an EC2 instance type",
             "use a type such as m6a.large",
         );
         let is_disk = group.disk_type.as_deref().is_none_or(|disk| ["gp3", "gp2"].contains(&disk));
-        require(
+        flaws.require(
             is_disk,
             &["nodeGroups", key, "diskType"],
             "cctl does not support this disk type",
@@ -85,7 +110,7 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
                 format!("this is not an availability zone of {}", aws.region),
                 format!("use a zone such as {}a", aws.region),
             );
-            require(
+            flaws.require(
                 is_zone_of(zone, &aws.region),
                 &["nodeGroups", key, "zones", &index.to_string()],
                 &message,
@@ -94,15 +119,15 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         }
     }
 
-    let (size, sources) = (config.network.cidr.prefix_len(), &config.network.allowed_sources);
-    require(
+    let (size, sources) = (config.network.cidr_or_default().prefix_len(), &config.network.allowed_sources);
+    flaws.require(
         (16..=20).contains(&size),
         &["network", "cidr"],
         "this range cannot be divided into the cluster's subnets",
         "use a size from /16 to /20",
     );
     let hint = format!("list at most {MAX_SOURCE_RANGES} for the API and SSH together");
-    require(
+    flaws.require(
         sources.api.len() + sources.ssh.len() <= MAX_SOURCE_RANGES,
         &["network", "allowedSources"],
         "a security group cannot hold this many ranges",
@@ -111,14 +136,14 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
 
     // User-data holds 16 KiB, and later also what starts the node.
     let key_bytes: usize = config.ssh.public_keys.iter().map(String::len).sum();
-    require(
+    flaws.require(
         key_bytes <= 8192,
         &["ssh", "publicKeys"],
         "these keys do not fit into a node's user-data",
         "list at most 8 KiB of keys",
     );
 
-    require(
+    flaws.require(
         config.tags.len() <= MAX_TAGS,
         &["tags"],
         "there are too many tags",
@@ -130,7 +155,7 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
             || ["aws:", "cctl:", "kubernetes.io/", "k8s.io/cluster-autoscaler/enabled"]
                 .iter()
                 .any(|start| lower.starts_with(start));
-        require(
+        flaws.require(
             !reserved,
             &["tags", key],
             "this tag is reserved",
@@ -139,21 +164,21 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         // Load balancing and IAM allow fewer characters than EC2.
         let allowed = |c: char| c.is_alphanumeric() || " _.:/=+-@".contains(c);
         let hint = "use letters, digits, spaces and _.:/=+-@, up to 128 in a key and 256 in a value";
-        require(
+        flaws.require(
             only(key, 1..=128, allowed) && only(value, 0..=256, allowed),
             &["tags", key],
             "not every AWS service takes this tag",
             hint,
         );
         let is_twin = config.tags.keys().any(|other| other < key && other.to_lowercase() == lower);
-        require(
+        flaws.require(
             !is_twin,
             &["tags", key],
             "IAM cannot tell this key from another that differs only in case",
             "remove one of the two",
         );
     }
-    flaws
+    flaws.into()
 }
 
 pub(super) fn check_iam(region: &str, prefix: &str) -> Result<()> {
@@ -186,8 +211,10 @@ fn is_iam_name(name: &str, longest: usize) -> bool {
     only(name, 1..=longest, |c| c.is_ascii_alphanumeric() || "+=,.@_-".contains(c))
 }
 
-fn only(text: &str, length: std::ops::RangeInclusive<usize>, allowed: impl Fn(char) -> bool) -> bool {
-    length.contains(&text.chars().count()) && text.chars().all(allowed)
+fn is_id(kind: &str, id: &str) -> bool {
+    id.split_once('-').is_some_and(|(own, digits)| {
+        own == kind && only(digits, 8..=17, |c| matches!(c, '0'..='9' | 'a'..='f'))
+    })
 }
 
 #[cfg(test)]
@@ -214,6 +241,17 @@ tags: { team: Grüße 1+1 }
             ("count: 1", "count: 1, diskType: io2", "disk type"),
             ("[us-gov-west-1a]", "[us-east-1a]", "not an availability zone of us-gov-west-1"),
             ("tags:", "network: { cidr: 10.0.0.0/24 }\ntags:", "cannot be divided"),
+            ("count: 1", "count: 1, image: ubuntu", "not an AMI id"),
+            (
+                "tags:",
+                "network: { internalLoadBalancer: true, existing: { id: main, subnets: [subnet-01234567] } }\ntags:",
+                "not a VPC's id",
+            ),
+            (
+                "tags:",
+                "network: { existing: { id: vpc-01234567, subnets: [a], publicSubnets: [subnet-01234567] } }\ntags:",
+                "not a subnet's id",
+            ),
             ("team", "'cctl:uid'", "reserved"),
             ("1+1", "1&1", "not every AWS service"),
             ("team", "Team: a, team", "differs only in case"),

@@ -2,34 +2,67 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::Config;
+use cctl_config::{Config, NodeGroup};
 
 use super::api::{Api, EC2};
 use super::xml::Element;
-use super::{limits, settings};
-use crate::{Error, Image, Pins, Result};
+use super::{limits, network, settings};
+use crate::images::{self, Wanted};
+use crate::pins::Survey;
+use crate::{Architecture, Error, Image, Pins, Result};
 
 const DEFAULT_ZONES: usize = 3;
+
+/// The fact of an image that names its root device.
+pub(super) const ROOT_DEVICE: &str = "rootDevice";
 
 pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
     let types: BTreeSet<_> = config.node_groups.values().map(|group| group.instance_type.as_str()).collect();
     let offered = offerings(api, &types).await?;
     let described = describe_types(api, &types).await?;
-    let image = match (settings(config).image.as_deref(), pinned) {
-        (wanted, Some(pinned)) if wanted.is_none_or(|id| id == pinned.image.id) => pinned.image.clone(),
-        (Some(id), _) => named_image(api, id).await?,
-        (None, _) => stock_image(api, described.iter().all(|described| runs(described, "arm64"))).await?,
+    let describe =
+        |group: &NodeGroup| described.iter().find(|own| own.text("instanceType") == group.instance_type);
+    for group in config.node_groups.values() {
+        describe(group).map_or(Ok(()), |described| check_type(config, group, described))?;
+    }
+    let architecture_of = |group: &NodeGroup| {
+        describe(group)?.texts("processorInfo/supportedArchitectures/item").into_iter().find_map(architecture)
     };
-    described.iter().try_for_each(|described| check_type(config, described, &image))?;
+    let look_up = |wanted| async move {
+        match wanted {
+            Wanted::Named(id) => named_image(api, id).await,
+            Wanted::Stock(architecture) => stock_image(api, architecture).await,
+        }
+    };
+    let images =
+        images::choose(config, settings(config).image.as_deref(), pinned, architecture_of, look_up).await?;
+    let existing = network::look_up(api, config).await?;
 
     let is_offered =
         |zone: &String, wanted: &str| offered.get(zone).is_some_and(|there| there.contains(wanted));
-    let default_zones = pinned.map(|pinned| pinned.default_zones.clone()).unwrap_or_else(|| {
+    let has_network = |zone: &String| existing.as_ref().is_none_or(|existing| existing.zones.contains(zone));
+    let earlier_zones =
+        pinned.map(|pinned| pinned.default_zones.clone()).filter(|zones| zones.iter().any(has_network));
+    let default_zones = earlier_zones.unwrap_or_else(|| {
         let unplaced = || config.node_groups.values().filter(|group| group.zones.is_empty());
-        let suits = |zone: &&String| unplaced().all(|group| is_offered(zone, &group.instance_type));
+        let suits = |zone: &&String| {
+            has_network(zone) && unplaced().all(|group| is_offered(zone, &group.instance_type))
+        };
         offered.keys().filter(suits).take(DEFAULT_ZONES).cloned().collect()
     });
-    let pins = Pins::new(config, image, default_zones, pinned);
+    let mut pins = Pins::new(config, Survey { default_zones, ..Survey::new(config, images) }, pinned);
+    match existing {
+        Some(existing) => {
+            existing.check_zones(config, &pins)?;
+            pins.cidr = existing.cidr;
+        }
+        // A zone that no group uses any more stays, since nodes may still run in it, and the engine
+        // would remove its NAT gateway before it moves anything out.
+        None => {
+            let earlier = pinned.iter().flat_map(|pinned| pinned.network_zones.clone());
+            pins.network_zones = pins.zones_in_use(config).into_iter().chain(earlier).collect();
+        }
+    }
     for (key, group) in &config.node_groups {
         let (zones, wanted) = (pins.zones(config, group), &group.instance_type);
         if zones.is_empty() || zones.iter().any(|zone| !is_offered(zone, wanted)) {
@@ -82,16 +115,20 @@ fn numbered(name: &str, count: usize) -> Vec<String> {
     (1..=count).map(|number| format!("{name}.{number}")).collect()
 }
 
-fn runs(instance_type: &Element, architecture: &str) -> bool {
-    instance_type.texts("processorInfo/supportedArchitectures/item").contains(&architecture)
+fn architecture(name: &str) -> Option<Architecture> {
+    match name {
+        "x86_64" => Some(Architecture::Amd64),
+        "arm64" => Some(Architecture::Arm64),
+        _ => None,
+    }
 }
 
-fn check_type(config: &Config, described: &Element, image: &Image) -> Result<()> {
-    let name = described.text("instanceType");
-    if !runs(described, &image.architecture) {
+fn check_type(config: &Config, group: &NodeGroup, described: &Element) -> Result<()> {
+    let name = &group.instance_type;
+    if group.spot && !described.texts("supportedUsageClasses/item").contains(&"spot") {
         return Err(Error::unfit(
-            format!("{name} cannot run {}, which is an {} image", image.id, image.architecture),
-            "give all groups instance types of the image's architecture, or change `provider.aws.image`",
+            format!("AWS has no spot capacity of {name}"),
+            "change `instanceType`, or remove `spot`",
         ));
     }
     if settings(config).enable_snp
@@ -109,22 +146,18 @@ async fn named_image(api: &Api, id: &str) -> Result<Image> {
     let filter = [("Filter.1.Name", "image-id"), ("Filter.1.Value.1", id), ("IncludeDeprecated", "true")];
     let images = api.list(&EC2, "DescribeImages", &filter, "imagesSet/item").await?;
     images.first().map(image).ok_or_else(|| {
-        let hint =
-            "an AMI belongs to one region: correct `provider.aws.image`, or remove it for a stock image";
+        let hint = "an AMI belongs to one region: correct `image`, or remove it for a stock image";
         Error::unfit(format!("there is no image {id} in {}", api.region), hint)
     })
 }
 
-async fn stock_image(api: &Api, is_arm: bool) -> Result<Image> {
+async fn stock_image(api: &Api, architecture: Architecture) -> Result<Image> {
     let canonical = match &api.region {
         region if region.starts_with("cn-") => "837727238323",
         region if region.starts_with("us-gov-") => "513442679011",
         _ => "099720109477",
     };
-    let name = format!(
-        "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-*",
-        if is_arm { "arm64" } else { "amd64" }
-    );
+    let name = format!("ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{architecture}-server-*");
     let filter = [
         ("Owner.1", canonical),
         ("Filter.1.Name", "name"),
@@ -146,8 +179,7 @@ async fn stock_image(api: &Api, is_arm: bool) -> Result<Image> {
 fn image(described: &Element) -> Image {
     let field = |name, usual: &str| described.texts(name).first().map_or(usual, |text| text).to_owned();
     Image {
-        id: field("imageId", ""),
-        architecture: field("architecture", "x86_64"),
-        root_device: field("rootDeviceName", "/dev/sda1"),
+        facts: [(ROOT_DEVICE.to_owned(), field("rootDeviceName", "/dev/sda1"))].into(),
+        ..Image::new(field("imageId", ""), architecture(&field("architecture", "x86_64")))
     }
 }

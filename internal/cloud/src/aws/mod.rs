@@ -8,6 +8,7 @@ mod kind;
 mod limits;
 mod lookup;
 mod mark;
+mod network;
 mod outputs;
 mod parts;
 mod remove;
@@ -18,90 +19,97 @@ mod xml;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use cctl_config::provider::aws as keys;
 use cctl_config::{Config, Flaw, Provider};
-use cctl_engine::{Address, Change, Secrets, Source, State, tfvars};
-
-use cctl_engine::tfvars::Variables;
+use cctl_engine::tfvars::{self, Variables};
+use cctl_engine::{Address, Change, Secrets, Source, State};
 
 use self::api::{Api, STS};
-use self::variables::{ClusterVariables, IamVariables};
+use self::variables::IamVariables;
 use crate::{
-    Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, NodeIdentities, Part, Pins, Result, Stack,
-    Target, Unset,
+    Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
+    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target,
 };
 
 pub(crate) struct Aws;
 
-fn settings(config: &Config) -> &cctl_config::Aws {
-    let Provider::Aws(settings) = &config.provider;
+const PROFILE: Profile = Profile {
+    name: "aws",
+    features: &[
+        Feature::InstanceTypes,
+        Feature::DiskTypes,
+        Feature::Zones,
+        Feature::Autoscaling,
+        Feature::Spot,
+        Feature::AllowedSources,
+        Feature::Subnets,
+        Feature::PublicSubnets,
+        Feature::Tags,
+    ],
+    region: Setting {
+        key: "region",
+        variables: &["AWS_REGION", "AWS_DEFAULT_REGION"],
+        example: "us-east-1",
+        is_required: true,
+    },
+    scope: None,
+};
+
+fn settings(config: &Config) -> &keys::Aws {
+    let Provider::Aws(settings) = &config.provider else {
+        unreachable!("a target gets only its own configs")
+    };
     settings
+}
+
+impl Iam for Aws {
+    fn check(&self, place: &Place, prefix: &str, _: &IamOptions) -> Result<()> {
+        limits::check_iam(&place.region, prefix)
+    }
+
+    fn named(&self, config: &Config) -> Option<NodeIdentities> {
+        Some(outputs::Profiles::new(settings(config).instance_profiles.as_ref()?).into())
+    }
+
+    fn made(&self, iam: &State) -> Option<NodeIdentities> {
+        iam.typed_outputs::<outputs::Profiles>().map(NodeIdentities::from)
+    }
+
+    fn source(&self, identity: &Identity, tags: &BTreeMap<String, String>, _: &IamOptions) -> Result<Source> {
+        let variables = tfvars::to_string(&IamVariables::new(identity, tags))?;
+        Ok(Source { templates: cctl_templates::iam(self.name()), variables })
+    }
 }
 
 #[async_trait]
 impl Target for Aws {
-    fn name(&self) -> &'static str {
-        "aws"
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
     }
 
-    fn default_region(&self) -> String {
-        let named =
-            ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(|name| std::env::var(name).ok());
-        named.filter(|region| !region.is_empty()).unwrap_or_else(|| "us-east-1".to_owned())
-    }
-
-    fn starter(&self, name: &str, region: &str, image: Option<&str>) -> Config {
-        let (region, image) = (region.to_owned(), image.map(str::to_owned));
-        let provider =
-            Provider::Aws(cctl_config::Aws { region, image, instance_profiles: None, enable_snp: false });
-        Config::starter(name, provider, "m6a.large")
+    fn starter(&self, name: &str, place: &Place, image: Option<&str>) -> Config {
+        let (region, image) = (place.region.clone(), image.map(str::to_owned));
+        Config::starter(name, Provider::Aws(keys::Aws { region, image, ..Default::default() }), "m6a.large")
     }
 
     fn check(&self, config: &Config) -> Vec<Flaw> {
         limits::check(config)
     }
 
-    fn check_iam(&self, region: &str, prefix: &str) -> Result<()> {
-        limits::check_iam(region, prefix)
+    fn place(&self, config: &Config) -> Place {
+        Place { region: settings(config).region.clone(), scope: None }
     }
 
-    fn region<'a>(&self, config: &'a Config) -> &'a str {
-        &settings(config).region
+    fn iam(&self) -> Option<&dyn Iam> {
+        Some(self)
     }
 
-    fn named_identities(&self, config: &Config) -> Option<NodeIdentities> {
-        let profiles = settings(config).instance_profiles.as_ref()?;
-        Some(outputs::Iam::new(profiles).into())
-    }
-
-    fn made_identities(&self, iam: &State) -> Option<NodeIdentities> {
-        outputs::Iam::read(iam).map(NodeIdentities::from)
-    }
-
-    fn cluster_source(&self, inputs: &ClusterInputs) -> Result<Source> {
-        let variables = tfvars::to_string(&ClusterVariables::new(inputs))?;
-        Ok(Source { templates: cctl_templates::cluster(self.name()), variables })
-    }
-
-    fn offline_source(
-        &self,
-        config: &Config,
-        node_identities: Option<&NodeIdentities>,
-    ) -> Result<(Source, Vec<Unset>)> {
-        let variables = ClusterVariables::from_config(config, node_identities);
-        let source = Source {
-            templates: cctl_templates::cluster(self.name()),
-            variables: tfvars::to_string(&variables)?,
-        };
-        Ok((source, variables.unset()))
+    fn variables(&self, inputs: &ClusterInputs) -> Result<OwnVariables> {
+        Ok(variables::cluster(inputs))
     }
 
     fn config_from(&self, variables: &Variables) -> Result<Imported> {
         to_config::to_config(variables)
-    }
-
-    fn iam_source(&self, identity: &Identity, tags: &BTreeMap<String, String>) -> Result<Source> {
-        let variables = tfvars::to_string(&IamVariables::new(identity, tags))?;
-        Ok(Source { templates: cctl_templates::iam(self.name()), variables })
     }
 
     fn part(&self, address: &Address) -> Part {
@@ -124,17 +132,21 @@ impl Target for Aws {
         outputs::node_groups(cluster)
     }
 
+    fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
+        outputs::facts(cluster)
+    }
+
     fn advice(&self, error: &str) -> Option<&'static str> {
-        advice::for_error(error)
+        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {
-        // A `DependencyViolation` is not among them: the provider has waited that out for minutes.
-        ["InUse", "InProgress", "DeleteConflict", "IncorrectState"].iter().any(|code| error.contains(code))
+        // The provider has waited out a `DependencyViolation` for minutes already.
+        api::BUSY.iter().any(|code| *code != "DependencyViolation" && error.contains(code))
     }
 
-    async fn connect(&self, region: &str, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
-        let api = Api::new(region, secrets.clone()).await?;
+    async fn connect(&self, place: &Place, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
+        let api = Api::new(&place.region, secrets.clone()).await?;
         let account = api.call(&STS, "GetCallerIdentity", &[]).await?.text("Account").to_owned();
         Ok(Box::new(Region { api, account }))
     }
@@ -157,11 +169,7 @@ impl Cloud for Region {
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
         match stack {
-            // Anyone's load balancer that is deleted just now fails the listing of all their tags.
-            Stack::Cluster => match find::cluster(&self.api, identity).await {
-                Err(error) if error.is_passing() => find::cluster(&self.api, identity).await,
-                found => found,
-            },
+            Stack::Cluster => find::cluster(&self.api, identity).await,
             Stack::Iam => find::iam(&self.api, identity).await,
         }
     }

@@ -2,53 +2,62 @@
 
 use std::collections::BTreeMap;
 
-use cctl_config::{InstanceProfiles, Role};
+use cctl_config::Role;
+use cctl_config::provider::aws::InstanceProfiles;
 use cctl_engine::{Address, State};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::parts;
 use crate::{GroupSummary, NodeIdentities};
 
 /// The IAM template's outputs have the names of the cluster variables that take them.
-const CONTROL_PLANE: &str = "iam_instance_profile_control_plane";
-const WORKERS: &str = "iam_instance_profile_worker_nodes";
+pub(super) const CONTROL_PLANE: &str = "iam_instance_profile_control_plane";
+pub(super) const WORKERS: &str = "iam_instance_profile_worker_nodes";
 
-pub(super) struct Iam {
-    pub control_plane: String,
-    pub workers: String,
+#[derive(Deserialize)]
+pub(super) struct Profiles {
+    #[serde(rename = "iam_instance_profile_control_plane")]
+    control_plane: String,
+    #[serde(rename = "iam_instance_profile_worker_nodes")]
+    workers: String,
 }
 
-impl Iam {
+impl Profiles {
     pub fn new(named: &InstanceProfiles) -> Self {
         Self { control_plane: named.control_plane.clone(), workers: named.worker.clone() }
     }
+}
 
-    pub fn read(state: &State) -> Option<Self> {
-        let output = |name| Some(state.outputs.get(name)?.value.as_str()?.to_owned());
-        Some(Self { control_plane: output(CONTROL_PLANE)?, workers: output(WORKERS)? })
+impl From<Profiles> for NodeIdentities {
+    fn from(profiles: Profiles) -> Self {
+        [(CONTROL_PLANE.into(), profiles.control_plane), (WORKERS.into(), profiles.workers)].into()
     }
 }
 
-impl From<Iam> for NodeIdentities {
-    fn from(iam: Iam) -> Self {
-        [(CONTROL_PLANE.into(), iam.control_plane), (WORKERS.into(), iam.workers)].into()
-    }
+#[derive(Deserialize)]
+struct Cluster {
+    vpc_id: String,
+    nat_addresses: BTreeMap<String, String>,
+    private_subnet_ids: BTreeMap<String, String>,
 }
 
-impl From<&NodeIdentities> for Iam {
-    fn from(identities: &NodeIdentities) -> Self {
-        let [control_plane, workers] =
-            [CONTROL_PLANE, WORKERS].map(|name| identities.get(name).cloned().unwrap_or_default());
-        Self { control_plane, workers }
-    }
+pub(super) fn facts(state: &State) -> Vec<(&'static str, String)> {
+    let Some(cluster) = state.typed_outputs::<Cluster>() else { return Vec::new() };
+    let egress: Vec<_> = cluster.nat_addresses.into_values().collect();
+    vec![("network", cluster.vpc_id), ("egress", egress.join(", "))]
 }
 
 /// From the resources and not the outputs, which an unfinished creation lacks.
 pub(super) fn node_groups(state: &State) -> BTreeMap<String, GroupSummary> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    // Only the outputs name the subnets of an existing network.
+    let named =
+        state.typed_outputs::<Cluster>().map(|cluster| cluster.private_subnet_ids).unwrap_or_default();
     let zone = |subnet: &Value| {
-        let subnet = state.resources.iter().find(|resource| resource.id() == subnet)?;
-        subnet.address.key().map(str::to_owned)
+        let own =
+            state.resources.iter().find(|resource| resource.id() == subnet).and_then(|own| own.address.key());
+        own.or_else(|| Some(named.iter().find(|(_, id)| subnet == *id)?.0)).map(str::to_owned)
     };
     let mut groups = BTreeMap::new();
     for resource in &state.resources {

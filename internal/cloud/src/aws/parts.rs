@@ -58,24 +58,3 @@ pub(super) fn effect(change: &Change) -> Option<&'static str> {
         _ => None,
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_resource_of_the_templates_has_a_purpose() {
-        let files = cctl_templates::cluster("aws").into_iter().chain(cctl_templates::iam("aws"));
-        let text: String = files
-            .filter(|(path, _)| !path.starts_with("modules"))
-            .map(|(_, file)| String::from_utf8(file).unwrap())
-            .collect();
-        let declared = text.lines().filter_map(|line| line.strip_prefix("resource \"")?.strip_suffix("\" {"));
-        let addresses: Vec<_> = declared.map(|names| Address::new(names.replace("\" \"", "."))).collect();
-        assert!(addresses.contains(&Address::new("aws_vpc.this")));
-        for address in addresses {
-            assert_ne!(part(&address).purpose, Purpose::Other, "{address}");
-        }
-        assert_eq!(part(&Address::new("aws_instance.bastion")).purpose, Purpose::Other);
-    }
-}

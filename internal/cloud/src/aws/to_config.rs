@@ -1,89 +1,57 @@
 //! From an existing variables file to a config.
 
-use cctl_config::{Autoscaling, Aws, Config, InstanceProfiles, NodeGroup, Provider};
+use cctl_config::Provider;
+use cctl_config::provider::aws::{Aws, InstanceProfiles};
 use cctl_engine::tfvars::Variables;
 
+use super::outputs::{CONTROL_PLANE, WORKERS};
 use super::variables::ClusterVariables;
+use crate::to_config::DECIDED;
 use crate::{Imported, Result};
 
-const UNKNOWN: &str = "cctl has no such setting";
-const DECIDED: &str = "cctl decides this when it creates the cluster";
-
 pub(super) fn to_config(file: &Variables) -> Result<Imported> {
-    let (variables, unknown): (ClusterVariables, _) = file.read()?;
-    let mut left_out: Vec<_> = unknown.into_iter().map(|key| (key, UNKNOWN)).collect();
-    let mut leave_out =
-        |key: &str, is_set: bool, reason| left_out.extend(is_set.then(|| (key.to_owned(), reason)));
-    leave_out("uid", variables.uid.is_some(), DECIDED);
-    leave_out("account_id", variables.account_id.is_some(), DECIDED);
-    leave_out("network_zones", variables.network_zones.is_some(), DECIDED);
-    leave_out("root_device_name", variables.root_device_name.is_some(), DECIDED);
-    leave_out("control_plane_nodes", variables.control_plane_nodes.is_some(), DECIDED);
+    let (mut imported, own) = Imported::read(file, |own: &ClusterVariables| {
+        let profiles =
+            own.iam_instance_profile_control_plane.clone().zip(own.iam_instance_profile_worker_nodes.clone());
+        Provider::Aws(Aws {
+            region: own.region.clone(),
+            image: own.ami.clone(),
+            instance_profiles: profiles
+                .map(|(control_plane, worker)| InstanceProfiles { control_plane, worker }),
+            enable_snp: own.enable_snp.unwrap_or_default(),
+        })
+    })?;
+    imported.leave_out("account_id", own.account_id.is_some(), DECIDED);
+    imported.leave_out("network_zones", own.network_zones.is_some(), DECIDED);
+    imported.leave_out("root_device_name", own.root_device_name.is_some(), DECIDED);
+    let (control_plane, workers) =
+        (own.iam_instance_profile_control_plane.is_some(), own.iam_instance_profile_worker_nodes.is_some());
+    imported.leave_out(CONTROL_PLANE, control_plane && !workers, "the workers' profile is missing");
+    imported.leave_out(WORKERS, workers && !control_plane, "the control plane's profile is missing");
 
-    let instance_profiles =
-        match (variables.iam_instance_profile_control_plane, variables.iam_instance_profile_worker_nodes) {
-            (Some(control_plane), Some(worker)) => Some(InstanceProfiles { control_plane, worker }),
-            (control_plane, worker) => {
-                leave_out(
-                    "iam_instance_profile_control_plane",
-                    control_plane.is_some(),
-                    "the workers' profile is missing",
-                );
-                leave_out(
-                    "iam_instance_profile_worker_nodes",
-                    worker.is_some(),
-                    "the control plane's profile is missing",
-                );
-                None
-            }
-        };
-    let aws = Aws {
-        region: variables.region,
-        image: variables.ami,
-        instance_profiles,
-        enable_snp: variables.enable_snp.unwrap_or_default(),
-    };
-    let mut config = Config::new(&variables.name, Provider::Aws(aws));
-    config.description = variables.description.unwrap_or_default();
-    config.debug = variables.debug.unwrap_or_default();
-    config.tags = variables.tags.unwrap_or_default();
-    config.ssh.public_keys = variables.ssh_public_keys.unwrap_or_default();
-    let network = &mut config.network;
-    network.custom_endpoint = variables.custom_endpoint.filter(|endpoint| !endpoint.is_empty());
-    network.internal_load_balancer = variables.internal_load_balancer.unwrap_or_default();
-    network.cidr = variables.cidr.unwrap_or(network.cidr);
-    let sources = &mut network.allowed_sources;
-    sources.api = variables.api_source_ranges.unwrap_or_else(|| sources.api.clone());
-    sources.ssh = variables.ssh_source_ranges.unwrap_or_else(|| sources.ssh.clone());
-
-    for (key, group) in variables.node_groups {
-        leave_out(&format!("node_groups.{key}.id"), group.id.is_some(), DECIDED);
-        let zone = group.zone.filter(|zone| !zone.is_empty()).or(variables.zone.clone());
-        let group = NodeGroup {
-            role: group.role,
-            count: group.initial_count,
-            instance_type: group.instance_type,
-            disk_size: group.disk_size,
-            disk_type: group.disk_type,
-            zones: group
-                .zones
-                .filter(|zones| !zones.is_empty())
-                .unwrap_or_else(|| zone.into_iter().collect()),
-            autoscaling: group.autoscaling.map(|bounds| Autoscaling { min: bounds.min, max: bounds.max }),
-        };
-        config.node_groups.insert(key, group);
+    for (key, variables) in own.node_groups {
+        imported.leave_out(
+            &format!("node_groups.{key}.root_device"),
+            variables.root_device.is_some(),
+            DECIDED,
+        );
+        let group = imported.group(&key);
+        (group.instance_type, group.disk_size, group.disk_type) =
+            (variables.instance_type, variables.disk_size, variables.disk_type);
+        if group.zones.is_empty() {
+            group.zones.extend(variables.zone.filter(|zone| !zone.is_empty()).or(own.zone.clone()));
+        }
     }
-    let is_used = |zone: &String| config.node_groups.values().any(|group| group.zones.contains(zone));
-    leave_out("zone", variables.zone.is_some_and(|zone| !is_used(&zone)), "no node group is in it");
-    Ok(Imported { config, left_out })
+    let is_used =
+        |zone: &String| imported.config.node_groups.values().any(|group| group.zones.contains(zone));
+    let is_idle = own.zone.is_some_and(|zone| !is_used(&zone));
+    imported.leave_out("zone", is_idle, "no node group is in it");
+    Ok(imported)
 }
 
 #[cfg(test)]
 mod tests {
-    use cctl_engine::tfvars;
-
-    use super::*;
-    use crate::Target;
+    use crate::to_config::assert_round_trip;
 
     #[test]
     fn every_setting_survives_the_way_through_variables_and_yaml() {
@@ -94,18 +62,12 @@ description: \"${a} 5%${b}: \\\"no\\\" # \\u0085\\u007f\\ufffd\\n\"
 provider: { aws: { region: eu-west-1, image: ami-01234567, enableSnp: true, instanceProfiles: { controlPlane: a, worker: b } } }
 nodeGroups:
   'null': { role: control-plane, count: 3, instanceType: a.b, diskSize: 9, diskType: gp2, zones: [eu-west-1a, eu-west-1b] }
-  work: { role: worker, count: 1, instanceType: c.d, diskType: gp3, zones: [eu-west-1c], autoscaling: { min: 0, max: 2 } }
+  work: { role: worker, count: 1, instanceType: c.d, spot: true, image: ami-76543210, diskType: gp3, zones: [eu-west-1c], autoscaling: { min: 0, max: 2 } }
 network: { cidr: 10.1.0.0/20, allowedSources: { api: [192.0.2.0/24], ssh: [] }, internalLoadBalancer: true, customEndpoint: a.example }
 tags: { a b: '1.10', empty: '' }
 debug: true";
-        let config = cctl_config::parse(text.as_bytes(), &crate::check).unwrap();
-        let identities = super::super::Aws.named_identities(&config);
-        let written =
-            tfvars::to_string(&ClusterVariables::from_config(&config, identities.as_ref())).unwrap();
-
-        let imported = to_config(&Variables::parse(written.as_bytes()).unwrap()).unwrap();
-
-        assert_eq!(imported.left_out, []);
-        assert_eq!(cctl_config::parse(imported.config.to_yaml().as_bytes(), &crate::check), Ok(config));
+        assert_round_trip(text);
+        let existing = "existing: { id: vpc-01234567, subnets: [subnet-01234567] }, podCidr: 10.2.0.0/16";
+        assert_round_trip(&text.replace("cidr: 10.1.0.0/20", existing));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cctl_cloud::{NodeIdentities, Pins, Stack, Target};
+use cctl_cloud::{Identity, NodeIdentities, Pins, Stack, Target};
 use cctl_config::Config;
 use cctl_engine::{Address, State};
 
@@ -10,8 +10,8 @@ use crate::converge::Goal;
 use crate::run::{Run, Subject};
 use crate::ssh_key::{self, NewKey};
 use crate::{
-    Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question, Removed, Result,
-    StackRecord,
+    ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question,
+    Removed, Result, StackRecord,
 };
 
 const STACK: Stack = Stack::Cluster;
@@ -83,7 +83,7 @@ impl Lifecycle {
                     ));
                     continue;
                 }
-                run.connect_to(&identity).await?;
+                run.connect_to(STACK, &identity).await?;
                 let removals = run.survey(STACK, &identity, &State::default(), true).await?;
                 self.confirm(Question::Remove(&removals)).await?;
                 removed.push(run.remove_all(None, &removals).await?);
@@ -105,99 +105,108 @@ impl Run<'_> {
         allow_destroy: &'a [Address],
     ) -> Result<Goal<'a>> {
         let target = self.lifecycle.target(config.provider.name())?;
-        let (region, recorded) = (target.region(config), self.record.cluster.clone());
-        let node_identities = self.node_identities(target, config).await?;
-        self.connect(target, region).await?;
+        let (place, recorded) = (target.place(config), self.record.cluster.clone());
+        let earlier = recorded.as_ref().and_then(|entry| entry.inputs.cluster());
+        let (node_identities, iam) = self.node_identities(target, config).await?;
+        self.connect(target, &place).await?;
+        iam.iter().try_for_each(|iam| self.check_account(iam))?;
 
-        let (pins, mut made_key) = match recorded.as_ref().map(|entry| &entry.inputs) {
-            Some(Inputs::Cluster { config: applied, pins, made_key, .. }) => {
-                if applied.ssh != config.ssh {
-                    self.lifecycle.notice(
-                        "running nodes keep the SSH keys that they started with; only new nodes get these",
-                    );
-                }
-                let still_hold =
-                    (&applied.provider, &applied.node_groups) == (&config.provider, &config.node_groups);
-                let pins = if still_hold {
-                    Pins::clone(pins)
-                } else {
-                    self.ask_cloud(self.cloud().pin(config, Some(pins))).await?
-                };
-                (pins, made_key.clone())
-            }
-            _ => (self.ask_cloud(self.cloud().pin(config, None)).await?, None),
-        };
-        for idle in pins.network_zones.difference(&pins.zones_in_use(config)) {
-            self.lifecycle.notice(format!("no group uses {idle} any more. Its network stays, and is billed, until the cluster is terminated"));
-        }
-        let mut new_key = None;
-        if !config.ssh.public_keys.is_empty() {
-            made_key = None;
-        } else if made_key.is_none() {
-            made_key = Some(new_key.insert(NewKey::find_or_make(&self.lifecycle.workspace)?).public());
-            if config.state.is_some() {
-                let path = ssh_key::path(&self.lifecycle.workspace);
-                self.lifecycle.notice(format!("the nodes' SSH key will be only in {}. On a runner that is thrown away, set `ssh.publicKeys`", path.display()));
-            }
-        }
-
-        let mut started_groups: BTreeSet<_> = config
-            .node_groups
-            .iter()
-            .filter(|(_, group)| group.autoscaling.is_some())
-            .map(|(key, _)| key.clone())
-            .collect();
-        if !started_groups.is_empty() {
-            let existing = target.node_groups(&self.state(STACK).await?);
-            started_groups.retain(|key| existing.contains_key(key));
-        }
-        let inputs = Inputs::Cluster {
-            started_groups,
-            config: Box::new(config.clone()),
-            pins: Box::new(pins),
-            node_identities,
-            made_key,
-        };
+        let pins = self.pins(config, earlier).await?;
+        let (made_key, new_key) = self.ssh_key(config, earlier)?;
+        let started_groups = self.started_groups(target, config).await?;
+        let cluster =
+            ClusterRecord { config: config.clone(), pins, node_identities, started_groups, made_key };
+        let inputs = Inputs::Cluster(Box::new(cluster));
         let entry = match recorded {
             Some(recorded) => StackRecord { inputs, ..recorded },
-            None => StackRecord::new(target, &config.name, self.cloud().account(), region, inputs),
+            None => StackRecord::new(target, &config.name, self.cloud().account(), &place.region, inputs),
         };
         Ok(Goal { operation, mode, entry, new_key, allow_destroy })
     }
 
-    /// Those that the config names, or else those that `iam create` made.
-    async fn node_identities(&mut self, target: &dyn Target, config: &Config) -> Result<NodeIdentities> {
-        if let Some(named) = target.named_identities(config) {
-            return Ok(named);
+    async fn pins(&self, config: &Config, earlier: Option<&ClusterRecord>) -> Result<Pins> {
+        let pins = match earlier {
+            Some(ClusterRecord { config: applied, pins, .. })
+                if (&applied.provider, &applied.node_groups, &applied.network)
+                    == (&config.provider, &config.node_groups, &config.network) =>
+            {
+                pins.clone()
+            }
+            _ => self.ask_cloud(self.cloud().pin(config, earlier.map(|earlier| &earlier.pins))).await?,
+        };
+        for idle in pins.network_zones.difference(&pins.zones_in_use(config)) {
+            self.lifecycle.notice(format!("no group uses {idle} any more. Its network stays, and is billed, until the cluster is terminated"));
         }
-        let (name, region) = (target.name(), target.region(config));
-        let missing = || {
+        Ok(pins)
+    }
+
+    /// The public half of the key that cctl makes for a config without one, and that key if it is new.
+    fn ssh_key(
+        &self,
+        config: &Config,
+        earlier: Option<&ClusterRecord>,
+    ) -> Result<(Option<String>, Option<NewKey>)> {
+        let lifecycle = self.lifecycle;
+        if earlier.is_some_and(|earlier| earlier.config.ssh != config.ssh) {
+            lifecycle
+                .notice("running nodes keep the SSH keys that they started with; only new nodes get these");
+        }
+        if !config.ssh.public_keys.is_empty() {
+            return Ok((None, None));
+        }
+        if let Some(made) = earlier.and_then(|earlier| earlier.made_key.clone()) {
+            return Ok((Some(made), None));
+        }
+        if config.state.is_some() {
+            let path = ssh_key::path(&lifecycle.workspace);
+            lifecycle.notice(format!("the nodes' SSH key will be only in {}. On a runner that is thrown away, set `ssh.publicKeys`", path.display()));
+        }
+        let key = NewKey::find_or_make(&lifecycle.workspace)?;
+        Ok((Some(key.public()), Some(key)))
+    }
+
+    async fn started_groups(&self, target: &dyn Target, config: &Config) -> Result<BTreeSet<String>> {
+        let autoscaled = config.node_groups.iter().filter(|(_, group)| group.autoscaling.is_some());
+        let mut started: BTreeSet<_> = autoscaled.map(|(key, _)| key.clone()).collect();
+        if !started.is_empty() {
+            let existing = target.node_groups(&self.state(STACK).await?);
+            started.retain(|key| existing.contains_key(key));
+        }
+        Ok(started)
+    }
+
+    /// Those that the config names, or else those that `iam create` made, with their stack.
+    async fn node_identities(
+        &self,
+        target: &dyn Target,
+        config: &Config,
+    ) -> Result<(Option<NodeIdentities>, Option<Identity>)> {
+        let Some(iam) = target.iam() else { return Ok((None, None)) };
+        if let Some(named) = iam.named(config) {
+            return Ok((Some(named), None));
+        }
+        let (name, region) = (target.name(), target.place(config).region);
+        let Some(StackRecord { identity, .. }) =
+            self.record.iam.as_ref().filter(|_| self.is_created(Stack::Iam))
+        else {
             let hint = format!(
                 "run `cctl iam create {name} --region {region} --prefix {}`, or name existing ones in cctl.yaml",
                 config.name
             );
-            Error::new(Kind::Usage, "the nodes have no identities to run as", hint)
+            return Err(Error::new(Kind::Usage, "the nodes have no identities to run as", hint));
         };
-        let iam = self
-            .record
-            .iam
-            .as_ref()
-            .filter(|_| self.is_created(Stack::Iam))
-            .ok_or_else(missing)?
-            .identity
-            .clone();
-        if (iam.target.as_str(), iam.region.as_str()) != (name, region) {
+        if (identity.target.as_str(), &identity.region) != (name, &region) {
             return Err(Error::refused(
                 format!(
                     "the identities were made for {} {}, and cctl.yaml says {name} {region}",
-                    iam.target, iam.region
+                    identity.target, identity.region
                 ),
                 "correct the region, or run `cctl iam destroy` and `cctl iam create` again",
             ));
         }
-        self.connect_to(&iam).await?;
         let incomplete =
             || Error::new(Kind::Failed, "the IAM state lacks its outputs", "run `cctl iam upgrade apply`");
-        target.made_identities(&self.state(Stack::Iam).await?).ok_or_else(incomplete)
+        let made = iam.made(&self.state(Stack::Iam).await?).ok_or_else(incomplete)?;
+        Ok((Some(made), Some(identity.clone())))
     }
 }

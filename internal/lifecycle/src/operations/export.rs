@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use cctl_cloud::{Stack, Unset};
+use cctl_cloud::{ClusterInputs, Stack, Unset};
 use cctl_engine::{Module, files};
 
 use crate::store::Store;
-use crate::{Error, Inputs, Lifecycle, Location, Result};
+use crate::{Error, Lifecycle, Location, Result};
 
 pub struct Exported {
     /// Whether it is the module of a cluster that exists.
@@ -29,7 +29,7 @@ impl Lifecycle {
         let exists = entries.record.cluster.is_some() || (is_remote && !applied.templates.is_empty());
 
         let (source, unset) = if let Some(entry) = &entries.record.cluster {
-            if !matches!(&entry.inputs, Inputs::Cluster { config: last, .. } if **last == *config) {
+            if entry.inputs.cluster().is_some_and(|last| last.config != *config) {
                 self.notice("this is the cluster as it was last applied, and cctl.yaml has changed since");
             }
             (if applied.templates.is_empty() { self.source(entry)? } else { applied }, Vec::new())
@@ -43,9 +43,10 @@ impl Lifecycle {
                 self.notice("the remote state was not read. If the cluster exists, run `cctl upgrade check` first, and export again");
             }
             let target = self.target(config.provider.name())?;
-            let made = target.made_identities(&local.state(Stack::Iam).await?);
-            let (source, unset) =
-                target.offline_source(config, target.named_identities(config).or(made).as_ref())?;
+            let state = local.state(Stack::Iam).await?;
+            let identities = target.iam().and_then(|iam| iam.named(config).or_else(|| iam.made(&state)));
+            let inputs = ClusterInputs { config, node_identities: identities.as_ref(), decided: None };
+            let (source, unset) = cctl_cloud::cluster_source(target, &inputs)?;
             (self.with_own_files(source)?, unset)
         };
         Module::new(folder, None).write(&source)?;

@@ -1,21 +1,52 @@
 //! Creating, upgrading and destroying the nodes' identities.
 
-use cctl_cloud::Stack;
+use cctl_cloud::{IamOptions, Place, Stack};
 use cctl_engine::{Address, State};
 
 use crate::converge::Goal;
 use crate::run::{Run, Subject};
 use crate::{
-    Converged, CreateOptions, Error, Inputs, Lifecycle, Mode, Operation, Question, Removed, Result,
-    StackRecord,
+    Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question, Removed, Result,
+    StackRecord, iam_of,
 };
 
 const STACK: Stack = Stack::Iam;
 
 pub struct IamRequest {
     pub target: String,
-    pub region: String,
+    pub place: Place,
     pub prefix: String,
+    pub options: IamOptions,
+}
+
+impl IamRequest {
+    /// Takes this request into the recorded one, which it may extend only by a key. True if it does.
+    fn amend(&self, entry: &mut StackRecord) -> Result<bool> {
+        let made = &entry.identity;
+        let Inputs::Iam { options, .. } = &mut entry.inputs else { return Ok(false) };
+        let (scope, group) = (self.place.scope.as_ref(), &self.options.resource_group);
+        let is_same = (&made.target, &made.region, &made.name)
+            == (&self.target, &self.place.region, &self.prefix)
+            && scope.is_none_or(|scope| scope.eq_ignore_ascii_case(&made.account))
+            && (group.is_none() || *group == options.resource_group);
+        if !is_same {
+            let group = options.resource_group.as_ref().map(|name| format!(" and the resource group {name}"));
+            return Err(Error::refused(
+                format!(
+                    "this workspace has identities already, for {} {} in {}, with the prefix {}{}",
+                    made.target,
+                    made.region,
+                    made.account,
+                    made.name,
+                    group.unwrap_or_default()
+                ),
+                "use those values, or run `cctl iam destroy` first",
+            ));
+        }
+        let gains_key = self.options.has_key && !options.has_key;
+        options.has_key |= gains_key;
+        Ok(gains_key)
+    }
 }
 
 impl Lifecycle {
@@ -25,36 +56,35 @@ impl Lifecycle {
         request: &IamRequest,
         options: &CreateOptions,
     ) -> Result<Option<Converged>> {
-        let (target, IamRequest { region, prefix, .. }) = (self.target(&request.target)?, request);
-        target.check_iam(region, prefix)?;
+        let (target, IamRequest { place, prefix, .. }) = (self.target(&request.target)?, request);
+        iam_of(target)?.check(place, prefix, &request.options)?;
         let subject = Subject { command: "cctl iam create", stack: Some(STACK), mode: options.mode };
         self.locked(subject, async |run| {
-            let entry = match run.record.iam.clone() {
-                Some(StackRecord { identity: made, .. })
-                    if (&made.target, &made.region, &made.name) != (&request.target, region, prefix) =>
-                {
-                    return Err(Error::refused(
-                        format!(
-                            "this workspace has identities already, for {} {} with the prefix {}",
-                            made.target, made.region, made.name
-                        ),
-                        "use those values, or run `cctl iam destroy` first",
-                    ));
-                }
-                Some(_) if run.is_created(STACK) => return Ok(None),
-                Some(recorded) => recorded,
-                None => StackRecord::new(
-                    target,
-                    prefix,
-                    run.connect(target, region).await?.account(),
-                    region,
-                    Inputs::Iam { tags: [].into() },
-                ),
+            let Some(mut entry) = run.record.iam.clone() else {
+                let inputs = Inputs::Iam { tags: [].into(), options: request.options.clone() };
+                let account = run.connect(target, place).await?.account();
+                let entry = StackRecord::new(target, prefix, account, &place.region, inputs);
+                let goal = self.iam_goal(entry, Operation::Create, options.mode, &options.allow_destroy);
+                return run.create(goal, options.rollback_on_failure).await.map(Some);
             };
-            let goal = self.iam_goal(entry, Operation::Create, options.mode, &options.allow_destroy);
+            let gains_key = request.amend(&mut entry)?;
+            let operation = match run.is_created(STACK) {
+                true if gains_key => Operation::Upgrade,
+                true => return Ok(None),
+                false => Operation::Create,
+            };
+            let goal = self.iam_goal(entry, operation, options.mode, &options.allow_destroy);
             run.create(goal, options.rollback_on_failure).await.map(Some)
         })
         .await
+    }
+
+    /// The content of a key file for the identities.
+    pub async fn iam_key(&self) -> Result<Vec<u8>> {
+        let iam = self.stack(STACK).await?;
+        let missing =
+            || Error::new(Kind::Failed, "the IAM state holds no key", "run `cctl iam upgrade apply`");
+        iam_of(self.target(&iam.entry.identity.target)?)?.key(&iam.state).ok_or_else(missing)
     }
 
     pub async fn upgrade_iam(&self, mode: Mode, allow_destroy: &[Address]) -> Result<Converged> {
@@ -100,8 +130,9 @@ impl Lifecycle {
         mode: Mode,
         allow_destroy: &'a [Address],
     ) -> Goal<'a> {
-        if let Some(config) = &self.config {
-            entry.inputs = Inputs::Iam { tags: config.tags.clone() };
+        let config = self.config.as_ref().filter(|config| config.provider.name() == entry.identity.target);
+        if let (Some(config), Inputs::Iam { tags, .. }) = (config, &mut entry.inputs) {
+            tags.clone_from(&config.tags);
         }
         Goal { operation, mode, entry, new_key: None, allow_destroy }
     }
@@ -109,17 +140,15 @@ impl Lifecycle {
 
 impl Run<'_> {
     async fn check_not_in_use(&self, iam: &StackRecord, state: &State) -> Result<()> {
-        let target = self.lifecycle.target(&iam.identity.target)?;
-        let made = target.made_identities(state);
-        if let Some(StackRecord {
-            identity, inputs: Inputs::Cluster { config, node_identities, .. }, ..
-        }) = &self.record.cluster
+        let (name, iam) = (&iam.identity.target, iam_of(self.lifecycle.target(&iam.identity.target)?)?);
+        let made = iam.made(state);
+        if let Some(StackRecord { identity, inputs: Inputs::Cluster(cluster), .. }) = &self.record.cluster
+            && identity.target == *name
         {
-            let is_named = made
-                .iter()
-                .flat_map(|made| made.values())
-                .any(|made| node_identities.values().any(|used| used == made));
-            if is_named || target.named_identities(config).is_none() {
+            let used = || cluster.node_identities.iter().flat_map(|used| used.values());
+            let is_named =
+                made.iter().flat_map(|made| made.values()).any(|made| used().any(|used| used == made));
+            if is_named || iam.named(&cluster.config).is_none() {
                 return Err(Error::refused(
                     format!("the cluster {} uses these identities", identity.full_name()),
                     "run `cctl terminate` first",

@@ -24,6 +24,8 @@ pub struct StackStatus {
     pub entry: StackRecord,
     pub state: State,
     pub groups: BTreeMap<String, GroupSummary>,
+    /// Of the target's own outputs, those worth a line, each with its label.
+    pub facts: Vec<(&'static str, String)>,
 }
 
 impl Lifecycle {
@@ -65,8 +67,10 @@ impl Lifecycle {
             }
             other => other,
         })?;
+        let target = self.target(&entry.identity.target)?;
         Ok(Some(StackStatus {
-            groups: self.target(&entry.identity.target)?.node_groups(&state),
+            groups: target.node_groups(&state),
+            facts: target.facts(&state),
             entry,
             state,
         }))

@@ -1,28 +1,9 @@
-//! The keys of each target. Their doc comments are the schema's descriptions.
+//! The keys under `provider.aws`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::schema;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(transform = schema::exactly_one_key)]
-pub enum Provider {
-    /// Amazon Web Services.
-    Aws(Aws),
-}
-
-impl Provider {
-    /// The target's name: this value's key in the file.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Aws(_) => "aws",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Aws {
     /// The region. It cannot change.

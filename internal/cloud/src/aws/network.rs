@@ -1,0 +1,74 @@
+//! Checking that an existing VPC and its subnets can hold the cluster.
+
+use std::collections::BTreeSet;
+
+use cctl_config::Config;
+use ipnet::Ipv4Net;
+
+use super::api::{Api, EC2};
+use crate::limits::check_existing_range;
+use crate::{Error, Pins, Result};
+
+pub(super) struct Existing {
+    /// The VPC's first range.
+    pub cidr: Ipv4Net,
+    /// The zones of the nodes' subnets.
+    pub zones: BTreeSet<String>,
+    /// Those of a public load balancer's.
+    public_zones: Option<BTreeSet<String>>,
+}
+
+pub(super) async fn look_up(api: &Api, config: &Config) -> Result<Option<Existing>> {
+    let Some(named) = &config.network.existing else { return Ok(None) };
+    let (id, filter) = (&named.id, [("Filter.1.Name", "vpc-id"), ("Filter.1.Value.1", named.id.as_str())]);
+    let vpcs = api.list(&EC2, "DescribeVpcs", &filter, "vpcSet/item").await?;
+    let Some((vpc, cidr)) = vpcs.first().and_then(|vpc| Some((vpc, vpc.text("cidrBlock").parse().ok()?)))
+    else {
+        return Err(Error::unfit(
+            format!("there is no VPC {id} in {}", api.region),
+            "correct `network.existing.id`",
+        ));
+    };
+    let further = vpc.all("cidrBlockAssociationSet/item").into_iter();
+    let further = further.filter(|range| range.text("cidrBlockState/state") == "associated");
+    for range in further.filter_map(|range| range.text("cidrBlock").parse().ok()).chain([cidr]) {
+        check_existing_range(config, id, range)?;
+    }
+
+    let subnets = api.list(&EC2, "DescribeSubnets", &filter, "subnetSet/item").await?;
+    let zones_of = |key: &str, wanted: &[String]| {
+        let (mut zones, hint) =
+            (BTreeSet::new(), format!("list one subnet of {id} for each zone in `network.existing.{key}`"));
+        for wanted in wanted {
+            let subnet = subnets.iter().find(|subnet| subnet.text("subnetId") == wanted);
+            let subnet = subnet.ok_or_else(|| Error::unfit(format!("{id} has no subnet {wanted}"), &hint))?;
+            let zone = subnet.text("availabilityZone");
+            if !zones.insert(zone.to_owned()) {
+                return Err(Error::unfit(format!("{wanted} is a second subnet in {zone}"), hint));
+            }
+        }
+        Ok(zones)
+    };
+    let public_zones =
+        Some(zones_of("publicSubnets", &named.public_subnets)?).filter(|zones| !zones.is_empty());
+    Ok(Some(Existing { cidr, zones: zones_of("subnets", &named.subnets)?, public_zones }))
+}
+
+impl Existing {
+    pub fn check_zones(&self, config: &Config, pins: &Pins) -> Result<()> {
+        let lack = |key: &str, zone: &str, who: &str| {
+            Error::unfit(
+                format!("{who} would run in {zone}, and `network.existing.{key}` has no subnet there"),
+                "add one, or set the group's `zones`",
+            )
+        };
+        if let Some(zone) = pins.zones_in_use(config).difference(&self.zones).next() {
+            return Err(lack("subnets", zone, "nodes"));
+        }
+        // A load balancer sends nothing to a zone in which it has no subnet.
+        let mut control_plane = pins.nodes.values().filter_map(|node| node.zone.as_ref());
+        let unreached =
+            control_plane.find(|zone| self.public_zones.as_ref().is_some_and(|zones| !zones.contains(*zone)));
+        unreached.map_or(Ok(()), |zone| Err(lack("publicSubnets", zone, "a control-plane node")))
+    }
+}

@@ -1,0 +1,86 @@
+//! What must hold between each target's code and its templates.
+
+use cctl_engine::Address;
+use cctl_engine::tfvars::Variables;
+use serde_json::Value;
+
+use crate::{ClusterInputs, Place, Purpose, TARGETS, Target};
+
+/// The labels of a kind of block in a target's root modules, joined by a dot.
+fn declared(target: &dyn Target, block: &str, with_iam: bool) -> Vec<String> {
+    let iam = cctl_templates::iam(target.name()).into_iter().filter(|_| with_iam);
+    let files = cctl_templates::cluster(target.name()).into_iter().chain(iam);
+    let own = files.filter(|(path, _)| !path.starts_with("modules"));
+    let text: String = own.map(|(_, file)| String::from_utf8(file).unwrap()).collect();
+    let labels =
+        text.lines().filter_map(|line| line.strip_prefix(block)?.strip_prefix(" \"")?.rsplit_once("\" {"));
+    labels.map(|(labels, _)| labels.replace("\" \"", ".")).collect()
+}
+
+fn starter(target: &dyn Target) -> String {
+    let profile = target.profile();
+    let scope = profile.scope.as_ref().map(|scope| scope.example.to_owned());
+    target.starter("demo", &Place { region: profile.region.example.to_owned(), scope }, None).to_yaml()
+}
+
+#[test]
+fn every_resource_has_a_purpose() {
+    for target in TARGETS {
+        let resources = declared(*target, "resource", true);
+        assert!(!resources.is_empty(), "{}", target.name());
+        for address in resources.into_iter().map(Address::new) {
+            assert_ne!(target.part(&address).purpose, Purpose::Other, "{address}");
+        }
+    }
+}
+
+#[test]
+fn every_written_variable_and_every_shared_output_is_declared() {
+    for target in TARGETS {
+        let config = cctl_config::parse(starter(*target).as_bytes(), &crate::check).unwrap();
+        let inputs = ClusterInputs { config: &config, node_identities: None, decided: None };
+        let (source, unset) = crate::cluster_source(*target, &inputs).unwrap();
+        let (written, _): (Value, _) = Variables::parse(source.variables.as_bytes()).unwrap().read().unwrap();
+
+        let (variables, outputs) = (declared(*target, "variable", false), declared(*target, "output", false));
+        for name in
+            written.as_object().unwrap().keys().cloned().chain(unset.iter().map(|unset| unset.name.into()))
+        {
+            assert!(variables.contains(&name), "{}: {name}", target.name());
+        }
+        for name in ["endpoint", "node_cidr", "control_plane_nodes", "worker_groups"] {
+            assert!(outputs.contains(&name.into()), "{}: {name}", target.name());
+        }
+    }
+}
+
+#[test]
+fn a_key_that_a_target_cannot_honour_is_an_error() {
+    let worker = "role: worker";
+    for (target, old, new, message) in [
+        ("aws", worker, "vcpus: 2", "aws cannot honour `vcpus`"),
+        (
+            "azure",
+            "\nnodeGroups:",
+            "\nnetwork: { existing: { id: a, subnets: [b], publicSubnets: [c] } }",
+            "azure cannot honour `publicSubnets`",
+        ),
+        ("gcp", "\nnodeGroups:", "\nnetwork: { existing: { id: a } }", "gcp needs `subnets` here"),
+        ("gcp", "\nnodeGroups:", "\nnetwork: { podCidr: 10.0.128.0/17 }", "which is 10.0.0.0/16 by default"),
+        ("openstack", worker, "spot: true", "openstack cannot honour `spot`"),
+        ("openstack", worker, "autoscaling: { min: 0, max: 9 }", "openstack cannot honour `autoscaling`"),
+        ("qemu", worker, "zones: [a]", "qemu cannot honour `zones`"),
+        ("qemu", worker, "instanceType: large", "qemu cannot honour `instanceType`"),
+        (
+            "qemu",
+            "\nnodeGroups:",
+            "\nnetwork: { allowedSources: { ssh: [] } }",
+            "qemu cannot honour `allowedSources`",
+        ),
+    ] {
+        let joint = if old == worker { "\n    " } else { "" };
+        let text = starter(crate::target(target).unwrap()).replace(old, &format!("{new}{joint}{old}"));
+        let problems = cctl_config::parse(text.as_bytes(), &crate::check).unwrap_err();
+        assert!(problems.iter().any(|problem| problem.message.contains(message)), "{new}: {problems:?}");
+    }
+}

@@ -1,0 +1,42 @@
+//! The identities that nodes run as.
+
+use std::collections::BTreeMap;
+
+use cctl_config::Config;
+use cctl_engine::{Source, State};
+use serde::{Deserialize, Serialize};
+
+use crate::{Identity, Place, Result};
+
+/// By the name of the cluster's variable that takes each.
+pub type NodeIdentities = BTreeMap<String, String>;
+
+/// What `iam create` was asked for, besides a place and a prefix. Each needs a `Feature`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IamOptions {
+    pub resource_group: Option<String>,
+    pub has_key: bool,
+}
+
+pub trait Iam: Send + Sync {
+    fn check(&self, place: &Place, prefix: &str, options: &IamOptions) -> Result<()>;
+
+    /// The identities that a config names, in place of those from `iam create`.
+    fn named(&self, config: &Config) -> Option<NodeIdentities>;
+
+    /// The identities that an IAM stack made.
+    fn made(&self, iam: &State) -> Option<NodeIdentities>;
+
+    fn source(
+        &self,
+        identity: &Identity,
+        tags: &BTreeMap<String, String>,
+        options: &IamOptions,
+    ) -> Result<Source>;
+
+    /// The content of a key file, if the stack was asked to make a key.
+    fn key(&self, _iam: &State) -> Option<Vec<u8>> {
+        None
+    }
+}

@@ -1,0 +1,49 @@
+//! Who a stack is, and where it lives.
+
+use serde::{Deserialize, Serialize};
+
+/// A root module with a state of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stack {
+    Cluster,
+    Iam,
+}
+
+impl Stack {
+    pub const ALL: [Self; 2] = [Self::Cluster, Self::Iam];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Iam => "iam",
+        }
+    }
+}
+
+/// Who a stack is and where it lives. None of it changes during the stack's life.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Marks all that the stack owns.
+    pub uid: String,
+    /// The cluster's name, or the prefix of IAM's names.
+    pub name: String,
+    pub target: String,
+    pub account: String,
+    pub region: String,
+}
+
+impl Identity {
+    pub fn full_name(&self) -> String {
+        format!("{}-{}", self.name, self.uid)
+    }
+}
+
+/// Where to connect to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub region: String,
+    /// What picks the account, where credentials alone do not: a subscription, a project, or an
+    /// entry of `clouds.yaml`. For a recorded IAM stack, it is the account.
+    pub scope: Option<String>,
+}

@@ -1,0 +1,150 @@
+//! Which image each node group runs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use cctl_config::{Config, NodeGroup};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Pins, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    Amd64,
+    Arm64,
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// Names exactly one image, for good.
+    pub id: String,
+    /// What the config called it. `None` for a stock image.
+    pub named: Option<String>,
+    /// `None` if the cloud does not say.
+    pub architecture: Option<Architecture>,
+    /// What else the target has to know of it.
+    pub facts: BTreeMap<String, String>,
+}
+
+impl Image {
+    pub(crate) fn new(id: impl Into<String>, architecture: Option<Architecture>) -> Self {
+        Self { id: id.into(), named: None, architecture, facts: BTreeMap::new() }
+    }
+
+    fn runs_on(&self, nodes: Option<Architecture>) -> bool {
+        self.architecture.zip(nodes).is_none_or(|(image, nodes)| image == nodes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wanted<'a> {
+    Named(&'a str),
+    Stock(Architecture),
+}
+
+/// Each group's image, by its key. Only what was never pinned is looked up, and that only once.
+pub(crate) async fn choose<'a, Lookup: Future<Output = Result<Image>>>(
+    config: &'a Config,
+    cluster_image: Option<&'a str>,
+    earlier: Option<&Pins>,
+    architecture: impl Fn(&NodeGroup) -> Option<Architecture>,
+    look_up: impl Fn(Wanted<'a>) -> Lookup,
+) -> Result<BTreeMap<String, Image>> {
+    let mut images = BTreeMap::<String, Image>::new();
+    for (key, group) in &config.node_groups {
+        let (named, nodes) = (group.image.as_deref().or(cluster_image), architecture(group));
+        let own = earlier.and_then(|earlier| earlier.images.get(key));
+        let mut known = own
+            .into_iter()
+            .chain(earlier.iter().flat_map(|pins| pins.images.values()))
+            .chain(images.values());
+        let pinned = match named {
+            Some(name) => known.find(|image| image.named.as_deref() == Some(name) || image.id == name),
+            // Taking `image` out of the config moves no node to another image.
+            None => own
+                .filter(|image| image.runs_on(nodes))
+                .or_else(|| known.find(|image| image.named.is_none() && image.runs_on(nodes))),
+        };
+        let image = match pinned.cloned() {
+            Some(image) => image,
+            None => {
+                let wanted = named.map_or(Wanted::Stock(nodes.unwrap_or(Architecture::Amd64)), Wanted::Named);
+                Image { named: named.map(str::to_owned), ..look_up(wanted).await? }
+            }
+        };
+        if let Some(needed) = nodes.filter(|_| !image.runs_on(nodes)) {
+            return Err(Error::unfit(
+                format!(
+                    "the group `{key}` needs an {needed} image for {}, and {} is none",
+                    group.size(),
+                    image.id
+                ),
+                format!(
+                    "set `nodeGroups.{key}.image` to an {needed} image, or change the group's `instanceType`"
+                ),
+            ));
+        }
+        images.insert(key.clone(), image);
+    }
+    Ok(images)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+    use crate::pins::Survey;
+
+    /// Each look-up gives a newer image. A type or a name that starts with `arm` is arm64.
+    async fn pin(groups: &str, earlier: Option<&Pins>, lookups: &AtomicU32) -> Result<Pins> {
+        let text = format!(
+            "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }},
+               nodeGroups: {{ a: {{ role: control-plane, count: 1, instanceType: x }}, {groups} }} }}"
+        );
+        let config =
+            cctl_config::parse(text.replace("WORKER", "role: worker, count: 1").as_bytes(), &|_| Vec::new())
+                .unwrap();
+        let of = |name: &str| if name.starts_with("arm") { Architecture::Arm64 } else { Architecture::Amd64 };
+        let look_up = |wanted| async move {
+            let (name, architecture) = match wanted {
+                Wanted::Named(name) => (name.to_owned(), of(name)),
+                Wanted::Stock(architecture) => (architecture.to_string(), architecture),
+            };
+            Ok(Image::new(format!("{name}.{}", lookups.fetch_add(1, Ordering::SeqCst)), Some(architecture)))
+        };
+        let images = choose(&config, None, earlier, |group| Some(of(&group.instance_type)), look_up).await?;
+        Ok(Pins::new(&config, Survey::new(&config, images), earlier))
+    }
+
+    fn ids(pins: &Pins) -> Vec<&str> {
+        pins.images.values().map(|image| image.id.as_str()).collect()
+    }
+
+    #[tokio::test]
+    async fn an_image_is_looked_up_once_for_each_architecture_and_name() {
+        let lookups = AtomicU32::new(0);
+        let groups = "b: { WORKER, instanceType: arm }, c: { WORKER, instanceType: x, image: gpu }";
+        let first = pin(groups, None, &lookups).await.unwrap();
+        assert_eq!(ids(&first), ["amd64.0", "arm64.1", "gpu.2"]);
+
+        let groups = "b: { WORKER, instanceType: x }, c: { WORKER, instanceType: x },
+                      d: { WORKER, instanceType: arm }, e: { WORKER, instanceType: x, image: gpu }";
+        let second = pin(groups, Some(&first), &lookups).await.unwrap();
+        assert_eq!(ids(&second), ["amd64.0", "amd64.0", "gpu.2", "arm64.1", "gpu.2"]);
+
+        let refused = pin("b: { WORKER, instanceType: arm, image: gpu }", Some(&first), &lookups).await;
+        assert!(refused.unwrap_err().to_string().contains("`b` needs an arm64 image"));
+    }
+}

@@ -1,0 +1,116 @@
+//! Which of the shared keys and flags a target can honour. Any other is an error.
+
+use cctl_config::{AllowedSources, Config, Flaw};
+
+use crate::limits::Flaws;
+
+pub struct Profile {
+    pub name: &'static str,
+    pub features: &'static [Feature],
+    pub region: Setting,
+    pub scope: Option<Setting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// Groups have an `instanceType`. Without this, they have `vcpus` and `memory`.
+    InstanceTypes,
+    DiskTypes,
+    Zones,
+    Autoscaling,
+    Spot,
+    AllowedSources,
+    /// An existing network is named together with subnets.
+    Subnets,
+    PublicSubnets,
+    Tags,
+    IamResourceGroup,
+    IamKey,
+}
+
+/// A part of a `Place`.
+pub struct Setting {
+    /// Its key under the provider, and its flag.
+    pub key: &'static str,
+    /// Where the cloud's own tools look for it.
+    pub variables: &'static [&'static str],
+    /// A valid value. For a region, also the one to suggest.
+    pub example: &'static str,
+    pub is_required: bool,
+}
+
+impl Setting {
+    pub fn in_environment(&self) -> Option<String> {
+        self.variables.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty())
+    }
+
+    pub fn suggestion(&self) -> String {
+        self.in_environment().unwrap_or_else(|| self.example.to_owned())
+    }
+}
+
+impl Profile {
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    pub(crate) fn check(&self, config: &Config) -> Vec<Flaw> {
+        let mut flaws = Flaws::default();
+        let mut judge = |path: &[&str], is_set: bool, is_allowed: bool, is_required: bool| {
+            let key = path[path.len() - 1];
+            let target = self.name;
+            flaws.require(
+                is_allowed || !is_set,
+                path,
+                format!("{target} cannot honour `{key}`"),
+                "remove it",
+            );
+            let hint = format!("add it: docs/{target}.md has examples");
+            flaws.require(
+                is_set || !(is_allowed && is_required),
+                path,
+                format!("{target} needs `{key}` here"),
+                hint,
+            );
+        };
+
+        let has_types = self.has(Feature::InstanceTypes);
+        for (name, group) in &config.node_groups {
+            for (key, is_set, is_allowed, is_required) in [
+                ("instanceType", !group.instance_type.is_empty(), has_types, true),
+                ("vcpus", group.vcpus.is_some(), !has_types, true),
+                ("memory", group.memory.is_some(), !has_types, true),
+                ("diskType", group.disk_type.is_some(), self.has(Feature::DiskTypes), false),
+                ("zones", !group.zones.is_empty(), self.has(Feature::Zones), false),
+                ("autoscaling", group.autoscaling.is_some(), self.has(Feature::Autoscaling), false),
+                ("spot", group.spot, self.has(Feature::Spot), false),
+            ] {
+                judge(&["nodeGroups", name, key], is_set, is_allowed, is_required);
+            }
+        }
+        let network = &config.network;
+        let has_sources = network.allowed_sources != AllowedSources::default();
+        judge(&["network", "allowedSources"], has_sources, self.has(Feature::AllowedSources), false);
+        if let Some(existing) = &network.existing {
+            let path = |key| ["network", "existing", key];
+            judge(&path("subnets"), !existing.subnets.is_empty(), self.has(Feature::Subnets), true);
+            let is_public = !network.internal_load_balancer;
+            judge(
+                &path("publicSubnets"),
+                !existing.public_subnets.is_empty(),
+                self.has(Feature::PublicSubnets),
+                is_public,
+            );
+        }
+        judge(&["tags"], !config.tags.is_empty(), self.has(Feature::Tags), false);
+
+        // The config's own rules see only a range that is written down.
+        let is_default = has_types && network.cidr.is_none() && network.existing.is_none();
+        let nodes = network.cidr_or_default();
+        if let Some((key, _)) = network.overlap(nodes).filter(|_| is_default) {
+            let message = format!("this overlaps the nodes' range, which is {nodes} by default");
+            flaws.require(false, &["network", key], message, "change it, or set `network.cidr`");
+        }
+        flaws.into()
+    }
+}

@@ -1,0 +1,154 @@
+//! Calls to the clouds' JSON APIs, with retries.
+
+use std::time::Duration;
+
+use cctl_engine::Secrets;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::{Client, ClientBuilder, Request, RequestBuilder, StatusCode};
+use serde_json::Value;
+
+use crate::error::causes;
+use crate::{Error, Result};
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const ATTEMPTS: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// The time to wait after a failed attempt, counted from 1.
+pub(crate) fn pause(attempt: u32) -> Duration {
+    (FIRST_PAUSE * (1 << attempt)).mul_f64(0.25 + fastrand::f64() / 2.0)
+}
+
+/// Parts of a cloud's error texts, where its status codes do not say enough.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Signs {
+    /// The same call is worth sending again at once.
+    pub throttled: &'static [&'static str],
+    /// The resource is still in use, or is just changing.
+    pub busy: &'static [&'static str],
+}
+
+#[derive(Clone)]
+pub(crate) struct Rest {
+    pub client: Client,
+    signs: Signs,
+    secrets: Secrets,
+}
+
+pub(crate) struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Null if it is empty, and text if it is not JSON.
+    pub body: Value,
+    call: String,
+}
+
+impl Rest {
+    /// No redirect is followed, since it would take a token to another host.
+    pub fn new(builder: ClientBuilder, signs: Signs, secrets: &Secrets) -> Result<Self> {
+        let built = builder.timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build();
+        let client = built
+            .map_err(|error| Error::unfit(causes(&error), "check the certificate and proxy settings"))?;
+        Ok(Self { client, signs, secrets: secrets.clone() })
+    }
+
+    /// The body of a successful answer.
+    pub async fn call(&self, request: RequestBuilder) -> Result<Value> {
+        Ok(self.accept(self.send(request).await?)?.body)
+    }
+
+    /// As `call`, but `None` for a resource that does not exist.
+    pub async fn call_if_present(&self, request: RequestBuilder) -> Result<Option<Value>> {
+        match self.send(request).await? {
+            answer if answer.status == StatusCode::NOT_FOUND => Ok(None),
+            answer => Ok(Some(self.accept(answer)?.body)),
+        }
+    }
+
+    /// The last answer, whatever it says. The request must be safe to repeat.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let request = request.build().map_err(|error| {
+            Error::unfit(
+                self.secrets.mask(&causes(&error.without_url())),
+                "check the endpoint and the credentials in your environment",
+            )
+        })?;
+        // The query is left out: it may hold a signature.
+        let url = request.url();
+        let call = format!("{} {}{}", request.method(), url.origin().ascii_serialization(), url.path());
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let sent = self.send_once(request.try_clone().expect("no body is a stream"), &call).await;
+            let asked_for = match sent {
+                Ok(answer) if attempt == ATTEMPTS || !self.is_worth_retrying(&answer) => return Ok(answer),
+                Ok(answer) => {
+                    answer.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok())
+                }
+                Err(error) if attempt == ATTEMPTS => {
+                    let reason =
+                        self.secrets.mask(&format!("cannot reach it: {}", causes(&error.without_url())));
+                    return Err(Error::Call { call, reason, passing: true });
+                }
+                Err(_) => None,
+            };
+            tokio::time::sleep(asked_for.map_or(pause(attempt), Duration::from_secs).min(LONGEST_PAUSE))
+                .await;
+        }
+    }
+
+    /// Makes an error of all but a success. A proxy's page is none, or it would count as an empty list.
+    pub fn accept(&self, answer: Answer) -> Result<Answer> {
+        if answer.status.is_success() && !answer.body.is_string() {
+            return Ok(answer);
+        }
+        let reason = answer.reason();
+        // A resource that vanishes between two calls of one listing is gone from the next listing.
+        let is_changing = [StatusCode::CONFLICT, StatusCode::NOT_FOUND].contains(&answer.status)
+            || self.signs.busy.iter().any(|sign| reason.contains(sign));
+        let passing = is_changing || self.is_worth_retrying(&answer);
+        Err(Error::Call { call: answer.call, reason: self.secrets.mask(&reason), passing })
+    }
+
+    async fn send_once(&self, request: Request, call: &str) -> reqwest::Result<Answer> {
+        let response = self.client.execute(request).await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let text = response.text().await?;
+        let body = if text.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(&text).unwrap_or(Value::String(text))
+        };
+        Ok(Answer { status, headers, body, call: call.to_owned() })
+    }
+
+    fn is_worth_retrying(&self, answer: &Answer) -> bool {
+        let is_throttled = || self.signs.throttled.iter().any(|sign| answer.reason().contains(sign));
+        matches!(answer.status.as_u16(), 429 | 500 | 502..=504)
+            || (answer.status.is_client_error() && is_throttled())
+    }
+}
+
+impl Answer {
+    /// The clouds' errors differ in how they nest, and hardly in what they call a code or a message.
+    pub fn reason(&self) -> String {
+        fn gather<'a>(value: &'a Value, words: &mut Vec<&'a str>) {
+            const KEYS: &[&str] =
+                &["code", "type", "reason", "error", "message", "error_description", "faultstring"];
+            value.as_array().into_iter().flatten().for_each(|item| gather(item, words));
+            for (key, value) in value.as_object().into_iter().flatten() {
+                match value.as_str() {
+                    Some(text) if KEYS.contains(&key.as_str()) && !words.contains(&text) => words.push(text),
+                    _ => gather(value, words),
+                }
+            }
+        }
+        let mut words = Vec::new();
+        gather(&self.body, &mut words);
+        if words.is_empty() {
+            words.push("no answer from the cloud's API");
+        }
+        format!("HTTP {}: {}", self.status, words.join(": "))
+    }
+}

@@ -1,0 +1,122 @@
+//! What the lifecycle asks of a target.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use cctl_config::{Config, Flaw};
+use cctl_engine::tfvars::Variables;
+use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
+
+use crate::{
+    ClusterInputs, Found, GroupSummary, Iam, Identity, Imported, Lost, NodeIdentities, OwnVariables, Part,
+    Pins, Place, Profile, Result, Stack,
+};
+
+/// What can be said of a target without credentials.
+#[async_trait]
+pub trait Target: Send + Sync {
+    fn profile(&self) -> &'static Profile;
+
+    fn name(&self) -> &'static str {
+        self.profile().name
+    }
+
+    /// A config that suits a first cluster.
+    fn starter(&self, name: &str, place: &Place, image: Option<&str>) -> Config;
+
+    /// The target's limits, and those of each name that its templates derive.
+    fn check(&self, config: &Config) -> Vec<Flaw>;
+
+    fn place(&self, config: &Config) -> Place;
+
+    /// `None` if its nodes run as nobody.
+    fn iam(&self) -> Option<&dyn Iam> {
+        None
+    }
+
+    /// The cluster's variables, besides those that all targets share.
+    fn variables(&self, inputs: &ClusterInputs) -> Result<OwnVariables>;
+
+    /// The config that a variables file amounts to.
+    fn config_from(&self, variables: &Variables) -> Result<Imported>;
+
+    /// All that were ever released for this stack, oldest first.
+    fn migrations(&self, _stack: Stack) -> &[Migration] {
+        &[]
+    }
+
+    fn part(&self, address: &Address) -> Part;
+
+    /// The id under which `Cloud::find` gives what an entry of the state stands for.
+    fn cloud_id(&self, resource: &Resource) -> String {
+        resource.id().to_owned()
+    }
+
+    /// What must be replaced too when this resource is, because its creation never finished.
+    fn replaced_with(&self, _tainted: &Address) -> Option<Address> {
+        None
+    }
+
+    /// What a change does to running nodes, where that is not what it looks like.
+    fn effect(&self, change: &Change) -> Option<&'static str>;
+
+    /// Whether an attribute only repeats another one, and so would clutter a diff.
+    fn is_echo(&self, _attribute: &str) -> bool {
+        false
+    }
+
+    /// The node groups that a cluster's state holds, also after an unfinished creation.
+    fn node_groups(&self, cluster: &State) -> BTreeMap<String, GroupSummary>;
+
+    /// The few of the target's own outputs that belong in a status, each with its label.
+    fn facts(&self, cluster: &State) -> Vec<(&'static str, String)>;
+
+    /// The next step for a common error of the provider or the cloud.
+    fn advice(&self, error: &str) -> Option<&'static str>;
+
+    /// Whether an error of the provider is one of eventual consistency, which a new try may mend.
+    fn is_passing(&self, error: &str) -> bool;
+
+    /// Finds the credentials that the engine will use, and whose they are. `secrets` learns them.
+    async fn connect(&self, place: &Place, secrets: &Secrets) -> Result<Box<dyn Cloud>>;
+}
+
+/// One region of one account.
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    fn account(&self) -> &str;
+
+    /// The pins for a config: those in `pinned` that still hold, and the rest looked up.
+    async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins>;
+
+    /// Fetches what an apply will need on this machine. It runs once the plan is approved.
+    async fn prepare(&self, _inputs: &ClusterInputs<'_>, _progress: Progress<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// What a cluster's state holds and the cloud has lost, where the engine cannot see that.
+    async fn lost(&self, _identity: &Identity, _cluster: &State) -> Result<Vec<Lost>> {
+        Ok(Vec::new())
+    }
+
+    /// All that bears a stack's mark, in an order in which it can be removed.
+    async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>>;
+
+    /// Starts to remove something that `find` gave. It is no error if that is already gone.
+    async fn remove(&self, found: &Found) -> Result<()>;
+
+    /// The nodes, of any cluster, that run as one of these identities.
+    async fn nodes_using(&self, _identities: &NodeIdentities) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+pub type Progress<'a> = &'a (dyn Fn(Transfer) + Sync);
+
+/// How far a download is.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer<'a> {
+    pub name: &'a str,
+    pub bytes: u64,
+    pub total: Option<u64>,
+}

@@ -1,0 +1,116 @@
+//! From an existing variables file to a config: the part that all targets share.
+
+use std::collections::BTreeSet;
+
+use cctl_config::{AllowedSources, Autoscaling, Config, ExistingNetwork, Network, NodeGroup, Provider};
+use cctl_engine::tfvars::Variables;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Result;
+use crate::variables::Shared;
+
+const UNKNOWN: &str = "cctl has no such setting";
+pub(crate) const DECIDED: &str = "cctl decides this when it creates the cluster";
+
+pub struct Imported {
+    /// It may still break a rule of cctl's own.
+    pub config: Config,
+    /// The keys of the variables file that have no place in it, each with the reason.
+    pub left_out: Vec<(String, &'static str)>,
+}
+
+impl Imported {
+    /// A config with the shared keys, and the target's own variables, for it to add the rest.
+    pub(crate) fn read<Own: DeserializeOwned + Serialize>(
+        file: &Variables,
+        provider: impl FnOnce(&Own) -> Provider,
+    ) -> Result<(Self, Own)> {
+        let ((shared, not_shared), (own, not_own)) = (file.read::<Shared>()?, file.read::<Own>()?);
+        let mut imported = Self {
+            config: Config::new(&shared.name, provider(&own)),
+            left_out: in_both(&not_shared, &not_own).into_iter().map(|key| (key, UNKNOWN)).collect(),
+        };
+        imported.take(shared);
+        Ok((imported, own))
+    }
+
+    pub(crate) fn leave_out(&mut self, key: &str, is_set: bool, reason: &'static str) {
+        self.left_out.extend(is_set.then(|| (key.to_owned(), reason)));
+    }
+
+    /// A group that the shared keys have made.
+    pub(crate) fn group(&mut self, key: &str) -> &mut NodeGroup {
+        self.config.node_groups.get_mut(key).expect("both readings are of one file")
+    }
+
+    fn take(&mut self, shared: Shared) {
+        self.leave_out("uid", shared.uid.is_some(), DECIDED);
+        self.leave_out("control_plane_nodes", shared.control_plane_nodes.is_some(), DECIDED);
+        for (key, group) in shared.node_groups {
+            self.leave_out(&format!("node_groups.{key}.id"), group.id.is_some(), DECIDED);
+            let group = NodeGroup {
+                autoscaling: group.autoscaling.map(|bounds| Autoscaling { min: bounds.min, max: bounds.max }),
+                spot: group.spot.unwrap_or_default(),
+                image: group.image,
+                zones: group.zones.unwrap_or_default(),
+                ..NodeGroup::new(group.role, group.initial_count)
+            };
+            self.config.node_groups.insert(key, group);
+        }
+
+        let (config, usual) = (&mut self.config, Network::default());
+        config.description = shared.description.unwrap_or_default();
+        config.debug = shared.debug.unwrap_or_default();
+        config.tags = shared.tags.unwrap_or_default();
+        config.ssh.public_keys = shared.ssh_public_keys.unwrap_or_default();
+        config.network = Network {
+            cidr: shared.cidr,
+            existing: shared.existing_network.map(|existing| ExistingNetwork {
+                id: existing.id,
+                subnets: existing.subnets.unwrap_or_default(),
+                public_subnets: existing.public_subnets.unwrap_or_default(),
+            }),
+            pod_cidr: shared.pod_cidr.unwrap_or(usual.pod_cidr),
+            service_cidr: shared.service_cidr.unwrap_or(usual.service_cidr),
+            allowed_sources: AllowedSources {
+                api: shared.api_source_ranges.unwrap_or(usual.allowed_sources.api),
+                ssh: shared.ssh_source_ranges.unwrap_or(usual.allowed_sources.ssh),
+            },
+            internal_load_balancer: shared.internal_load_balancer.unwrap_or_default(),
+            custom_endpoint: shared.custom_endpoint.filter(|endpoint| !endpoint.is_empty()),
+        };
+    }
+}
+
+/// The keys that neither reading knows. One of them may name a whole object, and the other a key in it.
+fn in_both(a: &[String], b: &[String]) -> BTreeSet<String> {
+    let within = |keys: &[String], others: &[String]| {
+        let others: BTreeSet<_> = others.iter().map(String::as_str).collect();
+        let is_covered = |key: &&String| {
+            key.match_indices('.')
+                .map(|(at, _)| &key[..at])
+                .chain([key.as_str()])
+                .any(|start| others.contains(start))
+        };
+        keys.iter().filter(is_covered).cloned().collect::<Vec<_>>()
+    };
+    within(a, b).into_iter().chain(within(b, a)).collect()
+}
+
+/// Asserts that a config comes back whole from its variables, and then from its YAML.
+#[cfg(test)]
+#[track_caller]
+pub(crate) fn assert_round_trip(text: &str) {
+    let config = cctl_config::parse(text.as_bytes(), &crate::check).unwrap();
+    let target = crate::target(config.provider.name()).unwrap();
+    let identities = target.iam().and_then(|iam| iam.named(&config));
+    let inputs =
+        crate::ClusterInputs { config: &config, node_identities: identities.as_ref(), decided: None };
+    let (source, _) = crate::cluster_source(target, &inputs).unwrap();
+
+    let imported = target.config_from(&Variables::parse(source.variables.as_bytes()).unwrap()).unwrap();
+
+    assert_eq!(imported.left_out, []);
+    assert_eq!(cctl_config::parse(imported.config.to_yaml().as_bytes(), &crate::check), Ok(config));
+}

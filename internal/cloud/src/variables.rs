@@ -1,0 +1,195 @@
+//! The variables that every cluster's template has, and the root module that they make.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cctl_config::{Config, Role};
+use cctl_engine::{Source, tfvars};
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Identity, Node, NodeIdentities, Pins, Result, Target};
+
+/// All that a cluster's variables are made from.
+pub struct ClusterInputs<'a> {
+    pub config: &'a Config,
+    /// `None` if they are not made yet, or the target has none.
+    pub node_identities: Option<&'a NodeIdentities>,
+    /// `None` for the export of a cluster that does not exist yet.
+    pub decided: Option<Decided<'a>>,
+}
+
+/// What only a run with credentials can say.
+#[derive(Clone, Copy)]
+pub struct Decided<'a> {
+    pub identity: &'a Identity,
+    /// The scope that this run connected with. A removal has the config as it was last applied.
+    pub scope: Option<&'a str>,
+    pub pins: &'a Pins,
+    /// The autoscaled groups that exist already.
+    pub started_groups: &'a BTreeSet<String>,
+    /// The public SSH key that cctl made, if the config names none.
+    pub made_key: Option<&'a str>,
+}
+
+impl ClusterInputs<'_> {
+    /// A group's zones, as far as they are known.
+    pub(crate) fn zones(&self, group: &cctl_config::NodeGroup) -> Vec<String> {
+        match self.decided {
+            Some(decided) => decided.pins.zones(self.config, group),
+            None if group.zones.is_empty() => self.control_plane().zones.clone(),
+            None => group.zones.clone(),
+        }
+    }
+
+    pub(crate) fn control_plane(&self) -> &cctl_config::NodeGroup {
+        let found = self.config.node_groups.values().find(|group| group.role == Role::ControlPlane);
+        found.expect("a valid config has a control plane")
+    }
+
+    /// The pinned image, or else the one that the config names.
+    pub(crate) fn image(&self, named: Option<&str>) -> Option<String> {
+        let pinned = self.decided.map(|decided| decided.pins.image(self.config).id.as_str());
+        pinned.or(named).map(str::to_owned)
+    }
+}
+
+/// A required variable whose value only the cloud or the user can give.
+pub struct Unset {
+    pub name: &'static str,
+    pub meaning: &'static str,
+}
+
+/// They are laid over the shared ones, key by key, also within each node group.
+pub struct OwnVariables {
+    values: Value,
+    unset: Vec<Unset>,
+}
+
+impl OwnVariables {
+    /// `required` names the variables without a default, and says what each means.
+    pub(crate) fn new(values: &impl Serialize, required: &[(&'static str, &'static str)]) -> Self {
+        let values = serde_json::to_value(values).expect("all keys are strings");
+        let unset = required.iter().filter(|(name, _)| values[name].is_null());
+        Self { unset: unset.map(|&(name, meaning)| Unset { name, meaning }).collect(), values }
+    }
+}
+
+/// A cluster's root module, and the variables that it leaves unset.
+pub fn cluster_source(target: &dyn Target, inputs: &ClusterInputs) -> Result<(Source, Vec<Unset>)> {
+    let own = target.variables(inputs)?;
+    let mut values = serde_json::to_value(Shared::new(inputs)).expect("all keys are strings");
+    lay_over(&mut values, own.values);
+    let source =
+        Source { templates: cctl_templates::cluster(target.name()), variables: tfvars::to_string(&values)? };
+    Ok((source, own.unset))
+}
+
+fn lay_over(under: &mut Value, over: Value) {
+    match over {
+        Value::Null => {}
+        Value::Object(fields) if under.is_object() => {
+            fields.into_iter().for_each(|(key, value)| lay_over(&mut under[key], value));
+        }
+        other => *under = other,
+    }
+}
+
+/// What is `None` has a default in the templates.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Shared {
+    pub name: String,
+    pub uid: Option<String>,
+    pub description: Option<String>,
+    pub debug: Option<bool>,
+    pub custom_endpoint: Option<String>,
+    pub internal_load_balancer: Option<bool>,
+    pub cidr: Option<Ipv4Net>,
+    pub existing_network: Option<ExistingNetwork>,
+    pub pod_cidr: Option<Ipv4Net>,
+    pub service_cidr: Option<Ipv4Net>,
+    pub api_source_ranges: Option<Vec<Ipv4Net>>,
+    pub ssh_source_ranges: Option<Vec<Ipv4Net>>,
+    pub ssh_public_keys: Option<Vec<String>>,
+    pub tags: Option<BTreeMap<String, String>>,
+    pub node_groups: BTreeMap<String, NodeGroup>,
+    pub control_plane_nodes: Option<BTreeMap<String, Node>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct ExistingNetwork {
+    pub id: String,
+    pub subnets: Option<Vec<String>>,
+    pub public_subnets: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct NodeGroup {
+    pub id: Option<String>,
+    pub role: Role,
+    pub initial_count: u32,
+    pub autoscaling: Option<Autoscaling>,
+    pub spot: Option<bool>,
+    pub image: Option<String>,
+    pub zones: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Autoscaling {
+    pub min: u32,
+    pub max: u32,
+    started: Option<bool>,
+}
+
+impl Shared {
+    fn new(inputs: &ClusterInputs) -> Self {
+        let ClusterInputs { config, decided, .. } = *inputs;
+        let (network, pins) = (&config.network, decided.map(|decided| decided.pins));
+        let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
+        let group = |key: &String, group: &cctl_config::NodeGroup| NodeGroup {
+            id: pins.and_then(|pins| pins.group_ids.get(key).cloned()),
+            role: group.role,
+            initial_count: group.count,
+            autoscaling: group.autoscaling.map(|bounds| Autoscaling {
+                min: bounds.min,
+                max: bounds.max,
+                started: decided.map(|decided| decided.started_groups.contains(key)),
+            }),
+            spot: group.spot.then_some(true),
+            image: match pins {
+                Some(pins) => Some(pins.images[key].id.clone()).filter(|id| *id != pins.image(config).id),
+                None => group.image.clone(),
+            },
+            zones: listed(inputs.zones(group)),
+        };
+        let keys = config.ssh.public_keys.iter().map(|key| key.trim());
+        Self {
+            name: config.name.clone(),
+            uid: decided.map(|decided| decided.identity.uid.clone()),
+            description: Some(config.description.clone()),
+            debug: Some(config.debug),
+            custom_endpoint: Some(network.custom_endpoint.clone().unwrap_or_default()),
+            internal_load_balancer: Some(network.internal_load_balancer),
+            cidr: pins.map(|pins| pins.cidr).or(network.cidr).filter(|_| network.existing.is_none()),
+            existing_network: network.existing.clone().map(|existing| ExistingNetwork {
+                id: existing.id,
+                subnets: listed(existing.subnets),
+                public_subnets: listed(existing.public_subnets),
+            }),
+            pod_cidr: Some(network.pod_cidr),
+            service_cidr: Some(network.service_cidr),
+            api_source_ranges: Some(network.allowed_sources.api.clone()),
+            ssh_source_ranges: Some(network.allowed_sources.ssh.clone()),
+            ssh_public_keys: Some(
+                keys.chain(decided.and_then(|decided| decided.made_key)).map(str::to_owned).collect(),
+            ),
+            tags: Some(config.tags.clone()),
+            node_groups: config
+                .node_groups
+                .iter()
+                .map(|(key, value)| (key.clone(), group(key, value)))
+                .collect(),
+            control_plane_nodes: pins.map(|pins| pins.nodes.clone()),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The keys under `network`. Their doc comments are the schema's descriptions.
+
+use ipnet::Ipv4Net;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::schema;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Network {
+    /// The range of the network that cctl makes. By default 10.0.0.0/16, and on QEMU a free /24.
+    #[schemars(with = "Option<schema::Range>")]
+    pub cidr: Option<Ipv4Net>,
+    /// A network to use in place of a new one. It is never changed or destroyed.
+    pub existing: Option<ExistingNetwork>,
+    /// The pods' range.
+    #[schemars(with = "schema::Range")]
+    pub pod_cidr: Ipv4Net,
+    /// The range of Kubernetes Services.
+    #[schemars(with = "schema::Range")]
+    pub service_cidr: Ipv4Net,
+    /// The ranges that may reach the load balancer.
+    pub allowed_sources: AllowedSources,
+    /// Makes the cluster private: its endpoint, like its nodes, gets no public address.
+    pub internal_load_balancer: bool,
+    /// A DNS name for the API, which you point at the load balancer.
+    #[schemars(transform = schema::host_name)]
+    pub custom_endpoint: Option<String>,
+}
+
+impl Network {
+    const CLOUD_CIDR: Ipv4Net = Ipv4Net::new_assert(std::net::Ipv4Addr::new(10, 0, 0, 0), 16);
+
+    /// The range of a new network in a cloud.
+    pub fn cidr_or_default(&self) -> Ipv4Net {
+        self.cidr.unwrap_or(Self::CLOUD_CIDR)
+    }
+
+    /// The key and the range, of the pods' and the Services', that a range of nodes overlaps.
+    pub fn overlap(&self, nodes: Ipv4Net) -> Option<(&'static str, Ipv4Net)> {
+        let ranges = [("podCidr", self.pod_cidr), ("serviceCidr", self.service_cidr)];
+        ranges.into_iter().find(|(_, range)| overlaps(*range, nodes))
+    }
+}
+
+pub fn overlaps(a: Ipv4Net, b: Ipv4Net) -> bool {
+    a.contains(&b) || b.contains(&a)
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            cidr: None,
+            existing: None,
+            pod_cidr: Ipv4Net::new_assert([10, 244, 0, 0].into(), 16),
+            service_cidr: Ipv4Net::new_assert([10, 96, 0, 0].into(), 12),
+            allowed_sources: AllowedSources::default(),
+            internal_load_balancer: false,
+            custom_endpoint: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct AllowedSources {
+    /// The ranges that may reach the API. The nodes always may.
+    #[schemars(with = "Vec<schema::Range>")]
+    pub api: Vec<Ipv4Net>,
+    /// The ranges that may reach the control plane's SSH port.
+    #[schemars(with = "Vec<schema::Range>")]
+    pub ssh: Vec<Ipv4Net>,
+}
+
+impl Default for AllowedSources {
+    fn default() -> Self {
+        let anywhere = vec![Ipv4Net::default()];
+        Self { api: anywhere.clone(), ssh: anywhere }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ExistingNetwork {
+    /// The network, by the target's id or name for it.
+    pub id: String,
+    /// The nodes' subnets, which need a way out of their own. On AWS one per zone, elsewhere one.
+    #[serde(default)]
+    pub subnets: Vec<String>,
+    /// On AWS, the subnets of a public load balancer: one in each zone of the control plane.
+    #[serde(default)]
+    pub public_subnets: Vec<String>,
+}

@@ -1,0 +1,41 @@
+//! The keys of each target. Their doc comments are the schema's descriptions.
+
+pub mod aws;
+pub mod azure;
+pub mod gcp;
+pub mod openstack;
+pub mod qemu;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::schema;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(transform = schema::exactly_one_key)]
+pub enum Provider {
+    /// Amazon Web Services.
+    Aws(aws::Aws),
+    /// Microsoft Azure.
+    Azure(azure::Azure),
+    /// Google Cloud.
+    Gcp(gcp::Gcp),
+    /// An OpenStack cloud.
+    OpenStack(openstack::OpenStack),
+    /// Virtual machines under libvirt.
+    Qemu(qemu::Qemu),
+}
+
+impl Provider {
+    /// The target's name: this value's key in the file.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Aws(_) => "aws",
+            Self::Azure(_) => "azure",
+            Self::Gcp(_) => "gcp",
+            Self::OpenStack(_) => "openstack",
+            Self::Qemu(_) => "qemu",
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What must hold on every target. Each step is judged by the cloud's own inventory.
+
+use cctl_cloud::ClusterOutputs;
+
+use super::{Cloud, Inventory, Site};
+
+/// Creates the cluster. A second plan must be empty, and the status must know each group.
+#[track_caller]
+pub fn create(site: &Site<impl Cloud>) -> ClusterOutputs {
+    let outputs = site.ok("create --yes --lock-timeout 10m -o json").json()["outputs"].clone();
+    site.ok("upgrade check --exit-code");
+    let status = site.ok("status -o json").json();
+    let config = cctl_config::parse(site.config().as_bytes(), &cctl_cloud::check).unwrap();
+    for (key, group) in &config.node_groups {
+        let shown = &status["cluster"]["nodeGroups"][key];
+        assert_eq!(
+            (&shown["count"], &shown["instanceType"]),
+            (&group.count.into(), &group.size().into()),
+            "{key}"
+        );
+    }
+    serde_json::from_value(outputs).unwrap()
+}
+
+/// Edits the config and applies that, past the guard. Returns the plan's text.
+#[track_caller]
+pub fn change(site: &Site<impl Cloud>, old: &str, new: &str) -> String {
+    site.edit(old, new);
+    let shown = site.ok("upgrade apply --yes").stdout;
+    assert!(!shown.contains("No changes."), "{shown}");
+    site.ok("upgrade check --exit-code");
+    shown
+}
+
+/// Terminates the cluster. What is left must be what was there before, such as the identities.
+#[track_caller]
+pub fn terminate(site: &Site<impl Cloud>, before: &Inventory) {
+    assert_ne!(site.inventory(), *before, "there is nothing to remove");
+    site.ok("terminate --yes --lock-timeout 10m");
+    assert_eq!(site.inventory(), *before);
+}
+
+/// Kills a command and its engine at the worst moment: the cloud has made a change, and the engine
+/// has not heard of it.
+#[track_caller]
+pub fn kill(site: &Site<impl Cloud>, command: &str, after_changes: usize) {
+    let gate = site.cloud.withhold_change(after_changes);
+    let mut run = site.start(command);
+    run.wait_for(&gate);
+    run.kill_all();
+    assert_eq!(run.finish().code, None);
+    gate.open();
+}
+
+/// Takes the cluster and its state to a bare engine, which must find no change, and destroys it.
+#[track_caller]
+pub fn leave(site: &Site<impl Cloud>, before: &Inventory) {
+    site.take_engine_calls();
+    site.ok("export exported").says("state pull --out");
+    site.ok("state pull --out exported/terraform.tfstate");
+    assert_eq!(site.take_engine_calls(), [""; 0]);
+    for arguments in ["init", "plan -detailed-exitcode", "destroy -auto-approve"] {
+        site.bare("exported", arguments);
+    }
+    assert_eq!(site.inventory(), *before);
+}
