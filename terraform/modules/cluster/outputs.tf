@@ -31,13 +31,13 @@ output "nodes" {
 
 output "group_user_data" {
   description = "The cloud-init configuration of each worker group's nodes, by the group's key."
-  value       = { for key, group in var.node_groups : key => local.user_data.any if group.role == "worker" }
+  value       = { for key, group in var.node_groups : key => local.user_data.worker if group.role == "worker" }
 }
 
 output "node_user_data" {
   description = "Each node's cloud-init configuration, by `GROUP-INDEX`."
   value = {
-    for key, slot in local.slots : key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "first" : "any"]
+    for key, slot in local.slots : key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "first" : slot.role]
   }
 }
 

@@ -10,7 +10,11 @@ locals {
     "ip address add ${var.internal_host}/32 dev \"$(ip -o route get ${var.internal_host} | sed 's/.* dev \\([^ ]*\\).*/\\1/')\"",
   ]
 
-  boot_commands = { any = local.debug_commands, first = concat(local.debug_commands, local.address_commands) }
+  boot_commands = {
+    worker        = local.debug_commands
+    control-plane = concat(local.debug_commands, var.control_plane_boot_commands)
+    first         = concat(local.debug_commands, var.control_plane_boot_commands, local.address_commands)
+  }
 
   user_data = {
     for node, commands in local.boot_commands : node => "#cloud-config\n${yamlencode(merge(

@@ -73,3 +73,9 @@ variable "internal_host" {
   type        = string
   default     = null
 }
+
+variable "control_plane_boot_commands" {
+  description = "Shell commands that the target needs each control-plane node to run early in every boot."
+  type        = list(string)
+  default     = []
+}
