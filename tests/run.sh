@@ -11,12 +11,16 @@ cd "$PROJECT"
 
 lint() {
   install_linters
-  local PATH=$CCTL_TOOLS/linters/bin:$PATH
+  install_checkov
+  local PATH=$CCTL_TOOLS/linters/bin:$PATH module
   cargo fmt --all --check
   cargo clippy --locked --workspace --all-targets -- -D warnings
-  TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 "$CCTL_TOOLS/engines/bin/terraform" fmt -check -diff -recursive terraform
-  (cd terraform && tflint --recursive --config "$PWD/.tflint.hcl")
-  shellcheck --external-sources .ci/run tests/*.sh tests/testbed/*.sh
+  TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 "$CCTL_TOOLS/engines/bin/terraform" fmt -check -diff -recursive terraform tests/templates
+  for module in terraform/{cluster,iam,modules}/*; do
+    tflint --chdir "$module" --config "$PROJECT/terraform/.tflint.hcl"
+  done
+  "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
+  find tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   actionlint .github/workflows/*.yml
 }
 

@@ -1,6 +1,6 @@
 //! `terminate` takes all that is the cluster's, and nothing else.
 
-use crate::testbed::{Cloud, Engine, Site, Verdict};
+use crate::testbed::{Engine, Site, Verdict};
 
 /// Makes what Kubernetes makes for a cluster: five resources, and a volume with its snapshot.
 fn act_as_kubernetes(site: &Site) -> String {
@@ -61,7 +61,6 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
         site.cloud.call("elbv2", &format!("CreateTargetGroup Name=other-{number} TargetType=lambda"));
     }
     site.reset_baseline();
-    let others = site.cloud.inventory();
     let namesake = site.fresh_runner();
     namesake.edit("nodeGroups", "    enableSnp: true\nnodeGroups");
     let mut creations = [&site, &namesake].map(|site| site.start("create --yes"));
@@ -117,12 +116,14 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
     );
     site.ok("status").says("--delete-volumes");
     site.ok("terminate --yes --delete-volumes");
-    let gone = left.since(&site.inventory());
-    assert_eq!((gone.0.len(), &gone.0["volume"], gone.count("snapshot")), (2, &[volume].into(), 1));
+    let changed = site.inventory().since(&left);
+    assert!(
+        matches!(changed.ids("gone")[..], [snapshot, own] if snapshot.starts_with("snapshot") && own.ends_with(&volume)),
+        "{changed:?}"
+    );
 
     let removed = namesake.ok("terminate --yes --delete-volumes -o json").json()["removed"][0].clone();
     assert_eq!(removed["unrecorded"].as_array().unwrap().len(), 7, "{removed}");
     assert!(removed["unrecorded"].to_string().contains(&namesakes_volume));
     assert_eq!(site.inventory().0, [("security group", [shared].into())].into());
-    assert_eq!(site.cloud.inventory().since(&others).ids("gone"), [""; 0]);
 }

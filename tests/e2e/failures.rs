@@ -28,7 +28,7 @@ fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
             .any(|diagnostic| diagnostic["address"] == "aws_lb.api")
     );
     assert!(error["hints"][0].as_str().unwrap().contains("Service Quotas"), "{error}");
-    assert!(error["existing"].as_array().unwrap().contains(&"aws_vpc.this".into()));
+    assert!(error["existing"].as_array().unwrap().contains(&r#"aws_vpc.this["own"]"#.into()));
     assert!(std::fs::read_to_string(error["log"].as_str().unwrap()).unwrap().contains("[INFO]"));
     site.ok("status").says("Its last create is unfinished");
 

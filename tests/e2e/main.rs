@@ -14,6 +14,7 @@ mod locks;
 mod migrations;
 mod no_lock_in;
 mod openstack;
+mod production;
 mod qemu;
 mod remote_state;
 mod repair;

@@ -11,7 +11,7 @@ fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
     site.expect(2, "create --yes").says("no such folder");
     fs::create_dir(site.path("own")).unwrap();
     let own = r#"
-        resource "aws_security_group" "database" { vpc_id = aws_vpc.this.id }
+        resource "aws_security_group" "database" { vpc_id = local.vpc_id }
         resource "terraform_data" "password" { input = sensitive("planted-own-password") }
         output "password" {
           value     = terraform_data.password.input

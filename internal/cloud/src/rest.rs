@@ -152,3 +152,55 @@ impl Answer {
         format!("HTTP {}: {}", self.status, words.join(": "))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// What a call comes to, against a server that has these answers: each a head and a body.
+    async fn call(answers: &'static [(&str, &str)]) -> Result<Option<Value>> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/things?signature=private", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for ((head, body), mut stream) in answers.iter().zip(listener.incoming().flatten()) {
+                BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}").unwrap();
+            }
+        });
+        let secrets = Secrets::default();
+        secrets.learn("planted-token");
+        let signs = Signs { throttled: &["slowDown"], busy: &["inUse"] };
+        let rest = Rest::new(Client::builder().no_proxy(), signs, &secrets).unwrap();
+        rest.call_if_present(rest.client.get(url)).await
+    }
+
+    #[tokio::test]
+    async fn throttling_and_outages_are_waited_out() {
+        let answers = &[
+            ("429 -\r\nretry-after: 0", ""),
+            ("503 -\r\nretry-after: 0", "<html>"),
+            ("403 -\r\nretry-after: 0", r#"{"error":{"errors":[{"reason":"slowDown"}]}}"#),
+            ("200 -", "[1]"),
+        ];
+        assert_eq!(call(answers).await.unwrap(), Some(serde_json::json!([1])));
+        assert_eq!(call(&[("404 -", "{}")]).await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn an_error_names_its_cause_and_no_secret() {
+        let cases: [(&'static [_], _, _); 4] = [
+            (&[("403 -", r#"{"error":{"code":"Denied","message":"planted-token"}}"#)], "Denied: (sensitive)", false),
+            (&[("400 -", r#"{"NeutronError":{"type":"inUse"}}"#)], "400 Bad Request: inUse", true),
+            (&[("200 -", "<html>Please sign in")], "no answer from the cloud's API", false),
+            (&[("302 -\r\nlocation: /elsewhere", ""), ("200 -", "{}")], "302 Found", false),
+        ];
+        for (answers, text, is_passing) in cases {
+            let error = call(answers).await.unwrap_err();
+            assert!(error.to_string().contains(text) && !error.to_string().contains("private"), "{error}");
+            assert_eq!(error.is_passing(), is_passing, "{error}");
+        }
+    }
+}

@@ -1,9 +1,11 @@
 resource "aws_instance" "control_plane" {
+  #checkov:skip=CKV_AWS_135:Current instance types always are, and the setting fails on the others.
+  #checkov:skip=CKV_AWS_126:Detailed monitoring is billed, and guards nothing.
   for_each = module.cluster.control_plane_nodes
 
   ami                    = each.value.image
   instance_type          = local.node_groups[each.value.group].instance_type
-  subnet_id              = aws_subnet.private[each.value.zone].id
+  subnet_id              = local.node_subnets[each.value.zone]
   vpc_security_group_ids = [aws_security_group.this["control-plane"].id]
   iam_instance_profile   = var.iam_instance_profile_control_plane
   user_data_base64       = base64encode(module.cluster.node_user_data[each.key])

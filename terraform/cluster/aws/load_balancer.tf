@@ -6,14 +6,13 @@ locals {
 }
 
 resource "aws_lb" "api" {
+  #checkov:skip=CKV_AWS_150:cctl's guard and deletionProtection cover it, and terminate must be able to remove it.
+  #checkov:skip=CKV_AWS_91:A network load balancer logs only TLS listeners, and these are TCP.
   name               = local.short_name
   load_balancer_type = "network"
   internal           = var.internal_load_balancer
   security_groups    = [aws_security_group.this["load-balancer"].id]
-  subnets = [
-    for zone in keys(local.zones) :
-    var.internal_load_balancer ? aws_subnet.private[zone].id : aws_subnet.public[zone].id
-  ]
+  subnets            = var.internal_load_balancer ? values(local.node_subnets) : local.public_subnets
 
   # A zone's address keeps working while that zone's only node is down.
   enable_cross_zone_load_balancing = true
@@ -27,7 +26,7 @@ resource "aws_lb_target_group" "control_plane" {
   for_each = local.ports
 
   name                 = "${local.short_name}-${each.key}"
-  vpc_id               = aws_vpc.this.id
+  vpc_id               = local.vpc_id
   protocol             = "TCP"
   port                 = each.value
   deregistration_delay = 30

@@ -2,29 +2,38 @@ locals {
   control_plane_zones = toset([for node in module.cluster.control_plane_nodes : node.zone])
   worker_zones        = toset(flatten([for group in local.node_groups : group.zones if group.role == "worker"]))
 
+  # The key of what there is one of, unless the network exists already.
+  own_network = toset(var.existing_network == null ? ["own"] : [])
+
   # A zone's letter picks its ranges, so that adding or dropping a zone moves no other subnet.
   zones = {
     for zone in setunion(local.control_plane_zones, local.worker_zones, var.network_zones) :
-    zone => index(["a", "b", "c", "d", "e", "f", "g", "h"], substr(zone, -1, 1))
+    zone => index(["a", "b", "c", "d", "e", "f", "g", "h"], substr(zone, -1, 1)) if var.existing_network == null
   }
 }
 
 resource "aws_vpc" "this" {
+  #checkov:skip=CKV2_AWS_11:Flow logs are billed and need a destination. Users add them in their own files.
+  #checkov:skip=CKV2_AWS_12:aws_default_security_group.unused does that, and checkov misses it behind a local.
+  for_each = local.own_network
+
   cidr_block           = var.cidr
   enable_dns_hostnames = true
-  tags                 = merge(local.tags, { "cctl:address" = "aws_vpc.this" })
+  tags                 = merge(local.tags, { "cctl:address" = "aws_vpc.this:${each.key}" })
 }
 
 resource "aws_internet_gateway" "this" {
-  vpc_id = aws_vpc.this.id
-  tags   = merge(local.tags, { "cctl:address" = "aws_internet_gateway.this" })
+  for_each = local.own_network
+
+  vpc_id = local.vpc_id
+  tags   = merge(local.tags, { "cctl:address" = "aws_internet_gateway.this:${each.key}" })
 }
 
 # Nodes live in the lower half of the range: a /20 per zone, of a /16.
 resource "aws_subnet" "private" {
   for_each = local.zones
 
-  vpc_id            = aws_vpc.this.id
+  vpc_id            = local.vpc_id
   availability_zone = each.key
   cidr_block        = cidrsubnet(var.cidr, 4, each.value)
   tags = merge(local.tags, {
@@ -38,7 +47,7 @@ resource "aws_subnet" "private" {
 resource "aws_subnet" "public" {
   for_each = local.zones
 
-  vpc_id            = aws_vpc.this.id
+  vpc_id            = local.vpc_id
   availability_zone = each.key
   cidr_block        = cidrsubnet(var.cidr, 6, 32 + each.value)
   tags = merge(local.tags, {
@@ -49,22 +58,26 @@ resource "aws_subnet" "public" {
 }
 
 resource "aws_route_table" "public" {
-  vpc_id = aws_vpc.this.id
-  tags   = merge(local.tags, { "Name" = "${local.name}-public", "cctl:address" = "aws_route_table.public" })
+  for_each = local.own_network
+
+  vpc_id = local.vpc_id
+  tags   = merge(local.tags, { "Name" = "${local.name}-public", "cctl:address" = "aws_route_table.public:${each.key}" })
 }
 
 # Routes are resources of their own, so that routes which others add to a table stay.
 resource "aws_route" "public" {
-  route_table_id         = aws_route_table.public.id
+  for_each = local.own_network
+
+  route_table_id         = aws_route_table.public[each.key].id
   destination_cidr_block = "0.0.0.0/0"
-  gateway_id             = aws_internet_gateway.this.id
+  gateway_id             = aws_internet_gateway.this[each.key].id
 }
 
 resource "aws_route_table_association" "public" {
   for_each = local.zones
 
   subnet_id      = aws_subnet.public[each.key].id
-  route_table_id = aws_route_table.public.id
+  route_table_id = aws_route_table.public["own"].id
 }
 
 resource "aws_eip" "nat" {
@@ -94,7 +107,7 @@ resource "aws_nat_gateway" "this" {
 resource "aws_route_table" "private" {
   for_each = local.zones
 
-  vpc_id = aws_vpc.this.id
+  vpc_id = local.vpc_id
   tags = merge(local.tags, {
     "Name"         = "${local.name}-private-${each.key}"
     "cctl:address" = "aws_route_table.private:${each.key}"

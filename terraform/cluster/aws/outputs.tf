@@ -1,6 +1,6 @@
 output "node_cidr" {
   description = "The range that holds every node's address."
-  value       = aws_vpc.this.cidr_block
+  value       = local.node_cidr
 }
 
 output "control_plane_nodes" {
@@ -22,15 +22,15 @@ output "worker_groups" {
 
 output "vpc_id" {
   description = "The VPC."
-  value       = aws_vpc.this.id
+  value       = local.vpc_id
 }
 
 output "private_subnet_ids" {
   description = "The nodes' subnets, by zone."
-  value       = { for zone, subnet in aws_subnet.private : zone => subnet.id }
+  value       = local.node_subnets
 }
 
 output "nat_addresses" {
-  description = "The public addresses from which nodes reach the internet, by zone."
+  description = "The public addresses from which nodes reach the internet, by zone. Empty in an existing network."
   value       = { for zone, address in aws_eip.nat : zone => address.public_ip }
 }

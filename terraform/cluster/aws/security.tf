@@ -1,6 +1,8 @@
 # This takes every rule from the group that AWS makes with each VPC.
 resource "aws_default_security_group" "unused" {
-  vpc_id = aws_vpc.this.id
+  for_each = local.own_network
+
+  vpc_id = local.vpc_id
   tags   = merge(var.tags, { "Name" = "${local.name}-unused" })
 }
 
@@ -10,7 +12,7 @@ resource "aws_security_group" "this" {
 
   name        = "${local.name}-${each.key}"
   description = "${each.key} of ${local.name}"
-  vpc_id      = aws_vpc.this.id
+  vpc_id      = local.vpc_id
   tags        = merge(local.tags, { "Name" = "${local.name}-${each.key}", "cctl:address" = "aws_security_group.this:${each.key}" })
 
   # Outbound rules are inline, so that a group which is adopted half-made loses AWS's default rule.
@@ -19,10 +21,11 @@ resource "aws_security_group" "this" {
     for_each = each.key == "load-balancer" ? local.ports : { all = 0 }
 
     content {
+      description = egress.key
       protocol    = egress.key == "all" ? "-1" : "tcp"
       from_port   = egress.value
       to_port     = egress.value
-      cidr_blocks = [egress.key == "all" ? "0.0.0.0/0" : var.cidr]
+      cidr_blocks = egress.key == "all" ? ["0.0.0.0/0"] : local.node_ranges
     }
   }
 }
@@ -46,19 +49,24 @@ locals {
   clients = merge(
     { for range in toset(var.ssh_source_ranges) : "ssh-${range}" => { port = local.ports.ssh, range = range } },
     {
-      for range in setunion(var.api_source_ranges, var.internal_load_balancer ? [var.cidr] : []) :
+      for range in setunion(var.api_source_ranges, var.internal_load_balancer ? local.node_ranges : []) :
       "api-${range}" => { port = local.ports.api, range = range }
     },
     {
-      for zone in keys(local.zones) : "api-nat-${zone}" => { port = local.ports.api, range = "${aws_eip.nat[zone].public_ip}/32" }
+      for key, address in local.nat_addresses : "api-nat-${key}" => { port = local.ports.api, range = "${address}/32" }
       if !var.internal_load_balancer
     },
   )
 }
 
 resource "aws_vpc_security_group_ingress_rule" "cluster" {
+  #checkov:skip=CKV_AWS_24:The source is another security group, which checkov takes for anywhere.
+  #checkov:skip=CKV_AWS_25:Likewise.
+  #checkov:skip=CKV_AWS_260:Likewise.
+  #checkov:skip=CKV_AWS_277:Likewise.
   for_each = local.between_groups
 
+  description                  = each.key
   security_group_id            = aws_security_group.this[each.value.to].id
   referenced_security_group_id = aws_security_group.this[each.value.from].id
   ip_protocol                  = each.value.protocol

@@ -14,10 +14,15 @@ variable "node_groups" {
     disk_size     = number
     disk_type     = optional(string, "gp3")
   }))
+
+  validation {
+    condition     = alltrue([for group in var.node_groups : group.role == "worker" || (!group.spot && group.autoscaling == null)])
+    error_message = "Only workers can be spot instances or autoscale."
+  }
 }
 
 variable "cidr" {
-  description = "The network's IPv4 range, from /16 to /20."
+  description = "A new network's IPv4 range, from /16 to /20."
   type        = string
   default     = "10.0.0.0/16"
 }

@@ -47,6 +47,14 @@ resource "aws_launch_template" "workers" {
     http_put_response_hop_limit = 1
   }
 
+  dynamic "instance_market_options" {
+    for_each = local.node_groups[each.key].spot ? ["spot"] : []
+
+    content {
+      market_type = instance_market_options.value
+    }
+  }
+
   dynamic "cpu_options" {
     for_each = var.enable_snp ? ["enabled"] : []
 
@@ -77,7 +85,7 @@ resource "aws_autoscaling_group" "workers" {
   for_each = module.cluster.worker_groups
 
   name                = each.value.name
-  vpc_zone_identifier = [for zone in local.node_groups[each.key].zones : aws_subnet.private[zone].id]
+  vpc_zone_identifier = [for zone in local.node_groups[each.key].zones : local.node_subnets[zone]]
 
   min_size = local.sizes[each.key].min
   max_size = local.sizes[each.key].max
@@ -85,8 +93,8 @@ resource "aws_autoscaling_group" "workers" {
   # Null leaves the live size alone.
   desired_capacity = local.sizes[each.key].started ? null : local.node_groups[each.key].initial_count
 
-  # The provider waits for one exact size, which an autoscaled group may never have.
-  wait_for_capacity_timeout = local.node_groups[each.key].autoscaling == null ? "10m" : "0"
+  # The provider waits for one exact size, which an autoscaled or a spot group may never have.
+  wait_for_capacity_timeout = local.node_groups[each.key].autoscaling == null && !local.node_groups[each.key].spot ? "10m" : "0"
 
   # Rebalancing zones would end nodes without draining them.
   suspended_processes = ["AZRebalance"]
