@@ -86,6 +86,11 @@ pub trait Target: Send + Sync {
 pub trait Cloud: Send + Sync {
     fn account(&self) -> &str;
 
+    /// What the engine's environment must also hold, for its provider to use the same credentials.
+    fn engine_variables(&self) -> BTreeMap<&'static str, String> {
+        BTreeMap::new()
+    }
+
     /// The pins for a config: those in `pinned` that still hold, and the rest looked up.
     async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins>;
 
@@ -94,7 +99,8 @@ pub trait Cloud: Send + Sync {
         Ok(())
     }
 
-    /// What a cluster's state holds and the cloud has lost, where the engine cannot see that.
+    /// What a cluster's state holds, or is about to adopt, and the cloud has lost or never finished,
+    /// where the engine cannot see that.
     async fn lost(&self, _identity: &Identity, _cluster: &State) -> Result<Vec<Lost>> {
         Ok(Vec::new())
     }

@@ -24,6 +24,7 @@ mod state_lock;
 mod stop;
 pub mod tfvars;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -52,6 +53,8 @@ pub struct Engine {
     pub log: Option<Log>,
     pub stop: Stop,
     pub secrets: Secrets,
+    /// Laid over the user's environment.
+    pub variables: BTreeMap<&'static str, String>,
     /// A locked file that stays locked while any call runs, even after this process is killed.
     pub running_lock: Option<Arc<File>>,
 }
@@ -63,6 +66,7 @@ impl Engine {
             log: None,
             stop: Stop::default(),
             secrets: Secrets::from_environment(),
+            variables: BTreeMap::new(),
             running_lock: None,
         }
     }

@@ -93,6 +93,7 @@ pub(crate) async fn run(
         .current_dir(folder)
         .env_clear()
         .envs(environment::for_child(kind.log(engine)))
+        .envs(&engine.variables)
         .stdin(Stdio::null())
         .stdout(engine_output)
         .stderr(stderr.try_clone()?)

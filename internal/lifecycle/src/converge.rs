@@ -108,7 +108,7 @@ impl Run<'_> {
             self.report_stray(stack, duplicate);
         }
         let lost = match stack {
-            Stack::Cluster if !state.resources.is_empty() => {
+            Stack::Cluster if !state.resources.is_empty() || !adoption.imports.is_empty() => {
                 self.ask_cloud(self.cloud().lost(identity, &state)).await?
             }
             _ => Vec::new(),

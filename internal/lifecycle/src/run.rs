@@ -185,6 +185,7 @@ impl<'a> Run<'a> {
         if self.cloud.as_ref().is_none_or(|(connected, _)| *connected != wanted) {
             self.lifecycle.frontend.event(Event::Connecting(target));
             self.cloud = Some((wanted, self.ask_cloud(target.connect(place, &self.engine.secrets)).await?));
+            self.engine.variables = self.cloud().engine_variables();
         }
         Ok(self.cloud())
     }
