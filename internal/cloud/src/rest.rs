@@ -192,7 +192,11 @@ mod tests {
     #[tokio::test]
     async fn an_error_names_its_cause_and_no_secret() {
         let cases: [(&'static [_], _, _); 4] = [
-            (&[("403 -", r#"{"error":{"code":"Denied","message":"planted-token"}}"#)], "Denied: (sensitive)", false),
+            (
+                &[("403 -", r#"{"error":{"code":"Denied","message":"planted-token"}}"#)],
+                "Denied: (sensitive)",
+                false,
+            ),
             (&[("400 -", r#"{"NeutronError":{"type":"inUse"}}"#)], "400 Bad Request: inUse", true),
             (&[("200 -", "<html>Please sign in")], "no answer from the cloud's API", false),
             (&[("302 -\r\nlocation: /elsewhere", ""), ("200 -", "{}")], "302 Found", false),

@@ -20,24 +20,6 @@ data "aws_subnet" "existing" {
   vpc_id = var.existing_network.id
 }
 
-# Nodes reach a public load balancer from the addresses of these.
-data "aws_nat_gateways" "existing" {
-  count = var.existing_network == null || var.internal_load_balancer || contains(var.api_source_ranges, "0.0.0.0/0") ? 0 : 1
-
-  vpc_id = var.existing_network.id
-
-  filter {
-    name   = "state"
-    values = ["available"]
-  }
-}
-
-data "aws_nat_gateway" "existing" {
-  for_each = toset(flatten(data.aws_nat_gateways.existing[*].ids))
-
-  id = each.key
-}
-
 locals {
   vpc_id = one(concat(values(aws_vpc.this)[*].id, data.aws_vpc.existing[*].id))
 
@@ -58,6 +40,6 @@ locals {
 
   nat_addresses = merge(
     { for zone, address in aws_eip.nat : zone => address.public_ip },
-    { for id, gateway in data.aws_nat_gateway.existing : id => gateway.public_ip if gateway.connectivity_type != "private" },
+    { for address in toset(var.existing_nat_addresses) : address => address },
   )
 }

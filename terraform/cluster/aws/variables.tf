@@ -27,6 +27,12 @@ variable "cidr" {
   default     = "10.0.0.0/16"
 }
 
+variable "existing_nat_addresses" {
+  description = "The addresses from which an existing network's nodes reach a public load balancer."
+  type        = list(string)
+  default     = []
+}
+
 variable "account_id" {
   description = "The only account that this module may run in. Any if null."
   type        = string

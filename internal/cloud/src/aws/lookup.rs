@@ -55,6 +55,8 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
         Some(existing) => {
             existing.check_zones(config, &pins)?;
             pins.cidr = existing.cidr;
+            pins.facts
+                .insert(network::NAT_ADDRESSES.into(), Vec::from_iter(existing.nat_addresses).join(" "));
         }
         // A zone that no group uses any more stays, since nodes may still run in it, and the engine
         // would remove its NAT gateway before it moves anything out.

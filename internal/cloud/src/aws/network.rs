@@ -9,6 +9,9 @@ use super::api::{Api, EC2};
 use crate::limits::check_existing_range;
 use crate::{Error, Pins, Result};
 
+/// The pinned fact that lists `Existing::nat_addresses`, with spaces between them.
+pub(super) const NAT_ADDRESSES: &str = "natAddresses";
+
 pub(super) struct Existing {
     /// The VPC's first range.
     pub cidr: Ipv4Net,
@@ -16,6 +19,8 @@ pub(super) struct Existing {
     pub zones: BTreeSet<String>,
     /// Those of a public load balancer's.
     public_zones: Option<BTreeSet<String>>,
+    /// Those of the VPC's NAT gateways, if the API must be opened to them.
+    pub nat_addresses: BTreeSet<String>,
 }
 
 pub(super) async fn look_up(api: &Api, config: &Config) -> Result<Option<Existing>> {
@@ -51,7 +56,19 @@ pub(super) async fn look_up(api: &Api, config: &Config) -> Result<Option<Existin
     };
     let public_zones =
         Some(zones_of("publicSubnets", &named.public_subnets)?).filter(|zones| !zones.is_empty());
-    Ok(Some(Existing { cidr, zones: zones_of("subnets", &named.subnets)?, public_zones }))
+    let zones = zones_of("subnets", &named.subnets)?;
+
+    let mut nat_addresses = BTreeSet::new();
+    if public_zones.is_some() && !config.network.allowed_sources.api.contains(&Ipv4Net::default()) {
+        let gateways = api.list(&EC2, "DescribeNatGateways", &filter, "natGatewaySet/item").await?;
+        let available = gateways.iter().filter(|gateway| gateway.text("state") == "available");
+        nat_addresses.extend(
+            available
+                .flat_map(|gateway| gateway.texts("natGatewayAddressSet/item/publicIp"))
+                .map(str::to_owned),
+        );
+    }
+    Ok(Some(Existing { cidr, zones, public_zones, nat_addresses }))
 }
 
 impl Existing {

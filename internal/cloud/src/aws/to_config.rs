@@ -23,6 +23,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
     })?;
     imported.leave_out("account_id", own.account_id.is_some(), DECIDED);
     imported.leave_out("network_zones", own.network_zones.is_some(), DECIDED);
+    imported.leave_out("existing_nat_addresses", own.existing_nat_addresses.is_some(), DECIDED);
     imported.leave_out("root_device_name", own.root_device_name.is_some(), DECIDED);
     let (control_plane, workers) =
         (own.iam_instance_profile_control_plane.is_some(), own.iam_instance_profile_worker_nodes.is_some());

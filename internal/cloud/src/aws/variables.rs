@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::lookup::ROOT_DEVICE;
+use super::network::NAT_ADDRESSES;
 use super::outputs::{CONTROL_PLANE, WORKERS};
 use super::settings;
 use crate::{ClusterInputs, Identity, Image, OwnVariables};
@@ -22,6 +23,7 @@ pub(super) struct ClusterVariables {
     pub region: String,
     pub zone: Option<String>,
     pub network_zones: Option<BTreeSet<String>>,
+    pub existing_nat_addresses: Option<Vec<String>>,
     pub ami: Option<String>,
     pub root_device_name: Option<String>,
     pub iam_instance_profile_control_plane: Option<String>,
@@ -63,6 +65,9 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         region: aws.region.clone(),
         zone: inputs.zones(inputs.control_plane()).first().cloned(),
         network_zones: pins.map(|pins| pins.network_zones.clone()),
+        existing_nat_addresses: pins
+            .and_then(|pins| pins.facts.get(NAT_ADDRESSES))
+            .map(|listed| listed.split_whitespace().map(str::to_owned).collect()),
         ami: inputs.image(aws.image.as_deref()),
         root_device_name,
         iam_instance_profile_control_plane: profile(CONTROL_PLANE),
