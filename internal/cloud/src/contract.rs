@@ -74,8 +74,8 @@ fn a_key_that_a_target_cannot_honour_is_an_error() {
         (
             "qemu",
             "\nnodeGroups:",
-            "\nnetwork: { allowedSources: { ssh: [] } }",
-            "qemu cannot honour `allowedSources`",
+            "\nnetwork: { existing: { id: a, subnets: [b] } }",
+            "qemu cannot honour `subnets`",
         ),
     ] {
         let joint = if old == worker { "\n    " } else { "" };

@@ -24,6 +24,7 @@ pub enum Purpose {
     LoadBalancer,
     Network,
     Firewall,
+    Storage,
     Identity,
     Other,
 }
@@ -36,6 +37,7 @@ impl fmt::Display for Purpose {
             Self::LoadBalancer => "Load balancer",
             Self::Network => "Network",
             Self::Firewall => "Firewall",
+            Self::Storage => "Storage",
             Self::Identity => "Identities",
             Self::Other => "Other",
         })
