@@ -19,7 +19,7 @@ const PASSED: &[&str] = &[
 ];
 
 /// Endings of the variables that name a file, such as a provider's credentials file.
-const NAMES_A_FILE: &[&str] = &["_FILE", "_PATH", "_BUNDLE", "_CREDENTIALS", "CONFIG"];
+const NAMES_A_FILE: &[&str] = &["_FILE", "_PATH", "_BUNDLE", "_CREDENTIALS", "_KEYFILE_JSON", "CONFIG"];
 
 pub(crate) fn for_child(log: Option<&Log>) -> BTreeMap<OsString, OsString> {
     let mut variables = filter(std::env::vars_os());

@@ -17,6 +17,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// A deleted load balancer's interfaces can hold a subnet for several minutes.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+/// An instance takes about two minutes to go.
+const CATCHING_UP: Duration = Duration::from_secs(180);
+
 pub(crate) struct Sweep<'a> {
     run: &'a Run<'a>,
     stack: Stack,
@@ -45,6 +48,24 @@ impl<'a> Sweep<'a> {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
+    }
+
+    /// Goes on alone for a while. Some providers fail at once on a resource that is in use, and
+    /// would spend all their attempts before its user is gone.
+    pub async fn catch_up(&mut self, state: &State, id: CloudId<'_>) -> Result<()> {
+        let start = Instant::now();
+        while let Ok(found) = self.find().await {
+            let others: Vec<_> = unrecorded(&found, state, id).cloned().collect();
+            let is_done = others.iter().all(|found| found.removal != Removal::Direct);
+            if is_done
+                || start.elapsed() > CATCHING_UP
+                || self.remove(&others).await.is_some_and(|error| !is_passing(&error))
+            {
+                break;
+            }
+            self.run.lifecycle.stop.sleep((start.elapsed() / 4).clamp(PAUSE, LONGEST_PAUSE)).await?;
+        }
+        Ok(())
     }
 
     /// Removes all that is left, until two looks in a row find nothing. Returns the kept volumes.

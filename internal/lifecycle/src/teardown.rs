@@ -107,6 +107,7 @@ impl Run<'_> {
                             || failure.diagnostics.iter().all(|error| target.is_passing(&error.text()))) =>
                 {
                     self.lifecycle.notice(format!("trying again after: {}", failure.diagnostics[0].summary));
+                    sweep.catch_up(&state, &id).await?;
                 }
                 other => return other.map_err(Error::from),
             }
