@@ -235,7 +235,11 @@ impl Run<'_> {
         };
         for Lost { address, reason } in &work.lost {
             diff.effects.insert(address.clone(), reason);
-            diff.lost.insert(address.clone());
+            // What a cluster that was once complete adopts may have served for long, however it looks now.
+            let is_adopted = work.adoption.imports.iter().any(|import| import.address == *address);
+            if !(is_adopted && entry.was_created) {
+                diff.lost.insert(address.clone());
+            }
         }
         // What the state lacks is not new if it is about to be adopted.
         if self.record.stack(work.stack).is_some() {
