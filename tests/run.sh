@@ -21,6 +21,7 @@ lint() {
   done
   "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
   find tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+  (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
   actionlint .github/workflows/*.yml
 }
 
