@@ -40,6 +40,7 @@ locals {
 
   nat_addresses = merge(
     { for zone, address in aws_eip.nat : zone => address.public_ip },
-    { for address in toset(var.existing_nat_addresses) : address => address },
+    # AWS refuses a second rule for an address that the user has listed too.
+    { for address in toset(var.existing_nat_addresses) : address => address if !contains(var.api_source_ranges, "${address}/32") },
   )
 }
