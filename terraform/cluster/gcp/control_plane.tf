@@ -1,0 +1,91 @@
+# Reserved, so that the internal name resolves before a node boots, and outlasts a replaced node.
+resource "google_compute_address" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  name         = each.value.name
+  description  = "${local.mark} google_compute_address.control_plane:${each.key}"
+  address_type = "INTERNAL"
+  subnetwork   = local.subnetwork
+  labels       = local.labels
+
+  # The description holds the group's key, and a new one would replace the address.
+  lifecycle {
+    ignore_changes = [description]
+  }
+}
+
+resource "google_compute_instance" "control_plane" {
+  #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
+  #checkov:skip=CKV_GCP_38:Google encrypts every disk. A key that the user supplies would end up in the state.
+  for_each = module.cluster.control_plane_nodes
+
+  name             = each.value.name
+  description      = "${local.mark} google_compute_instance.control_plane:${each.key}"
+  zone             = each.value.zone
+  machine_type     = local.node_groups[each.value.group].instance_type
+  min_cpu_platform = local.min_cpu_platform
+  tags             = values(local.network_tags)
+  labels           = merge(local.labels, { "cctl-role" = "control-plane" })
+  metadata         = merge(local.metadata, { "user-data" = module.cluster.node_user_data[each.key] })
+
+  can_ip_forward            = true
+  allow_stopping_for_update = true
+
+  boot_disk {
+    initialize_params {
+      image  = each.value.image
+      size   = local.node_groups[each.value.group].disk_size
+      type   = local.node_groups[each.value.group].disk_type
+      labels = local.labels
+    }
+  }
+
+  network_interface {
+    subnetwork = local.subnetwork
+    network_ip = google_compute_address.control_plane[each.key].address
+  }
+
+  shielded_instance_config {
+    enable_secure_boot          = var.secure_boot
+    enable_vtpm                 = true
+    enable_integrity_monitoring = true
+  }
+
+  dynamic "confidential_instance_config" {
+    for_each = compact([var.cc_technology])
+
+    content {
+      enable_confidential_compute = confidential_instance_config.value == "SEV"
+      confidential_instance_type  = confidential_instance_config.value
+    }
+  }
+
+  # Most Confidential VMs cannot be moved to another host while they run.
+  scheduling {
+    automatic_restart   = true
+    on_host_maintenance = var.cc_technology == null ? null : "TERMINATE"
+  }
+
+  dynamic "service_account" {
+    for_each = compact([var.service_account_control_plane])
+
+    content {
+      email  = service_account.value
+      scopes = ["cloud-platform"]
+    }
+  }
+
+  # User-data is for a first boot, new disk labels would replace the node, and the disk driver
+  # attaches volumes of its own.
+  lifecycle {
+    ignore_changes = [description, metadata["user-data"], boot_disk[0].initialize_params[0].labels, attached_disk]
+
+    precondition {
+      condition     = length(var.name) <= 30
+      error_message = "The name may have 30 characters, as those derived from it may have 63."
+    }
+  }
+
+  # A node needs its way out and the API's name as soon as it boots, and must never be open to all.
+  depends_on = [google_compute_router_nat.this, google_dns_record_set.api, google_compute_firewall.closed]
+}

@@ -1,0 +1,45 @@
+module "cluster" {
+  source = "./modules/cluster"
+
+  name                = var.name
+  uid                 = var.uid
+  node_groups         = local.node_groups
+  control_plane_nodes = var.control_plane_nodes
+  image               = var.image_id
+  ssh_public_keys     = var.ssh_public_keys
+  debug               = var.debug
+  custom_endpoint     = var.custom_endpoint
+  load_balancer_host  = google_compute_address.endpoint.address
+  internal_host       = local.internal_host
+}
+
+locals {
+  name = module.cluster.full_name
+
+  # Later series take only Hyperdisk. Google's own default for some of these is too slow for etcd.
+  persistent_disk_series = ["a2", "a3", "c2", "c2d", "c3", "c3d", "custom", "e2", "f1", "g1", "g2", "h3", "m1", "m2", "m3", "n1", "n2", "n2d", "t2a", "t2d", "z3"]
+
+  node_groups = {
+    for key, group in var.node_groups : key => merge(group, {
+      zones = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
+      disk_type = coalesce(
+        group.disk_type,
+        contains(local.persistent_disk_series, split("-", group.instance_type)[0]) ? "pd-balanced" : "hyperdisk-balanced",
+      )
+    })
+  }
+
+  # Many kinds take no labels, and some get theirs in a second call. So the mark is the description:
+  # this, followed by the resource's address as `TYPE.NAME` or `TYPE.NAME:KEY`. By it cctl adopts
+  # what a killed run made and never recorded.
+  mark   = "cctl:${module.cluster.uid}"
+  labels = merge(var.tags, { "cctl-uid" = module.cluster.uid })
+
+  # Firewall rules pick nodes by these. The cloud controller uses the one that starts a node's name.
+  network_tags = { node = local.name, control_plane = "${local.name}-control-plane" }
+
+  metadata = merge({ "block-project-ssh-keys" = "true" }, var.debug ? { "serial-port-enable" = "true" } : {})
+
+  # SEV-SNP needs Milan, and N2D would otherwise also start on Rome.
+  min_cpu_platform = var.cc_technology == "SEV_SNP" ? "AMD Milan" : null
+}

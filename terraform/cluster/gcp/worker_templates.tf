@@ -1,0 +1,67 @@
+# A template cannot change. Each change makes a new one, which only nodes that start later get.
+resource "google_compute_instance_template" "workers" {
+  #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
+  for_each = module.cluster.worker_groups
+
+  name_prefix          = "${each.value.name}-"
+  description          = "${local.mark} google_compute_instance_template.workers:${each.key}"
+  instance_description = local.mark
+  region               = var.region
+  machine_type         = local.node_groups[each.key].instance_type
+  min_cpu_platform     = local.min_cpu_platform
+  tags                 = [local.network_tags.node]
+  labels               = merge(local.labels, { "cctl-role" = "worker" })
+  metadata             = merge(local.metadata, { "user-data" = module.cluster.group_user_data[each.key] })
+  can_ip_forward       = true
+
+  disk {
+    boot         = true
+    source_image = each.value.image
+    disk_size_gb = local.node_groups[each.key].disk_size
+    disk_type    = local.node_groups[each.key].disk_type
+    labels       = local.labels
+  }
+
+  network_interface {
+    subnetwork = local.subnetwork
+  }
+
+  shielded_instance_config {
+    enable_secure_boot          = var.secure_boot
+    enable_vtpm                 = true
+    enable_integrity_monitoring = true
+  }
+
+  dynamic "confidential_instance_config" {
+    for_each = compact([var.cc_technology])
+
+    content {
+      enable_confidential_compute = confidential_instance_config.value == "SEV"
+      confidential_instance_type  = confidential_instance_config.value
+    }
+  }
+
+  # A managed group takes no spot VM that deletes itself. It recreates the stopped one.
+  scheduling {
+    provisioning_model          = local.node_groups[each.key].spot ? "SPOT" : "STANDARD"
+    preemptible                 = local.node_groups[each.key].spot
+    automatic_restart           = !local.node_groups[each.key].spot
+    instance_termination_action = local.node_groups[each.key].spot ? "STOP" : null
+    on_host_maintenance         = local.node_groups[each.key].spot || var.cc_technology != null ? "TERMINATE" : null
+  }
+
+  dynamic "service_account" {
+    for_each = compact([var.service_account_worker_nodes])
+
+    content {
+      email  = service_account.value
+      scopes = ["cloud-platform"]
+    }
+  }
+
+  # A template in use cannot be deleted. An import does not read the prefix.
+  lifecycle {
+    create_before_destroy = true
+    ignore_changes        = [name_prefix, description]
+  }
+}

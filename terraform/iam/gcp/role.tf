@@ -1,0 +1,37 @@
+locals {
+  # Nothing here creates, deletes or logs in to an instance, or touches IAM.
+  permissions = {
+    # Both controllers
+    "globalOperations" = ["get"]
+    "regionOperations" = ["get"]
+    "zoneOperations"   = ["get"]
+    "projects"         = ["get"]
+    "regions"          = ["get"]
+    "zones"            = ["get", "list"]
+    "instances"        = ["get", "list", "use", "attachDisk", "detachDisk"]
+
+    # The cloud controller: Services' load balancers, and routes to pods
+    "addresses"             = ["create", "createInternal", "delete", "deleteInternal", "get", "list", "use", "useInternal"]
+    "firewalls"             = ["create", "delete", "get", "update"]
+    "forwardingRules"       = ["create", "delete", "get", "list", "setLabels"]
+    "healthChecks"          = ["create", "delete", "get", "update", "useReadOnly"]
+    "httpHealthChecks"      = ["create", "delete", "get", "update", "useReadOnly"]
+    "instanceGroups"        = ["create", "delete", "get", "list", "update", "use"]
+    "networks"              = ["get", "updatePolicy", "use"]
+    "regionBackendServices" = ["create", "delete", "get", "update", "use"]
+    "routes"                = ["create", "delete", "get", "list"]
+    "subnetworks"           = ["get", "list", "use"]
+    "targetPools"           = ["addInstance", "create", "delete", "get", "removeInstance", "use"]
+
+    # The disk driver
+    "disks"     = ["create", "createSnapshot", "delete", "get", "list", "resize", "setLabels", "update", "use", "useReadOnly"]
+    "snapshots" = ["create", "delete", "get", "list", "setLabels", "useReadOnly"]
+  }
+}
+
+resource "google_project_iam_custom_role" "control_plane" {
+  role_id     = replace(local.name, "-", "_")
+  title       = "Kubernetes control plane (${local.name})"
+  description = "${local.mark}google_project_iam_custom_role.control_plane"
+  permissions = flatten([for kind, verbs in local.permissions : formatlist("compute.%s.%s", kind, verbs)])
+}

@@ -1,0 +1,208 @@
+mock_provider "google" {
+  mock_resource "google_compute_address" {
+    defaults = { address = "192.0.2.1" }
+  }
+
+  mock_data "google_compute_subnetwork" {
+    defaults = {
+      id            = "projects/dummy-project/regions/europe-west1/subnetworks/theirs"
+      network       = "https://www.googleapis.com/compute/v1/projects/dummy-project/global/networks/shared"
+      ip_cidr_range = "10.7.0.0/20"
+    }
+  }
+}
+
+# Only the names that older variables files have, and a uid, so that a plan knows all names.
+variables {
+  name                   = "demo"
+  uid                    = "0a1b2c3d"
+  project                = "dummy-project"
+  region                 = "europe-west1"
+  zone                   = "europe-west1-b"
+  image_id               = "projects/images/global/images/node"
+  debug                  = false
+  custom_endpoint        = ""
+  internal_load_balancer = false
+  node_groups = {
+    main = { role = "control-plane", initial_count = 3, zone = "europe-west1-b", instance_type = "n2d-standard-4", disk_size = 30, disk_type = "pd-ssd" }
+    work = { role = "worker", initial_count = 2, zone = "europe-west1-c", instance_type = "n2d-standard-4", disk_size = 30, disk_type = "pd-ssd" }
+  }
+}
+
+run "by_default" {
+  command = plan
+
+  assert {
+    condition     = alltrue([for node in google_compute_instance.control_plane : length(node.network_interface[0].access_config) == 0 && length(node.service_account) == 0])
+    error_message = "A node has a public address, or an account that nobody named."
+  }
+
+  assert {
+    condition     = !contains(keys(google_compute_instance.control_plane["main-0"].metadata), "serial-port-enable")
+    error_message = "The serial console is open without debug."
+  }
+
+  assert {
+    condition     = google_compute_firewall.control_plane["peers"].priority < google_compute_firewall.closed.priority && google_compute_firewall.closed.priority < google_compute_firewall.cluster.priority
+    error_message = "Workers reach etcd, or the control plane does not."
+  }
+
+  assert {
+    condition     = contains(one(google_compute_firewall.closed.deny).ports, "2379-2381") && google_compute_firewall.control_plane["peers"].source_tags == toset(["demo-0a1b2c3d-control-plane"])
+    error_message = "etcd is not closed to all but the control plane."
+  }
+
+  assert {
+    condition     = contains(google_compute_firewall.control_plane["health"].source_ranges, "209.85.152.0/22")
+    error_message = "The external load balancer's health checks are locked out."
+  }
+
+  assert {
+    condition     = output.internal_endpoint == "api.demo-0a1b2c3d.internal" && google_dns_record_set.api.name == "api.demo-0a1b2c3d.internal."
+    error_message = "Nodes are sent to a name that has no record."
+  }
+}
+
+run "private_with_few_sources" {
+  command = plan
+
+  variables {
+    internal_load_balancer = true
+    api_source_ranges      = ["10.9.0.0/16"]
+    ssh_source_ranges      = []
+  }
+
+  assert {
+    condition     = google_compute_address.endpoint.address_type == "INTERNAL" && alltrue([for rule in google_compute_forwarding_rule.control_plane : rule.load_balancing_scheme == "INTERNAL"])
+    error_message = "The endpoint is public."
+  }
+
+  assert {
+    condition     = google_compute_firewall.control_plane["api"].source_ranges == toset(["10.9.0.0/16"]) && !contains(keys(google_compute_firewall.control_plane), "ssh")
+    error_message = "The allowed sources do not apply."
+  }
+
+  assert {
+    condition     = contains(google_compute_firewall.control_plane["health"].source_ranges, "130.211.0.0/22")
+    error_message = "The internal load balancer's health checks are locked out."
+  }
+}
+
+run "confidential_with_debug" {
+  command = plan
+
+  variables {
+    cc_technology = "SEV_SNP"
+    debug         = true
+  }
+
+  assert {
+    condition = alltrue([
+      for node in [google_compute_instance.control_plane["main-2"], google_compute_instance_template.workers["work"]] :
+      node.confidential_instance_config[0].confidential_instance_type == "SEV_SNP" && node.scheduling[0].on_host_maintenance == "TERMINATE" &&
+      node.min_cpu_platform == "AMD Milan" && node.shielded_instance_config[0].enable_secure_boot && node.metadata["serial-port-enable"] == "true"
+    ])
+    error_message = "A node lacks a setting of a Confidential VM, or its console."
+  }
+}
+
+run "spot_arm_and_autoscaled_groups" {
+  command = plan
+
+  variables {
+    node_groups = {
+      main = { role = "control-plane", initial_count = 3, zones = ["europe-west1-b", "europe-west1-c"], instance_type = "e2-standard-2", disk_size = 30 }
+      arm  = { role = "worker", initial_count = 2, zones = ["europe-west1-b", "europe-west1-c"], instance_type = "c4a-standard-2", disk_size = 30, spot = true, image = "projects/images/global/images/arm" }
+      auto = { role = "worker", initial_count = 2, instance_type = "e2-standard-2", disk_size = 30, autoscaling = { min = 1, max = 5 } }
+    }
+  }
+
+  assert {
+    condition     = keys(google_compute_instance_group.control_plane) == ["europe-west1-b", "europe-west1-c"]
+    error_message = "A zone of the control plane is not behind the load balancer."
+  }
+
+  assert {
+    condition     = [for key in ["arm", "auto"] : google_compute_instance_template.workers[key].scheduling[0].provisioning_model] == ["SPOT", "STANDARD"]
+    error_message = "The wrong group is spot."
+  }
+
+  assert {
+    condition     = [for key in ["arm", "auto"] : google_compute_instance_template.workers[key].disk[0].disk_type] == ["hyperdisk-balanced", "pd-balanced"]
+    error_message = "A series has a disk type that it cannot take."
+  }
+
+  assert {
+    condition     = google_compute_instance_template.workers["arm"].disk[0].source_image == "projects/images/global/images/arm"
+    error_message = "A group's own image is not used."
+  }
+
+  assert {
+    condition     = alltrue([for policy in google_compute_region_instance_group_manager.workers["arm"].update_policy : policy.type == "OPPORTUNISTIC" && policy.instance_redistribution_type == "NONE"])
+    error_message = "Google may replace or move nodes unasked."
+  }
+
+  assert {
+    condition     = keys(google_compute_instance_group_manager.workers) == ["auto"] && keys(output.autoscaler_nodes) == ["auto"]
+    error_message = "The autoscaled group is not one that the autoscaler can drive."
+  }
+}
+
+run "existing_network" {
+  command = plan
+
+  variables {
+    existing_network = { id = "shared", subnets = ["theirs"] }
+  }
+
+  assert {
+    condition     = length(google_compute_network.this) + length(google_compute_subnetwork.nodes) + length(google_compute_router.nat) == 0
+    error_message = "A network is made although there is one."
+  }
+
+  assert {
+    condition     = output.node_cidr == "10.7.0.0/20" && endswith(google_compute_instance.control_plane["main-0"].network_interface[0].subnetwork, "/theirs")
+    error_message = "The nodes are not in the existing subnet."
+  }
+}
+
+run "subnet_of_another_network" {
+  command = plan
+
+  variables {
+    existing_network = { id = "other", subnets = ["theirs"] }
+  }
+
+  expect_failures = [data.google_compute_subnetwork.existing]
+}
+
+run "shared_vpc" {
+  command = plan
+
+  variables {
+    existing_network = { id = "projects/host/global/networks/shared", subnets = ["theirs"] }
+  }
+
+  expect_failures = [data.google_compute_subnetwork.existing]
+}
+
+run "spot_control_plane" {
+  command = plan
+
+  variables {
+    node_groups = { main = { role = "control-plane", initial_count = 1, instance_type = "e2-standard-2", disk_size = 30, spot = true } }
+  }
+
+  expect_failures = [var.node_groups]
+}
+
+run "name_too_long" {
+  command = plan
+
+  variables {
+    name        = "a-name-of-thirty-one-characters"
+    node_groups = { main = { role = "control-plane", initial_count = 1, instance_type = "e2-standard-2", disk_size = 30 } }
+  }
+
+  expect_failures = [google_compute_instance.control_plane]
+}

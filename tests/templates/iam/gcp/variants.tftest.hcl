@@ -1,0 +1,60 @@
+mock_provider "google" {
+  mock_resource "google_service_account" {
+    defaults = {
+      name   = "projects/dummy-project/serviceAccounts/dummy-account@dummy-project.iam.gserviceaccount.com"
+      member = "serviceAccount:dummy-account@dummy-project.iam.gserviceaccount.com"
+    }
+  }
+}
+
+mock_provider "time" {}
+
+# Only the names that older variables files have.
+variables {
+  project_id         = "dummy-project"
+  region             = "europe-west1"
+  zone               = "europe-west1-b"
+  service_account_id = "an-id-of-all-thirty-characters"
+}
+
+run "by_default" {
+  command = plan
+
+  assert {
+    condition     = length(google_service_account_key.control_plane) == 0
+    error_message = "There is a key that nobody asked for."
+  }
+
+  assert {
+    condition     = [for account in google_service_account.nodes : account.account_id] == ["an-id-of-all-thirty-characters", "an-id-of-all-thirty-characte-w"]
+    error_message = "An account's id does not fit."
+  }
+
+  assert {
+    condition     = !anytrue([for name in google_project_iam_custom_role.control_plane.permissions : can(regex("IamPolicy|instances\\.(create|delete|set)|^iam", name))])
+    error_message = "The control plane can take over instances, or grant rights."
+  }
+}
+
+run "with_a_key" {
+  command = plan
+
+  variables {
+    create_key = true
+  }
+
+  assert {
+    condition     = length(google_service_account_key.control_plane) == 1
+    error_message = "There is no key."
+  }
+}
+
+run "no_room_for_the_uid" {
+  command = plan
+
+  variables {
+    uid = "0a1b2c3d"
+  }
+
+  expect_failures = [var.service_account_id]
+}
