@@ -1,74 +1,201 @@
-//! Gcp: not built yet.
+//! Google Cloud.
+
+mod advice;
+mod api;
+mod credentials;
+mod find;
+mod identities;
+mod kind;
+mod kubernetes;
+mod limits;
+mod lookup;
+mod mark;
+mod outputs;
+mod parts;
+mod remove;
+mod to_config;
+mod variables;
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use cctl_config::{Config, Flaw};
-use cctl_engine::tfvars::Variables;
-use cctl_engine::{Address, Change, Secrets, State};
+use cctl_config::provider::gcp as keys;
+use cctl_config::{Config, Flaw, Provider};
+use cctl_engine::tfvars::{self, Variables};
+use cctl_engine::{Address, Change, Secrets, Source, State};
 
+use self::api::Api;
+use self::variables::IamVariables;
 use crate::{
-    Cloud, ClusterInputs, GroupSummary, Imported, OwnVariables, Part, Place, Profile, Result, Setting, Target,
+    Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
+    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target,
 };
 
 pub(crate) struct Gcp;
 
+const PROFILE: Profile = Profile {
+    name: "gcp",
+    features: &[
+        Feature::InstanceTypes,
+        Feature::DiskTypes,
+        Feature::Zones,
+        Feature::Autoscaling,
+        Feature::Spot,
+        Feature::AllowedSources,
+        Feature::Subnets,
+        Feature::Tags,
+        Feature::IamKey,
+    ],
+    region: Setting {
+        key: "region",
+        variables: &["GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"],
+        example: "europe-west1",
+        is_required: true,
+    },
+    scope: Some(Setting {
+        key: "project",
+        variables: &["GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"],
+        example: "my-project",
+        is_required: true,
+    }),
+};
+
+fn settings(config: &Config) -> &keys::Gcp {
+    let Provider::Gcp(settings) = &config.provider else {
+        unreachable!("a target gets only its own configs")
+    };
+    settings
+}
+
+impl Iam for Gcp {
+    fn check(&self, place: &Place, prefix: &str, _: &IamOptions) -> Result<()> {
+        limits::check_iam(place, prefix)
+    }
+
+    fn named(&self, config: &Config) -> Option<NodeIdentities> {
+        Some(outputs::Accounts::new(settings(config).service_accounts.as_ref()?).into())
+    }
+
+    fn made(&self, iam: &State) -> Option<NodeIdentities> {
+        iam.typed_outputs::<outputs::Accounts>().map(NodeIdentities::from)
+    }
+
+    /// Neither accounts nor roles take labels.
+    fn source(
+        &self,
+        identity: &Identity,
+        _: &BTreeMap<String, String>,
+        options: &IamOptions,
+    ) -> Result<Source> {
+        let variables = tfvars::to_string(&IamVariables::new(identity, options))?;
+        Ok(Source { templates: cctl_templates::iam(self.name()), variables })
+    }
+
+    fn key(&self, iam: &State) -> Option<Vec<u8>> {
+        outputs::key(iam)
+    }
+}
+
 #[async_trait]
 impl Target for Gcp {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "gcp",
-            features: &[],
-            region: Setting { key: "region", variables: &[], example: "europe-west1", is_required: true },
-            scope: None,
+        &PROFILE
+    }
+
+    fn starter(&self, name: &str, place: &Place, image: Option<&str>) -> Config {
+        let settings = keys::Gcp {
+            project: place.scope.clone().unwrap_or_default(),
+            region: place.region.clone(),
+            image: image.map(str::to_owned),
+            ..Default::default()
+        };
+        Config::starter(name, Provider::Gcp(settings), "n2d-standard-2")
+    }
+
+    fn check(&self, config: &Config) -> Vec<Flaw> {
+        limits::check(config)
+    }
+
+    fn place(&self, config: &Config) -> Place {
+        let settings = settings(config);
+        Place { region: settings.region.clone(), scope: Some(settings.project.clone()) }
+    }
+
+    fn iam(&self) -> Option<&dyn Iam> {
+        Some(self)
+    }
+
+    fn variables(&self, inputs: &ClusterInputs) -> Result<OwnVariables> {
+        Ok(variables::cluster(inputs))
+    }
+
+    fn config_from(&self, variables: &Variables) -> Result<Imported> {
+        to_config::to_config(variables)
+    }
+
+    fn part(&self, address: &Address) -> Part {
+        parts::part(address)
+    }
+
+    fn effect(&self, change: &Change) -> Option<&'static str> {
+        parts::effect(change)
+    }
+
+    fn is_echo(&self, attribute: &str) -> bool {
+        ["effective_labels", "terraform_labels", "fingerprint"].iter().any(|echo| attribute.contains(echo))
+    }
+
+    fn node_groups(&self, cluster: &State) -> BTreeMap<String, GroupSummary> {
+        outputs::node_groups(cluster)
+    }
+
+    fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
+        outputs::facts(cluster)
+    }
+
+    fn advice(&self, error: &str) -> Option<&'static str> {
+        crate::advice::find(advice::ADVICE, error)
+    }
+
+    fn is_passing(&self, error: &str) -> bool {
+        api::is_busy(error)
+    }
+
+    /// Credentials belong to no project. The wrong ones are refused here, and never find an empty one.
+    async fn connect(&self, place: &Place, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
+        let api = Api::new(place, secrets)?;
+        let zones = lookup::zones(&api).await?;
+        Ok(Box::new(Region { api, zones }))
+    }
+}
+
+struct Region {
+    api: Api,
+    zones: Vec<String>,
+}
+
+#[async_trait]
+impl Cloud for Region {
+    fn account(&self) -> &str {
+        &self.api.project
+    }
+
+    async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
+        lookup::pin(&self.api, &self.zones, config, pinned).await
+    }
+
+    async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
+        match stack {
+            Stack::Cluster => find::cluster(&self.api, identity).await,
+            Stack::Iam => identities::find(&self.api, identity).await,
         }
     }
 
-    fn advice(&self, _: &str) -> Option<&'static str> {
-        None
+    async fn remove(&self, found: &Found) -> Result<()> {
+        remove::remove(&self.api, found).await
     }
 
-    fn starter(&self, _: &str, _: &Place, _: Option<&str>) -> Config {
-        todo!()
-    }
-
-    fn check(&self, _: &Config) -> Vec<Flaw> {
-        todo!()
-    }
-
-    fn place(&self, _: &Config) -> Place {
-        todo!()
-    }
-
-    fn variables(&self, _: &ClusterInputs) -> Result<OwnVariables> {
-        todo!()
-    }
-
-    fn config_from(&self, _: &Variables) -> Result<Imported> {
-        todo!()
-    }
-
-    fn part(&self, _: &Address) -> Part {
-        todo!()
-    }
-
-    fn effect(&self, _: &Change) -> Option<&'static str> {
-        todo!()
-    }
-
-    fn node_groups(&self, _: &State) -> BTreeMap<String, GroupSummary> {
-        todo!()
-    }
-
-    fn facts(&self, _: &State) -> Vec<(&'static str, String)> {
-        todo!()
-    }
-
-    fn is_passing(&self, _: &str) -> bool {
-        todo!()
-    }
-
-    async fn connect(&self, _: &Place, _: &Secrets) -> Result<Box<dyn Cloud>> {
-        todo!()
+    async fn nodes_using(&self, identities: &NodeIdentities) -> Result<Vec<String>> {
+        identities::nodes_using(&self.api, identities).await
     }
 }

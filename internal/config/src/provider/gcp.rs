@@ -10,6 +10,40 @@ pub struct Gcp {
     pub project: String,
     /// The region. It cannot change.
     pub region: String,
-    /// The nodes' image. Without it, the newest Ubuntu 24.04 LTS is looked up once, then pinned.
+    /// The nodes' image, or its family. Without it, the newest Ubuntu 24.04 LTS is looked up once, then pinned.
     pub image: Option<String>,
+    /// Existing service accounts, in place of those that `cctl iam create` makes.
+    pub service_accounts: Option<ServiceAccounts>,
+    /// Whether nodes boot only a signed kernel. They do by default.
+    pub secure_boot: Option<bool>,
+    /// Makes every node a Confidential VM, which few machine types and zones have.
+    pub confidential_vm: Option<Confidential>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ServiceAccounts {
+    /// The email address of the control-plane nodes' account.
+    pub control_plane: String,
+    /// The email address of the workers' account.
+    pub worker: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Confidential {
+    Sev,
+    SevSnp,
+    Tdx,
+}
+
+impl Confidential {
+    /// As both Google and the config write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sev => "SEV",
+            Self::SevSnp => "SEV_SNP",
+            Self::Tdx => "TDX",
+        }
+    }
 }

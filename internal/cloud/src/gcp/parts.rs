@@ -1,0 +1,90 @@
+//! What each of the templates' resources is for.
+
+use cctl_engine::{Action, Address, Change};
+
+use crate::{Part, Purpose};
+
+pub(super) const CONTROL_PLANE: &str = "google_compute_instance.control_plane";
+pub(super) const ZONAL_WORKERS: &str = "google_compute_instance_group_manager.workers";
+pub(super) const REGIONAL_WORKERS: &str = "google_compute_region_instance_group_manager.workers";
+pub(super) const TEMPLATE: &str = "google_compute_instance_template.workers";
+
+pub(super) fn part(address: &Address) -> Part {
+    // A control-plane node's key is `GROUP-INDEX`.
+    let node_group = || Some(address.key()?.rsplit_once('-')?.0);
+    let (purpose, group, precious) = match address.resource() {
+        CONTROL_PLANE => (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk")),
+        "google_compute_address.control_plane" | "google_compute_instance_group_membership.control_plane" => {
+            (Purpose::ControlPlane, node_group(), None)
+        }
+        ZONAL_WORKERS | REGIONAL_WORKERS => (Purpose::Workers, address.key(), Some("a whole worker group")),
+        TEMPLATE => (Purpose::Workers, address.key(), None),
+        "google_compute_address.endpoint" => (Purpose::LoadBalancer, None, Some("the API's endpoint")),
+        "google_dns_managed_zone.internal" => {
+            (Purpose::LoadBalancer, None, Some("the nodes' name for the API"))
+        }
+        "google_dns_record_set.api"
+        | "google_compute_forwarding_rule.control_plane"
+        | "google_compute_region_backend_service.control_plane"
+        | "google_compute_region_health_check.control_plane"
+        | "google_compute_instance_group.control_plane" => (Purpose::LoadBalancer, None, None),
+        "google_compute_network.this" => (Purpose::Network, None, Some("the network")),
+        "google_compute_subnetwork.nodes" => (Purpose::Network, None, Some("the nodes' subnetwork")),
+        "google_compute_router.nat" | "google_compute_router_nat.this" | "google_compute_address.nat" => {
+            (Purpose::Network, None, None)
+        }
+        "google_service_account.nodes" => (Purpose::Identity, None, Some("an identity of the nodes")),
+        "google_project_iam_custom_role.control_plane"
+        | "google_project_iam_member.control_plane"
+        | "google_project_iam_member.pull_images"
+        | "google_service_account_iam_member.attach_disks"
+        | "google_service_account_key.control_plane"
+        | "time_sleep.propagation" => (Purpose::Identity, None, None),
+        other if other.starts_with("google_compute_firewall.") => (Purpose::Firewall, None, None),
+        _ => (Purpose::Other, None, None),
+    };
+    Part { purpose, group: group.map(str::to_owned), precious }
+}
+
+pub(super) fn effect(change: &Change) -> Option<&'static str> {
+    let updates = |starts: &[&str]| {
+        let is_listed = |path: &str| starts.iter().any(|start| path.starts_with(start));
+        change.action == Action::Update
+            && change.differences.iter().any(|difference| is_listed(&difference.path))
+    };
+    match change.address.resource() {
+        CONTROL_PLANE
+            if updates(&[
+                "machine_type",
+                "min_cpu_platform",
+                "service_account",
+                "shielded_instance_config",
+            ]) =>
+        {
+            Some("stops and starts the node, at the same time as the others")
+        }
+        TEMPLATE if change.action == Action::Replace => {
+            Some("running nodes stay as they are; only new ones get this")
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_mark_names_its_own_resource() {
+        let files = cctl_templates::cluster("gcp").into_iter().chain(cctl_templates::iam("gcp"));
+        let own = files.filter(|(path, _)| !path.starts_with("modules"));
+        let text: String = own.map(|(_, file)| format!("\n{}", String::from_utf8(file).unwrap())).collect();
+        let mut marked = 0;
+        for block in text.split("\nresource \"").skip(1) {
+            let address = block.split_once("\" {").unwrap().0.replace("\" \"", ".");
+            if let Some((_, mark)) = block.split("\n}").next().unwrap().split_once("\"${local.mark}") {
+                assert_eq!(mark.trim_start().split([':', '"']).next(), Some(address.as_str()));
+                marked += 1;
+            }
+        }
+        assert!(marked > 10);
+    }
+}

@@ -1,0 +1,65 @@
+//! From an existing variables file to a config.
+
+use cctl_config::Provider;
+use cctl_config::provider::gcp::{Gcp, ServiceAccounts};
+use cctl_engine::tfvars::Variables;
+
+use super::outputs::{CONTROL_PLANE, WORKERS};
+use super::variables::ClusterVariables;
+use crate::{Imported, Result};
+
+pub(super) fn to_config(file: &Variables) -> Result<Imported> {
+    let (mut imported, own) = Imported::read(file, |own: &ClusterVariables| {
+        let accounts =
+            own.service_account_control_plane.clone().zip(own.service_account_worker_nodes.clone());
+        Provider::Gcp(Gcp {
+            project: own.project.clone(),
+            region: own.region.clone(),
+            image: own.image_id.clone(),
+            service_accounts: accounts
+                .map(|(control_plane, worker)| ServiceAccounts { control_plane, worker }),
+            secure_boot: own.secure_boot,
+            confidential_vm: own.cc_technology,
+        })
+    })?;
+    let named = (own.service_account_control_plane.is_some(), own.service_account_worker_nodes.is_some());
+    imported.leave_out(CONTROL_PLANE, named == (true, false), "the workers' account is missing");
+    imported.leave_out(WORKERS, named == (false, true), "the control plane's account is missing");
+
+    let mut is_zone_used = false;
+    for (key, variables) in own.node_groups {
+        let group = imported.group(&key);
+        (group.instance_type, group.disk_size, group.disk_type) =
+            (variables.instance_type, variables.disk_size, variables.disk_type);
+        if group.zones.is_empty() {
+            group.zones.extend(variables.zone.filter(|zone| !zone.is_empty()).or(own.zone.clone()));
+        }
+        is_zone_used |= own.zone.as_ref().is_none_or(|zone| group.zones.contains(zone));
+    }
+    imported.leave_out("zone", !is_zone_used, "no node group is in it");
+    Ok(imported)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::to_config::assert_round_trip;
+
+    #[test]
+    fn every_setting_survives_the_way_through_variables_and_yaml() {
+        let text = "
+version: v1
+name: demo
+provider:
+  gcp:
+    { project: my-project, region: us-east1, image: projects/p/global/images/i, secureBoot: false, confidentialVm: SEV_SNP,
+      serviceAccounts: { controlPlane: a@p.iam.gserviceaccount.com, worker: b@p.iam.gserviceaccount.com } }
+nodeGroups:
+  main: { role: control-plane, count: 3, instanceType: n2d-a, diskSize: 11, diskType: pd-ssd, zones: [us-east1-b, us-east1-c] }
+  work: { role: worker, count: 1, instanceType: n2d-b, spot: true, image: own, zones: [us-east1-d], autoscaling: { min: 0, max: 2 } }
+network: { cidr: 10.1.0.0/20, allowedSources: { api: [192.0.2.0/24], ssh: [] }, internalLoadBalancer: true }
+tags: { team: '1', empty: '' }
+debug: true";
+        assert_round_trip(text);
+        assert_round_trip(&text.replace("cidr: 10.1.0.0/20", "existing: { id: shared, subnets: [nodes] }"));
+    }
+}

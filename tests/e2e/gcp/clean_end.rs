@@ -1,0 +1,150 @@
+//! Nothing of the cluster's is left, and nothing of anyone else's is touched.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::google::{Fault, Google};
+use super::site;
+use crate::testbed::{Engine, Inventory, Site, on_both_engines, scenarios};
+
+const REGION: &str = "regions/europe-west1";
+
+/// Kills a creation at its last change, and loses its whole state, as a remote backend may.
+fn kill_and_forget(site: &Site<Google>) {
+    let gate = site.cloud.withhold("/addInstances");
+    let mut run = site.start("create --yes");
+    run.wait_for(&gate);
+    crate::testbed::wait_until("the workers exist", || site.cloud.all("/instances/").len() > 1);
+    run.kill_all();
+    gate.open();
+    for file in ["terraform.tfstate", "terraform.tfstate.backup"] {
+        let _ = fs::remove_file(site.path("cctl-data/cluster").join(file));
+    }
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    a_killed_creation_resumes
+);
+fn a_killed_creation_resumes(engine: Engine) {
+    let site = site(engine);
+    site.edit("worker, count: 1,", "worker, count: 1, zones: [europe-west1-b, europe-west1-c],");
+    scenarios::kill(&site, "create --yes", 6);
+    kill_and_forget(&site);
+    let made = site.inventory();
+
+    scenarios::create(&site);
+
+    assert_eq!(made.since(&site.inventory()), Inventory::default(), "something was made anew");
+    assert_eq!(site.cloud.all("/instanceTemplates/").len(), 1);
+    scenarios::terminate(&site, &Inventory::default());
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    a_killed_creation_is_terminated
+);
+fn a_killed_creation_is_terminated(engine: Engine) {
+    let site = site(engine);
+    scenarios::kill(&site, "create --yes", 14);
+    scenarios::terminate(&site, &Inventory::default());
+    kill_and_forget(&site);
+    scenarios::terminate(&site, &Inventory::default());
+}
+
+/// What the cloud controller makes for one external and one internal Service, and for a node's pods.
+fn add_services(google: &Google, cluster: &str, network: &str, digit: &str) {
+    let (external, internal, id) =
+        (format!("a{}", digit.repeat(31)), format!("aa{}", digit.repeat(30)), digit.repeat(16));
+    let node = format!("projects/dummy-project/zones/europe-west1-b/instances/{cluster}-worker-abcdef-x1y2");
+    let rules = [format!("k8s-fw-{external}"), format!("k8s-fw-{internal}"), format!("k8s-{id}-node-hc")];
+    for name in rules {
+        google
+            .insert("global/firewalls", json!({ "name": name, "network": network, "targetTags": [cluster] }));
+    }
+    let check = google.insert("global/httpHealthChecks", json!({ "name": format!("k8s-{id}-node") }));
+    // Its nodes are gone, so only the firewall rule tells whose it is.
+    let pool =
+        google.insert(&format!("{REGION}/targetPools"), json!({ "name": external, "healthChecks": [check] }));
+    google.insert(&format!("{REGION}/addresses"), json!({ "name": external }));
+    google.insert(&format!("{REGION}/forwardingRules"), json!({ "name": external, "target": pool }));
+
+    let check = google.insert("global/healthChecks", json!({ "name": format!("k8s-{id}-node") }));
+    let group =
+        google.insert("zones/europe-west1-b/instanceGroups", json!({ "name": format!("k8s-ig--{id}") }));
+    let service = json!({ "name": internal, "healthChecks": [check], "backends": [{ "group": group }] });
+    let service = google.insert(&format!("{REGION}/backendServices"), service);
+    google.insert(
+        &format!("{REGION}/forwardingRules"),
+        json!({ "name": internal, "backendService": service, "network": network }),
+    );
+
+    let route = json!({ "name": format!("kubernetes-{digit}"), "description": "k8s-node-route", "network": network, "nextHopInstance": node });
+    google.insert("global/routes", route);
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    an_existing_network_and_its_other_tenants_survive
+);
+fn an_existing_network_and_its_other_tenants_survive(engine: Engine) {
+    let mut site = site(engine);
+    let google = site.cloud.clone();
+    let network = google.insert("global/networks", json!({ "name": "theirs" }));
+    let subnetwork = json!({ "name": "nodes", "network": network, "ipCidrRange": "10.7.0.0/20" });
+    google.insert(&format!("{REGION}/subnetworks"), subnetwork);
+    add_services(&google, "demo-ffffffff", &network, "1");
+    let namesake =
+        json!({ "name": "demo-ffffffff-nat", "description": "cctl:ffffffff google_compute_address.nat:own" });
+    google.insert(&format!("{REGION}/addresses"), namesake);
+    google.insert(
+        "zones/europe-west1-b/disks",
+        json!({ "name": "pvc-1", "labels": { "cctl-uid": "ffffffff" } }),
+    );
+    site.reset_baseline();
+    let before = google.all("projects/");
+    site.edit("    region:", "    confidentialVm: SEV_SNP\n    region:");
+    site.append("network: { existing: { id: theirs, subnets: [nodes] }, internalLoadBalancer: true, allowedSources: { ssh: [] } }");
+
+    let outputs = scenarios::create(&site);
+
+    assert_eq!(outputs.node_cidr.to_string(), "10.7.0.0/20");
+    assert!(
+        google
+            .all(&format!("/addresses/{}", outputs.name))
+            .iter()
+            .all(|address| address["addressType"] == "INTERNAL")
+    );
+    add_services(&google, &outputs.name, &network, "2");
+    let copy = json!({ "name": "a-copy", "description": format!("cctl:{} google_compute_address.endpoint", outputs.uid) });
+    google.insert(&format!("{REGION}/addresses"), copy);
+    google.insert(
+        "zones/europe-west1-b/disks",
+        json!({ "name": "pvc-2", "labels": { "cctl-uid": outputs.uid } }),
+    );
+    google.insert("global/snapshots", json!({ "name": "snapshot-2", "labels": { "cctl-uid": outputs.uid } }));
+
+    site.ok("terminate --yes").says("pvc-2");
+    assert_eq!(site.inventory().count("resource"), 3, "{:#?}", site.inventory());
+    site.ok("terminate --yes --delete-volumes");
+    let mut after = google.all("projects/");
+    after.retain(|resource| resource["name"] != "a-copy");
+    assert_eq!((after, site.inventory().count("resource")), (before, 1));
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
+fn a_services_load_balancer_that_is_slow_to_go_is_waited_for() {
+    let site = site(Engine::Terraform);
+    let name = site.ok("create --yes -o json").json()["outputs"]["name"].as_str().unwrap().to_owned();
+    add_services(&site.cloud, &name, &format!("projects/dummy-project/global/networks/{name}"), "3");
+    let mut refusals = 0..12;
+    site.cloud.set_rule(move |request| {
+        if request.method == "DELETE" && request.path.contains("/targetPools/") && refusals.next().is_some() {
+            return Fault::Answer(400, json!({ "error": { "errors": [{ "reason": "resourceNotReady" }] } }));
+        }
+        Fault::None
+    });
+    scenarios::terminate(&site, &Inventory::default());
+}

@@ -1,0 +1,90 @@
+//! The nodes' service accounts.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use super::google::Google;
+use super::{ACCOUNTS, site};
+use crate::testbed::{Cloud, Engine, Site, on_both_engines, scenarios};
+
+/// A site whose project's policy has bindings of others, one of them to a role that nodes get too.
+fn site_with_policy(engine: Engine) -> Site<Google> {
+    let mut site = site(engine);
+    site.edit(ACCOUNTS, "");
+    let bindings = json!([
+        { "role": "roles/artifactregistry.reader", "members": ["user:a@example.com"] },
+        { "role": "roles/viewer", "members": ["user:b@example.com"], "condition": { "title": "t", "expression": "true" } },
+    ]);
+    let policy = json!({ "policy": { "etag": "AAAA", "bindings": bindings } });
+    site.cloud.post("/manager/v1/projects/dummy-project:setIamPolicy", policy);
+    site.reset_baseline();
+    site
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    nodes_run_as_the_accounts_that_were_made
+);
+fn nodes_run_as_the_accounts_that_were_made(engine: Engine) {
+    let site = site_with_policy(engine);
+    let before = site.cloud.inventory();
+    site.ok("iam create gcp --yes");
+    assert!(site.cloud.all("/keys/").is_empty());
+    let bindings = site.inventory().0["binding"].clone();
+    let of_workers: Vec<_> = bindings.iter().filter(|binding| binding.contains("-w@")).collect();
+    assert!(matches!(of_workers[..], [only] if only.contains("artifactregistry.reader")), "{bindings:?}");
+
+    let made = site.ok("iam create gcp --yes --key-file key.json");
+    made.says("the IAM state");
+    assert_eq!(fs::read_to_string(site.path("key.json")).unwrap(), r#"{"private_key":"dummy-private-key"}"#);
+    assert_eq!(fs::metadata(site.path("key.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    let shown =
+        [made, site.ok("iam show"), site.ok("iam show -o json"), site.ok("iam upgrade check --exit-code")];
+    assert!(shown.iter().all(|outcome| !outcome.text().contains("eyJwcml2")), "{shown:?}");
+
+    // Another workspace names the accounts.
+    let [worker, control_plane] = [0, 1].map(|at| site.cloud.all("/serviceAccounts/")[at]["email"].clone());
+    let other = site.fresh_runner();
+    other.edit(
+        "nodeGroups",
+        &format!("    serviceAccounts: {{ controlPlane: {control_plane}, worker: {worker} }}\nnodeGroups"),
+    );
+    let identities = other.inventory();
+    other.ok("create --yes");
+    site.expect(4, "iam destroy --yes").says("in use by demo-");
+    scenarios::terminate(&other, &identities);
+
+    site.ok("create --yes");
+    let accounts: Vec<_> = site
+        .cloud
+        .all("/instances/")
+        .iter()
+        .map(|node| node["serviceAccounts"][0]["email"].clone())
+        .collect();
+    assert_eq!(accounts, [control_plane, worker]);
+    site.ok("terminate --yes");
+    site.ok("iam destroy --yes");
+    assert_eq!(site.cloud.inventory(), before);
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    killed_identities_resume_and_leave_no_binding
+);
+fn killed_identities_resume_and_leave_no_binding(engine: Engine) {
+    let site = site_with_policy(engine);
+    let before = site.cloud.inventory();
+    scenarios::kill(&site, "iam create gcp --yes", 2);
+
+    let gate = site.cloud.withhold("projects/dummy-project:setIamPolicy");
+    let mut resumed = site.start("iam create gcp --yes");
+    resumed.wait_for(&gate);
+    resumed.kill_all();
+    gate.open();
+    assert_eq!((site.cloud.all("/serviceAccounts/").len(), site.cloud.all("/roles/").len()), (2, 1));
+
+    site.ok("iam destroy --yes").says("role binding");
+    assert_eq!(site.cloud.inventory(), before);
+}

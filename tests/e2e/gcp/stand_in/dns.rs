@@ -1,0 +1,47 @@
+//! Cloud DNS.
+
+use serde_json::{Value, json};
+
+use super::{Answer, Call, Project, Refusal, items, split, text};
+
+impl Project {
+    pub(super) fn dns(&mut self, call: &Call) -> Answer {
+        let (path, zone) = (call.path, call.path.split('/').take(4).collect::<Vec<_>>().join("/"));
+        let record = |set: &Value| format!("{zone}/rrsets/{}/{}", text(&set["name"]), text(&set["type"]));
+        let records = self.resources.iter().filter(|(own, _)| own.starts_with(&format!("{zone}/")));
+        let mut records: Vec<_> = records.map(|(_, set)| set.clone()).collect();
+        match (call.method, &path.split('/').collect::<Vec<_>>()[3..]) {
+            ("POST", []) => {
+                let path = format!("{path}/{}", text(&call.body["name"]));
+                self.add(&path, call.body.clone())?;
+                let id = self.next().to_string();
+                self.patch(&path, &json!({ "id": id }))
+            }
+            ("GET", []) => Ok(call.page("managedZones", self.children(path))),
+            ("GET", [_] | [_, "rrsets", _, _]) => self.get(path),
+            ("PUT" | "PATCH", [_]) => self.patch(path, &call.body),
+            ("DELETE", [_]) if !records.is_empty() => {
+                Err(Refusal(400, "containerNotEmpty", format!("'{}' is not empty", split(path).1)))
+            }
+            ("DELETE", _) => self.get(path).inspect(|_| drop(self.resources.remove(path))),
+            ("GET", [_, "rrsets"]) => {
+                let asked =
+                    |set: &Value, field| call.query.get(field).is_none_or(|value| set[field] == **value);
+                records.retain(|set| asked(set, "name") && asked(set, "type"));
+                self.get(&zone).map(|_| call.page("rrsets", records))
+            }
+            ("POST", [_, "changes"]) => {
+                self.get(&zone)?;
+                for set in items(&call.body["deletions"]) {
+                    self.resources.remove(&record(set));
+                }
+                for set in items(&call.body["additions"]) {
+                    self.add(&record(set), set.clone())?;
+                }
+                Ok(json!({ "id": "1", "status": "pending" }))
+            }
+            ("GET", [_, "changes", _]) => Ok(json!({ "id": "1", "status": "done" })),
+            _ => Err(call.unknown()),
+        }
+    }
+}

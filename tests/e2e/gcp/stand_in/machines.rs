@@ -1,0 +1,111 @@
+//! What is particular to machines: the catalogue, boot disks, and the instances of managed groups.
+
+use serde_json::{Value, json};
+
+use super::compute::link;
+use super::{Answer, Call, Project, REGION, Refusal, items, not_found, relative, split, text};
+
+/// Each machine type, with the letters of the zones that have it.
+const TYPES: [(&str, &str); 4] = [
+    ("n2d-standard-2", "bcd"),
+    ("n2d-standard-4", "bcd"),
+    ("e2-standard-2", "bcd"),
+    ("t2a-standard-2", "cd"),
+];
+
+pub(super) fn catalogue(call: &Call) -> Option<Answer> {
+    let zone = |letter| link(&format!("projects/{}/zones/{REGION}-{letter}", super::PROJECT));
+    let described = match call.path.split('/').collect::<Vec<_>>()[1..] {
+        [project] => Some(json!({ "name": project })),
+        [_, "regions", name] => {
+            (name == REGION).then(|| json!({ "name": name, "zones": (['d', 'b', 'c'].map(zone)) }))
+        }
+        [_, "zones", name] => {
+            Some(json!({ "name": name, "region": link(&format!("projects/p/regions/{REGION}")) }))
+        }
+        [_, "zones", zone, "machineTypes", name] => {
+            let is_there =
+                |(known, zones): &(&str, &str)| *known == name && zones.contains(&zone[zone.len() - 1..]);
+            let architecture = if name.starts_with("t2a") { "ARM64" } else { "X86_64" };
+            TYPES.iter().any(is_there).then(|| json!({ "name": name, "architecture": architecture }))
+        }
+        ["ubuntu-os-cloud", "global", "images", .., name] => {
+            let name = name
+                .strip_prefix("ubuntu-2404-lts-")
+                .map_or(name.to_owned(), |processor| format!("ubuntu-2404-noble-{processor}-v20260101"));
+            let features =
+                ["UEFI_COMPATIBLE", "SEV_CAPABLE", "SEV_SNP_CAPABLE"].map(|name| json!({ "type": name }));
+            name.starts_with("ubuntu-2404-noble-").then(|| {
+                json!({
+                    "name": name, "diskSizeGb": "10", "guestOsFeatures": features,
+                    "architecture": if name.contains("arm64") { "ARM64" } else { "X86_64" },
+                    "selfLink": link(&format!("projects/ubuntu-os-cloud/global/images/{name}")),
+                })
+            })
+        }
+        _ => return None,
+    };
+    Some(described.ok_or_else(|| not_found(call.path)))
+}
+
+impl Project {
+    pub(super) fn start_machines(&mut self, path: &str) -> Result<(), Refusal> {
+        let (mut resource, (collection, name)) = (self.get(path)?, split(path));
+        let (scope, kind) = split(collection);
+        if kind == "instances" {
+            let (disks, wanted) = (format!("{scope}/disks"), &resource["disks"][0]["initializeParams"]);
+            let disk = json!({
+                "name": name, "users": [link(path)], "sourceImage": wanted["sourceImage"], "labels": wanted["labels"],
+                "sizeGb": wanted["diskSizeGb"],
+                "type": link(&format!("{scope}/diskTypes/{}", split(text(&wanted["diskType"])).1)),
+            });
+            self.insert(&disks, disk)?;
+            let source = link(&format!("{disks}/{name}"));
+            resource["disks"] =
+                json!([{ "boot": true, "autoDelete": true, "mode": "READ_WRITE", "source": source }]);
+            resource["status"] = "RUNNING".into();
+            resource["metadata"]["fingerprint"] = "AAAA".into();
+        } else if kind == "instanceGroupManagers" {
+            resource["instanceGroup"] = link(&format!("{scope}/instanceGroups/{name}")).into();
+            resource["status"] = json!({
+                "isStable": true, "versionTarget": { "isReached": true }, "allInstancesConfig": { "effective": true },
+                "stateful": { "perInstanceConfigs": {} },
+            });
+        }
+        self.patch(path, &resource).map(|_| self.fill_group(path))
+    }
+
+    /// Starts or ends instances until a managed group has its size.
+    pub(super) fn fill_group(&mut self, path: &str) {
+        let group = self.resources[path].clone();
+        let Some(size) = group["targetSize"].as_u64() else { return };
+        let running = self.instances_of(path);
+        running.iter().skip(size as usize).for_each(|instance| self.delete(instance).unwrap());
+        let template = relative(text(&group["versions"][0]["instanceTemplate"])).split('?').next().unwrap();
+        for index in running.len()..size as usize {
+            let spread = items(&group["distributionPolicy"]["zones"]).iter().cycle().nth(index);
+            let zone = split(text(spread.map_or(&group["zone"], |zone| &zone["zone"]))).1;
+            let mut instance = self.resources[template]["properties"].clone();
+            instance["name"] = format!("{}-{:04}", text(&group["baseInstanceName"]), self.next()).into();
+            instance["metadata"]["createdBy"] = path.into();
+            let project = path.split('/').nth(1).unwrap();
+            self.insert(&format!("projects/{project}/zones/{zone}/instances"), instance).unwrap();
+        }
+    }
+
+    pub(super) fn end_machines(&mut self, path: &str) {
+        self.instances_of(path).iter().for_each(|instance| self.delete(instance).unwrap());
+        if path.contains("/instances/") {
+            self.resources.remove(&path.replace("/instances/", "/disks/"));
+        }
+    }
+
+    fn instances_of(&self, group: &str) -> Vec<String> {
+        let is_member = |resource: &Value| resource["metadata"]["createdBy"] == group;
+        self.resources
+            .iter()
+            .filter(|(_, resource)| is_member(resource))
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! A store-and-echo stand-in for one project of Google Cloud. No emulator exists.
+//!
+//! Of the cloud's rules it knows these: names are valid and unique, what a resource refers to exists
+//! and cannot be deleted, changes are operations, lists have pages, and policies have etags.
+
+mod compute;
+mod dns;
+mod iam;
+mod machines;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+pub const PROJECT: &str = "dummy-project";
+pub const REGION: &str = "europe-west1";
+
+/// Small, so that every list of a cluster's resources has several pages.
+const PAGE: usize = 4;
+
+type Answer = Result<Value, Refusal>;
+
+#[derive(Debug)]
+pub struct Refusal(u16, &'static str, String);
+
+struct Call<'a> {
+    method: &'a str,
+    /// From `projects/` on.
+    path: &'a str,
+    query: BTreeMap<String, String>,
+    body: Value,
+}
+
+#[derive(Default)]
+pub struct Project {
+    /// By their paths.
+    pub resources: BTreeMap<String, Value>,
+    /// Pairs of an unmanaged group and an instance.
+    members: BTreeSet<(String, String)>,
+    operations: BTreeMap<String, Value>,
+    pub policies: BTreeMap<String, Value>,
+    serial: u64,
+}
+
+impl Project {
+    pub fn answer(&mut self, method: &str, url: &str, body: &[u8]) -> (u16, Value) {
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let path = path.replace("%40", "@");
+        let call = Call {
+            method,
+            path: relative(&path),
+            query: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
+            body: serde_json::from_slice(body).unwrap_or_default(),
+        };
+        let project = call.path.split(['/', ':']).nth(1).unwrap_or_default();
+        let answer = match path.split('/').nth(1).unwrap_or_default() {
+            _ if !project.starts_with(PROJECT) && !["-", "ubuntu-os-cloud"].contains(&project) => {
+                Err(Refusal(403, "forbidden", format!("Permission denied on project {project}")))
+            }
+            "compute" => self.compute(&call),
+            "dns" => self.dns(&call),
+            _ => self.iam(&call),
+        };
+        answer.map_or_else(|refusal| (refusal.0, json!({ "error": refusal.to_json() })), |value| (200, value))
+    }
+
+    fn next(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn get(&self, path: &str) -> Answer {
+        self.resources.get(path).cloned().ok_or_else(|| not_found(path))
+    }
+
+    fn add(&mut self, path: &str, resource: Value) -> Answer {
+        if self.resources.contains_key(path) {
+            return Err(Refusal(409, "alreadyExists", format!("The resource '{path}' already exists")));
+        }
+        self.resources.insert(path.to_owned(), resource.clone());
+        Ok(resource)
+    }
+
+    fn patch(&mut self, path: &str, changes: &Value) -> Answer {
+        let resource = self.resources.get_mut(path).ok_or_else(|| not_found(path))?;
+        for (name, value) in changes.as_object().into_iter().flatten() {
+            resource[name] = value.clone();
+        }
+        Ok(resource.clone())
+    }
+
+    fn children(&self, collection: &str) -> Vec<Value> {
+        let inside = self.resources.iter().filter(|(path, _)| split(path).0 == collection);
+        inside.map(|(_, resource)| resource.clone()).collect()
+    }
+}
+
+impl Refusal {
+    fn to_json(&self) -> Value {
+        let Self(code, reason, message) = self;
+        json!({ "code": code, "message": message, "errors": [{ "reason": reason, "message": message }] })
+    }
+}
+
+impl Call<'_> {
+    fn page(&self, field: &str, all: Vec<Value>) -> Value {
+        let start = self.query.get("pageToken").and_then(|token| token.parse().ok()).unwrap_or(0);
+        let mut page = json!({ field: all.iter().skip(start).take(PAGE).collect::<Vec<_>>() });
+        if start + PAGE < all.len() {
+            page["nextPageToken"] = (start + PAGE).to_string().into();
+        }
+        page
+    }
+
+    fn unknown(&self) -> Refusal {
+        Refusal(400, "badRequest", format!("the stand-in does not know {} {}", self.method, self.path))
+    }
+}
+
+fn not_found(path: &str) -> Refusal {
+    Refusal(404, "notFound", format!("The resource '{path}' was not found"))
+}
+
+fn relative(link: &str) -> &str {
+    link.find("projects/").map_or(link, |start| &link[start..])
+}
+
+/// A path's collection and name.
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
