@@ -46,7 +46,7 @@ resource "google_compute_instance" "control_plane" {
   }
 
   shielded_instance_config {
-    enable_secure_boot          = var.secure_boot
+    enable_secure_boot          = local.node_groups[each.value.group].secure_boot
     enable_vtpm                 = true
     enable_integrity_monitoring = true
   }

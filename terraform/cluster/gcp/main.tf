@@ -19,9 +19,13 @@ locals {
   # Later series take only Hyperdisk. Google's own default for some of these is too slow for etcd.
   persistent_disk_series = ["a2", "a3", "c2", "c2d", "c3", "c3d", "custom", "e2", "f1", "g1", "g2", "h3", "m1", "m2", "m3", "n1", "n2", "n2d", "t2a", "t2d", "z3"]
 
+  # Some distributions' arm64 images do not start with secure boot.
+  arm_series = ["c4a", "n4a", "t2a"]
+
   node_groups = {
     for key, group in var.node_groups : key => merge(group, {
-      zones = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
+      zones       = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
+      secure_boot = coalesce(var.secure_boot, !contains(local.arm_series, split("-", group.instance_type)[0]))
       disk_type = coalesce(
         group.disk_type,
         contains(local.persistent_disk_series, split("-", group.instance_type)[0]) ? "pd-balanced" : "hyperdisk-balanced",

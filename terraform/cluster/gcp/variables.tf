@@ -69,9 +69,9 @@ variable "service_account_worker_nodes" {
 }
 
 variable "secure_boot" {
-  description = "Whether nodes boot only a signed kernel. They always have a virtual TPM and integrity monitoring."
+  description = "Whether nodes boot only a signed kernel. If null, all but arm64 nodes do."
   type        = bool
-  default     = true
+  default     = null
 }
 
 variable "cc_technology" {

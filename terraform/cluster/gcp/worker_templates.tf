@@ -27,7 +27,7 @@ resource "google_compute_instance_template" "workers" {
   }
 
   shielded_instance_config {
-    enable_secure_boot          = var.secure_boot
+    enable_secure_boot          = local.node_groups[each.key].secure_boot
     enable_vtpm                 = true
     enable_integrity_monitoring = true
   }

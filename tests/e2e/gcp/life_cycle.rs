@@ -70,7 +70,8 @@ fn nodes_are_replaced_only_with_leave(engine: Engine) {
 
     let auto = format!("zones/europe-west1-b/instanceGroupManagers/{}", outputs.worker_groups["auto"]);
     site.cloud.post(&format!("/compute/v1/projects/dummy-project/{auto}/resize?size=4"), json!({}));
-    let shown = scenarios::change(&site, "n2d-standard-2", "n2d-standard-4");
+    site.append("network: { cidr: 10.0.0.0/15 }");
+    let shown = scenarios::change(&site, "n2d-standard-2", "n2d-standard-4, diskSize: 40");
     assert!(shown.contains("stops and starts the node"), "{shown}");
     assert_eq!(site.cloud.all(&auto)[0]["targetSize"], 4);
 
@@ -88,7 +89,7 @@ fn nodes_are_replaced_only_with_leave(engine: Engine) {
         json!([outputs.control_plane_nodes["main-0"].address])
     );
 
-    site.append("network: { internalLoadBalancer: true }");
+    site.edit("cidr:", "internalLoadBalancer: true, cidr:");
     site.expect(4, "upgrade apply --yes").says("the API's endpoint");
     site.ok("upgrade apply --yes --allow-destroy google_compute_address.endpoint");
     scenarios::leave(&site, &Inventory::default());

@@ -14,7 +14,7 @@ pub struct Gcp {
     pub image: Option<String>,
     /// Existing service accounts, in place of those that `cctl iam create` makes.
     pub service_accounts: Option<ServiceAccounts>,
-    /// Whether nodes boot only a signed kernel. They do by default.
+    /// Whether nodes boot only a signed kernel. By default, all but arm64 nodes do.
     pub secure_boot: Option<bool>,
     /// Makes every node a Confidential VM, which few machine types and zones have.
     pub confidential_vm: Option<Confidential>,

@@ -133,6 +133,11 @@ run "spot_arm_and_autoscaled_groups" {
   }
 
   assert {
+    condition     = [for key in ["arm", "auto"] : google_compute_instance_template.workers[key].shielded_instance_config[0].enable_secure_boot] == [false, true]
+    error_message = "The wrong group has secure boot."
+  }
+
+  assert {
     condition     = google_compute_instance_template.workers["arm"].disk[0].source_image == "projects/images/global/images/arm"
     error_message = "A group's own image is not used."
   }
