@@ -1,7 +1,10 @@
 locals {
   own_network = toset(var.existing_network == null ? ["own"] : [])
 
-  network    = var.existing_network == null ? google_compute_network.this["own"].id : "projects/${var.project}/global/networks/${basename(var.existing_network.id)}"
+  # That of a Shared VPC is another one.
+  network_project = try(regex("projects/([^/]+)/", var.existing_network.id)[0], var.project)
+
+  network    = var.existing_network == null ? google_compute_network.this["own"].id : "projects/${local.network_project}/global/networks/${basename(var.existing_network.id)}"
   subnetwork = var.existing_network == null ? google_compute_subnetwork.nodes["own"].id : data.google_compute_subnetwork.existing[0].id
   node_cidr  = var.existing_network == null ? var.cidr : data.google_compute_subnetwork.existing[0].ip_cidr_range
 }
@@ -9,7 +12,8 @@ locals {
 data "google_compute_subnetwork" "existing" {
   count = var.existing_network == null ? 0 : 1
 
-  name = basename(var.existing_network.subnets[0])
+  project = local.network_project
+  name    = basename(var.existing_network.subnets[0])
 
   lifecycle {
     precondition {
@@ -19,10 +23,10 @@ data "google_compute_subnetwork" "existing" {
 
     precondition {
       condition = alltrue([
-        for id in concat([var.existing_network.id], var.existing_network.subnets) :
-        !strcontains(id, "/") || strcontains(id, "projects/${var.project}/")
+        for id in var.existing_network.subnets :
+        !strcontains(id, "/") || strcontains(id, "projects/${local.network_project}/regions/${var.region}/")
       ])
-      error_message = "The existing network must be in the cluster's project: a Shared VPC is not supported."
+      error_message = "The subnet must be in the network's project and the cluster's region."
     }
 
     postcondition {

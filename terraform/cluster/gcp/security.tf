@@ -30,6 +30,7 @@ resource "google_compute_firewall" "control_plane" {
 
   name          = "${local.name}-${each.key}"
   description   = "${local.mark} google_compute_firewall.control_plane:${each.key}"
+  project       = local.network_project
   network       = local.network
   priority      = 900
   target_tags   = [local.network_tags.control_plane]
@@ -45,6 +46,7 @@ resource "google_compute_firewall" "control_plane" {
 resource "google_compute_firewall" "closed" {
   name          = "${local.name}-closed"
   description   = "${local.mark} google_compute_firewall.closed"
+  project       = local.network_project
   network       = local.network
   priority      = 910
   target_tags   = [local.network_tags.control_plane]
@@ -60,6 +62,7 @@ resource "google_compute_firewall" "closed" {
 resource "google_compute_firewall" "cluster" {
   name          = "${local.name}-cluster"
   description   = "${local.mark} google_compute_firewall.cluster"
+  project       = local.network_project
   network       = local.network
   priority      = 920
   target_tags   = [local.network_tags.node]

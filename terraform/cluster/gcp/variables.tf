@@ -26,7 +26,7 @@ variable "node_groups" {
 }
 
 variable "cidr" {
-  description = "The IPv4 range of the nodes' subnetwork. An existing network has its own."
+  description = "The IPv4 range of the nodes' subnetwork. It can only grow: a successor would need the subnetwork's name."
   type        = string
   default     = "10.0.0.0/16"
 }

@@ -15,8 +15,8 @@ resource "google_compute_instance_group_manager" "workers" {
   # Null leaves the live size alone.
   target_size = try(local.node_groups[each.key].autoscaling.started, false) ? null : local.node_groups[each.key].initial_count
 
-  # An autoscaled group may never be at rest.
-  wait_for_instances = local.node_groups[each.key].autoscaling == null
+  # An autoscaled group may never be at rest, and spot capacity may never come.
+  wait_for_instances = local.node_groups[each.key].autoscaling == null && !local.node_groups[each.key].spot
 
   version {
     instance_template = google_compute_instance_template.workers[each.key].self_link
@@ -45,7 +45,7 @@ resource "google_compute_region_instance_group_manager" "workers" {
   base_instance_name        = each.value.name
   distribution_policy_zones = local.node_groups[each.key].zones
   target_size               = local.node_groups[each.key].initial_count
-  wait_for_instances        = true
+  wait_for_instances        = !local.node_groups[each.key].spot
 
   version {
     instance_template = google_compute_instance_template.workers[each.key].self_link

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::google::{Fault, Google};
 use super::site;
+use super::stand_in::{HOST, PROJECT};
 use crate::testbed::{Engine, Inventory, Site, on_both_engines, scenarios};
 
 const REGION: &str = "regions/europe-west1";
@@ -60,8 +61,11 @@ fn add_services(google: &Google, cluster: &str, network: &str, digit: &str) {
     let node = format!("projects/dummy-project/zones/europe-west1-b/instances/{cluster}-worker-abcdef-x1y2");
     let rules = [format!("k8s-fw-{external}"), format!("k8s-fw-{internal}"), format!("k8s-{id}-node-hc")];
     for name in rules {
-        google
-            .insert("global/firewalls", json!({ "name": name, "network": network, "targetTags": [cluster] }));
+        google.insert_in(
+            network.split('/').nth(1).unwrap(),
+            "global/firewalls",
+            json!({ "name": name, "network": network, "targetTags": [cluster] }),
+        );
     }
     let check = google.insert("global/httpHealthChecks", json!({ "name": format!("k8s-{id}-node") }));
     // Its nodes are gone, so only the firewall rule tells whose it is.
@@ -84,16 +88,24 @@ fn add_services(google: &Google, cluster: &str, network: &str, digit: &str) {
     google.insert("global/routes", route);
 }
 
-on_both_engines!(
-    #[ignore = "slow: tests/run.sh --target gcp"]
-    an_existing_network_and_its_other_tenants_survive
-);
-fn an_existing_network_and_its_other_tenants_survive(engine: Engine) {
+#[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
+fn an_existing_network_survives() {
+    network_and_other_tenants_survive(Engine::Terraform, PROJECT, "theirs");
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
+fn a_shared_vpc_survives() {
+    network_and_other_tenants_survive(Engine::Tofu, HOST, &format!("projects/{HOST}/global/networks/theirs"));
+}
+
+fn network_and_other_tenants_survive(engine: Engine, owner: &str, id: &str) {
     let mut site = site(engine);
     let google = site.cloud.clone();
-    let network = google.insert("global/networks", json!({ "name": "theirs" }));
+    let network = google.insert_in(owner, "global/networks", json!({ "name": "theirs" }));
     let subnetwork = json!({ "name": "nodes", "network": network, "ipCidrRange": "10.7.0.0/20" });
-    google.insert(&format!("{REGION}/subnetworks"), subnetwork);
+    google.insert_in(owner, &format!("{REGION}/subnetworks"), subnetwork);
     add_services(&google, "demo-ffffffff", &network, "1");
     let namesake =
         json!({ "name": "demo-ffffffff-nat", "description": "cctl:ffffffff google_compute_address.nat:own" });
@@ -105,7 +117,8 @@ fn an_existing_network_and_its_other_tenants_survive(engine: Engine) {
     site.reset_baseline();
     let before = google.all("projects/");
     site.edit("    region:", "    confidentialVm: SEV_SNP\n    region:");
-    site.append("network: { existing: { id: theirs, subnets: [nodes] }, internalLoadBalancer: true, allowedSources: { ssh: [] } }");
+    site.append(&format!("network:\n  existing: {{ id: {id}, subnets: [nodes] }}"));
+    site.append("  internalLoadBalancer: true\n  allowedSources: { ssh: [] }");
 
     let outputs = scenarios::create(&site);
 
@@ -126,11 +139,11 @@ fn an_existing_network_and_its_other_tenants_survive(engine: Engine) {
     google.insert("global/snapshots", json!({ "name": "snapshot-2", "labels": { "cctl-uid": outputs.uid } }));
 
     site.ok("terminate --yes").says("pvc-2");
-    assert_eq!(site.inventory().count("resource"), 3, "{:#?}", site.inventory());
+    assert_eq!(site.inventory().0["resource"].len(), 3, "{:#?}", site.inventory());
     site.ok("terminate --yes --delete-volumes");
     let mut after = google.all("projects/");
     after.retain(|resource| resource["name"] != "a-copy");
-    assert_eq!((after, site.inventory().count("resource")), (before, 1));
+    assert_eq!((after, site.inventory().0["resource"].len()), (before, 1));
 }
 
 #[test]

@@ -77,7 +77,12 @@ impl Google {
     /// Makes a resource of Compute Engine, and returns its path.
     #[track_caller]
     pub fn insert(&self, collection: &str, resource: Value) -> String {
-        let path = format!("projects/{PROJECT}/{collection}");
+        self.insert_in(PROJECT, collection, resource)
+    }
+
+    #[track_caller]
+    pub fn insert_in(&self, project: &str, collection: &str, resource: Value) -> String {
+        let path = format!("projects/{project}/{collection}");
         let made = format!("{path}/{}", resource["name"].as_str().unwrap());
         self.post(&format!("/compute/v1/{path}"), resource);
         made
@@ -143,9 +148,9 @@ impl Cloud for Google {
         let listed = |value: &Value| value.as_array().cloned().unwrap_or_default();
         let bindings =
             project.policies.values().flat_map(|policy| listed(&policy["bindings"])).flat_map(|binding| {
-                listed(&binding["members"])
-                    .into_iter()
-                    .map(move |member| format!("{member} {} {}", binding["role"], binding["condition"]))
+                listed(&binding["members"]).into_iter().map(move |member| {
+                    format!("{member} {} {}", binding["role"], binding["condition"]["expression"])
+                })
             });
         Inventory([("resource", resources.collect()), ("binding", bindings.collect())].into())
             .since(&Inventory::default())

@@ -149,6 +149,11 @@ fn what_the_region_cannot_run_is_refused_before_anything_is_made() {
         ("n2d-standard-2", "n9-standard-2", "has no machine type n9-standard-2"),
         ("n2d-standard-2", "t2a-standard-2, zones: [europe-west1-b]", "[europe-west1-c, europe-west1-d]"),
         ("count: 1", "count: 1, image: none", "there is no image projects/dummy-project/global/images/none"),
+        (
+            "nodeGroups",
+            "network: { existing: { id: projects/a/global/networks/b, subnets: [c] } }\nnodeGroups",
+            "does not share",
+        ),
         ("count: 1", "count: 1, image: bios", "lacks the feature UEFI_COMPATIBLE"),
         ("count: 1", "count: 1, image: big", "diskSize` to at least 50"),
         (

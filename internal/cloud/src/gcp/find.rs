@@ -7,15 +7,17 @@ use serde_json::{Value, json};
 use super::api::{Api, COMPUTE, DNS, items, last, relative, text};
 use super::kind::{self, Kind, path};
 use super::kubernetes::Services;
+use super::lookup;
 use super::mark::{self, LABEL, Mark};
-use crate::{Found, Identity, Removal, Result};
+use crate::{Error, Found, Identity, Removal, Result};
 
 pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
     let mark = Mark::new(identity);
     let lists = try_join_all(kind::ALL.iter().map(|kind| kind.list(api, Some(&mark)))).await?;
     let of_kinds = kind::ALL.iter().zip(lists);
-    let all: Vec<_> =
+    let mut all: Vec<_> =
         of_kinds.flat_map(|(kind, list)| list.into_iter().map(|resource| (*kind, resource))).collect();
+    all.extend(host_rules(api).await?.into_iter().map(|rule| (kind::FIREWALL, rule)));
     let services = Services::of(&mark, &all);
     let own = |wanted: Kind| -> Vec<&Value> {
         all.iter()
@@ -110,6 +112,16 @@ async fn memberships(api: &Api, group: &Value, nodes: Vec<&Value>) -> Result<Vec
         Some(Found { kind: kind::MEMBERSHIP, id, adoption: Some(import), removal: Removal::Indirect })
     };
     Ok(nodes.into_iter().filter(is_member).filter_map(membership).collect())
+}
+
+/// The firewall rules of a Shared VPC, which are in its own project.
+async fn host_rules(api: &Api) -> Result<Vec<Value>> {
+    let Some(host) = lookup::host_project(api).await? else { return Ok(Vec::new()) };
+    match api.list(COMPUTE, &format!("projects/{host}/global/firewalls"), "items").await {
+        // A cluster with a network of its own needs no rights there.
+        Err(Error::Call { reason, passing: false, .. }) if reason.starts_with("HTTP 403") => Ok(Vec::new()),
+        listed => listed,
+    }
 }
 
 async fn dns(api: &Api, mark: &Mark) -> Result<Vec<Found>> {

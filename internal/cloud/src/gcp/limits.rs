@@ -145,22 +145,22 @@ fn check_group(config: &Config, key: &str, group: &NodeGroup, flaws: &mut Flaws)
 
 fn check_existing(config: &Config, existing: &ExistingNetwork, flaws: &mut Flaws) {
     let gcp = settings(config);
+    let owner = network_project(existing, &gcp.project);
     let is_in = |id: &str, collection: &str| {
         is_name(id)
-            || (is_name(last(id))
-                && relative(id) == format!("projects/{}/{collection}/{}", gcp.project, last(id)))
+            || (is_name(last(id)) && relative(id) == format!("projects/{owner}/{collection}/{}", last(id)))
     };
     flaws.require(
-        is_in(&existing.id, "global/networks"),
+        is_name(owner) && is_in(&existing.id, "global/networks"),
         &["network", "existing", "id"],
-        "this is not a network of the cluster's project",
-        "use the network's name. A Shared VPC of another project is not supported",
+        "this names no network",
+        "use the network's name, or projects/HOST/global/networks/NAME for a Shared VPC",
     );
     let subnetworks = format!("regions/{}/subnetworks", gcp.region);
     flaws.require(
         matches!(existing.subnets.as_slice(), [only] if is_in(only, &subnetworks)),
         &["network", "existing", "subnets"],
-        "this is not one subnetwork of the cluster's project and region",
+        "this is not one subnetwork of the network's project and the cluster's region",
         "list exactly one name: a subnetwork spans all zones",
     );
 }
@@ -212,6 +212,11 @@ pub(super) fn image_path(image: &str, project: &str) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// That of a Shared VPC is not the cluster's.
+pub(super) fn network_project<'a>(existing: &'a ExistingNetwork, own: &'a str) -> &'a str {
+    relative(&existing.id).strip_prefix("projects/").and_then(|rest| rest.split('/').next()).unwrap_or(own)
 }
 
 pub(super) fn series(machine_type: &str) -> &str {
@@ -271,7 +276,8 @@ tags: { team: grüße_1 }
             ("count: 1", "count: 1, diskSize: 9", "this small"),
             ("[us-east1-b]", "[us-east10-b]", "not a zone of us-east1"),
             ("[us-east1-c]", "[us-east1-c, us-east1-d]", "spans zones"),
-            ("projects/my-project", "projects/host-project", "not a network of the cluster's project"),
+            ("global/networks", "networks", "names no network"),
+            ("[s]", "[projects/other/regions/us-east1/subnetworks/s]", "not one subnetwork"),
             ("[s]", "[s, t]", "not one subnetwork"),
             ("[s]", "[s], publicSubnets: [t]", "cannot honour"),
             ("team", "cctl-uid", "reserved"),

@@ -47,10 +47,18 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
 
     let mut survey = Survey::new(config, images);
     if let Some(existing) = &config.network.existing {
-        let name = last(&existing.subnets[0]);
-        survey.cidr = existing_range(api, last(&existing.id), name).await?;
+        let (owner, name) = (limits::network_project(existing, &api.project), last(&existing.subnets[0]));
+        if owner != api.project && host_project(api).await?.as_deref() != Some(owner) {
+            let message = format!("{owner} does not share its networks with {}", api.project);
+            return Err(Error::unfit(
+                message,
+                "attach the project to that Shared VPC, or correct `network.existing.id`",
+            ));
+        }
+        let path = format!("projects/{owner}/regions/{}/subnetworks/{name}", api.region);
+        survey.cidr = existing_range(api, last(&existing.id), &path).await?;
         check_existing_range(config, &format!("the subnetwork {name}"), survey.cidr)?;
-        survey.facts.insert(SUBNETWORK.into(), name.into());
+        survey.facts.insert(SUBNETWORK.into(), path);
     }
     pinned.map_or(Ok(()), |pinned| check_stays(&survey, pinned))?;
 
@@ -84,6 +92,12 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
         }
     }
     Ok(pins)
+}
+
+/// The project whose Shared VPC this one may use.
+pub(super) async fn host_project(api: &Api) -> Result<Option<String>> {
+    let host = api.get(COMPUTE, &api.path("getXpnHost")).await?.unwrap_or_default();
+    Ok(host["name"].as_str().map(str::to_owned))
 }
 
 pub(super) fn worker_zones(pins: &Pins, group: &str) -> Option<Vec<String>> {
@@ -160,16 +174,14 @@ fn check_image(config: &Config, group: &str, image: &Image) -> Result<()> {
     Ok(())
 }
 
-async fn existing_range(api: &Api, network: &str, name: &str) -> Result<Ipv4Net> {
+async fn existing_range(api: &Api, network: &str, path: &str) -> Result<Ipv4Net> {
     let unfit = |problem: &str| {
         Error::unfit(
-            format!("the subnetwork {name} {problem}"),
+            format!("the subnetwork {path} {problem}"),
             "correct `network.existing`: `gcloud compute networks subnets list` shows the choices",
         )
     };
-    let path = api.path(&format!("regions/{}/subnetworks/{name}", api.region));
-    let described =
-        api.get(COMPUTE, &path).await?.ok_or_else(|| unfit(&format!("does not exist in {}", api.region)))?;
+    let described = api.get(COMPUTE, path).await?.ok_or_else(|| unfit("does not exist"))?;
     if last(text(&described["network"])) != network {
         return Err(unfit(&format!("is not in the network {network}")));
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call, PROJECT, Project, Refusal, items, machines, relative, split, text};
+use super::{Answer, Call, HOST, PROJECT, Project, Refusal, items, machines, relative, split, text};
 
 /// Fields whose references neither must exist nor keep anything from being deleted.
 const LOOSE: [&str; 7] =
@@ -16,6 +16,10 @@ impl Project {
     pub(super) fn compute(&mut self, call: &Call) -> Answer {
         if let Some(answer) = machines::catalogue(call) {
             return answer;
+        }
+        if call.path.ends_with("/getXpnHost") {
+            let is_shared = self.resources.keys().any(|path| path.contains(HOST));
+            return Ok(if is_shared { json!({ "name": HOST }) } else { json!({}) });
         }
         let (path, (parent, last)) = (call.path, split(call.path));
         // A collection has one segment more than `projects/P/global` or `projects/P/zones/Z`.

@@ -13,6 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 pub const PROJECT: &str = "dummy-project";
+/// It shares its networks with the other, once it has one.
+pub const HOST: &str = "dummy-project-host";
 pub const REGION: &str = "europe-west1";
 
 /// Small, so that every list of a cluster's resources has several pages.

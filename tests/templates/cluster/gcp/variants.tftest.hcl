@@ -188,7 +188,10 @@ run "shared_vpc" {
     existing_network = { id = "projects/host/global/networks/shared", subnets = ["theirs"] }
   }
 
-  expect_failures = [data.google_compute_subnetwork.existing]
+  assert {
+    condition     = alltrue([for rule in concat(values(google_compute_firewall.control_plane), [google_compute_firewall.closed, google_compute_firewall.cluster]) : rule.project == "host"])
+    error_message = "A firewall rule is not in the network's project."
+  }
 }
 
 run "spot_control_plane" {
