@@ -60,10 +60,9 @@ resource "google_compute_instance" "control_plane" {
     }
   }
 
-  # Most Confidential VMs cannot be moved to another host while they run.
   scheduling {
     automatic_restart   = true
-    on_host_maintenance = var.cc_technology == null ? null : "TERMINATE"
+    on_host_maintenance = local.node_groups[each.value.group].on_host_maintenance
   }
 
   dynamic "service_account" {

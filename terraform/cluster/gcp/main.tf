@@ -22,10 +22,14 @@ locals {
   # Some distributions' arm64 images do not start with secure boot.
   arm_series = ["c4a", "n4a", "t2a"]
 
+  # Google cannot move these to another host while they run, nor most Confidential VMs.
+  unmovable_types = "^(a[234]x?|g[24]|h3|h4d)-|-metal"
+
   node_groups = {
     for key, group in var.node_groups : key => merge(group, {
-      zones       = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
-      secure_boot = coalesce(var.secure_boot, !contains(local.arm_series, split("-", group.instance_type)[0]))
+      zones               = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
+      secure_boot         = coalesce(var.secure_boot, !contains(local.arm_series, split("-", group.instance_type)[0]))
+      on_host_maintenance = group.spot || var.cc_technology != null || can(regex(local.unmovable_types, group.instance_type)) ? "TERMINATE" : null
       disk_type = coalesce(
         group.disk_type,
         contains(local.persistent_disk_series, split("-", group.instance_type)[0]) ? "pd-balanced" : "hyperdisk-balanced",

@@ -3,7 +3,9 @@ resource "google_compute_instance_template" "workers" {
   #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
   for_each = module.cluster.worker_groups
 
-  name_prefix          = "${each.value.name}-"
+  # After a long prefix the provider adds only the day and a counter that each run starts anew.
+  name_prefix = "${local.name}-${each.value.id}-${formatdate("hhmmss", plantimestamp())}-"
+
   description          = "${local.mark} google_compute_instance_template.workers:${each.key}"
   instance_description = local.mark
   region               = var.region
@@ -47,7 +49,7 @@ resource "google_compute_instance_template" "workers" {
     preemptible                 = local.node_groups[each.key].spot
     automatic_restart           = !local.node_groups[each.key].spot
     instance_termination_action = local.node_groups[each.key].spot ? "STOP" : null
-    on_host_maintenance         = local.node_groups[each.key].spot || var.cc_technology != null ? "TERMINATE" : null
+    on_host_maintenance         = local.node_groups[each.key].on_host_maintenance
   }
 
   dynamic "service_account" {

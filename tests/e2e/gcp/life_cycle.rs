@@ -61,8 +61,9 @@ fn nodes_are_replaced_only_with_leave(engine: Engine) {
   auto: { role: worker, count: 1, instanceType: e2-standard-2, autoscaling: { min: 1, max: 5 } }",
     );
     let outputs = scenarios::create(&site);
-    let arm =
-        &site.cloud.all(&format!("/instanceTemplates/{}", outputs.worker_groups["arm"]))[0]["properties"];
+    let arm = &site
+        .cloud
+        .all(&format!("/instanceTemplates/{}", outputs.worker_groups["arm"].replace("-worker", "")))[0]["properties"];
     assert!(
         arm["disks"][0]["initializeParams"]["sourceImage"].as_str().unwrap().ends_with("arm64-v20260101")
     );
@@ -191,4 +192,20 @@ fn the_templates_variants_hold_on_the_other_engines() {
     for engine in [Engine::Tofu, Engine::OldestTerraform, Engine::OldestTofu] {
         ["cluster", "iam"].into_iter().for_each(|stack| test_template(engine, stack, "gcp"));
     }
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
+fn the_longest_name_survives_a_new_template_for_gpus() {
+    let site = site(Engine::Tofu);
+    site.edit("name: demo", &format!("name: {}", "n".repeat(30)));
+    site.append("  gpu: { role: worker, count: 1, instanceType: g2-standard-4, diskSize: 20 }");
+    let name = scenarios::create(&site).worker_groups["gpu"].replace("-worker", "");
+
+    scenarios::change(&site, "diskSize: 20", "diskSize: 21");
+
+    let templates = site.cloud.all(&format!("/instanceTemplates/{name}"));
+    let maintenance =
+        templates.iter().map(|template| &template["properties"]["scheduling"]["onHostMaintenance"]);
+    assert_eq!(Vec::from_iter(maintenance), ["TERMINATE"]);
 }

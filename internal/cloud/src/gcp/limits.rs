@@ -10,7 +10,7 @@ use crate::{Error, Place, Result};
 
 /// The provider allows 54 characters before the ending that makes a template's name unique. All
 /// other derived names then fit into Google's 63.
-const MAX_NAME: usize = 54 - "-01234567-worker-abcdef-".len();
+const MAX_NAME: usize = 54 - "-01234567-abcdef-235959-".len();
 
 /// A service account's id has 30 characters.
 const MAX_PREFIX: usize = 30 - "-01234567-w".len();
@@ -111,7 +111,7 @@ fn check_group(config: &Config, key: &str, group: &NodeGroup, flaws: &mut Flaws)
         let capable: &[_] = match technology {
             Confidential::Sev => &["n2d", "c2d", "c3d", "c4d"],
             Confidential::SevSnp => &["n2d"],
-            Confidential::Tdx => &["c3", "a3"],
+            Confidential::Tdx => &["c3"],
         };
         flaws.require(
             capable.contains(&series(&group.instance_type)),
@@ -120,6 +120,13 @@ fn check_group(config: &Config, key: &str, group: &NodeGroup, flaws: &mut Flaws)
             format!("use one of the series {}, or change `confidentialVm`", capable.join(", ")),
         );
     }
+    flaws.require(
+        !group.instance_type.contains("lssd")
+            && !["a3", "a4", "a4x", "z3"].contains(&series(&group.instance_type)),
+        &at("instanceType"),
+        "this machine type comes with local SSDs, which the provider would take for a change in each plan",
+        "use a type without them",
+    );
     flaws.require(group.disk_size >= 10, &at("diskSize"), "a disk cannot be this small", "use at least 10");
     flaws.require(
         group.disk_type.as_deref().is_none_or(|disk| DISK_TYPES.contains(&disk)),

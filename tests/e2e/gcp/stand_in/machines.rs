@@ -6,7 +6,8 @@ use super::compute::link;
 use super::{Answer, Call, Project, REGION, Refusal, items, not_found, relative, split, text};
 
 /// Each machine type, with the letters of the zones that have it.
-const TYPES: [(&str, &str); 4] = [
+const TYPES: [(&str, &str); 5] = [
+    ("g2-standard-4", "bcd"),
     ("n2d-standard-2", "bcd"),
     ("n2d-standard-4", "bcd"),
     ("e2-standard-2", "bcd"),
