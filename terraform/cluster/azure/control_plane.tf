@@ -88,7 +88,7 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
 
   identity {
     type         = "UserAssigned"
-    identity_ids = [var.user_assigned_identity]
+    identity_ids = [local.identity_id]
   }
 
   dynamic "boot_diagnostics" {

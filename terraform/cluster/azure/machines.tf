@@ -1,4 +1,4 @@
-# What control-plane nodes and workers have in common: their image and their login.
+# The nodes' image, identity and login, in the form that Azure takes.
 
 locals {
   image_names = toset(concat(
@@ -16,6 +16,9 @@ locals {
       )
     }
   }
+
+  # The Azure CLI prints `resourcegroups`, which the provider refuses too.
+  identity_id = replace(var.user_assigned_identity, "//resourcegroups//", "/resourceGroups/")
 
   # cloud-init makes this the default user, whatever the image calls its own.
   admin = "ubuntu"

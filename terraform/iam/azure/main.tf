@@ -15,9 +15,9 @@ resource "azurerm_user_assigned_identity" "nodes" {
   tags                = local.tags
 }
 
-# A role takes no tags, and its name is unique in the tenant. cctl finds it again by the group's.
+# A role takes no tags, and its name is unique in the tenant. cctl finds it again by that name.
 resource "azurerm_role_definition" "nodes" {
-  name              = "${var.resource_group_name}-control-plane"
+  name              = "${var.service_principal_name}-control-plane"
   description       = "The cloud controller and the disk driver of Kubernetes"
   scope             = azurerm_resource_group.cluster.id
   assignable_scopes = [azurerm_resource_group.cluster.id]

@@ -10,6 +10,20 @@ pub struct Azure {
     pub region: String,
     /// The subscription's id. Without it, the one of the credentials.
     pub subscription: Option<String>,
-    /// The nodes' image. Without it, the newest Ubuntu 24.04 LTS is looked up once, then pinned.
+    /// The nodes' image: a marketplace URN, or the id of a managed image or of a gallery's image
+    /// version. Without it, the newest Ubuntu 24.04 LTS is looked up once, then pinned.
     pub image: Option<String>,
+    /// An existing resource group for the cluster, in place of the one that `cctl iam create` makes.
+    pub resource_group: Option<String>,
+    /// The resource id of an existing managed identity for the control plane. It goes with `resourceGroup`.
+    pub user_assigned_identity: Option<String>,
+    /// Makes every node a confidential VM, which few sizes can be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub confidential_vm: bool,
+    /// Runs every node with secure boot and a virtual TPM.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secure_boot: bool,
+    /// Gives the cluster an attestation provider of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_maa: bool,
 }

@@ -83,7 +83,7 @@ variables {
   location               = "westeurope"
   resource_group         = "demo"
   image_id               = "/CommunityGalleries/Public-1234/Images/Node/Versions/1.2.3"
-  user_assigned_identity = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/demo/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes"
+  user_assigned_identity = "/subscriptions/00000000-0000-0000-0000-000000000001/resourcegroups/demo/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes"
   node_groups = {
     main = { role = "control-plane", initial_count = 3, zones = ["1", "2"], instance_type = "Standard_D2as_v5", disk_size = 32, disk_type = "Premium_LRS" }
     work = { role = "worker", initial_count = 2, zones = null, instance_type = "Standard_D2as_v5", disk_size = 32, disk_type = "Premium_LRS" }

@@ -1,0 +1,54 @@
+//! Which of Azure's clouds the provider will call.
+
+use serde_json::Value;
+
+use crate::rest::Rest;
+use crate::{Error, Result};
+
+/// Both are URLs without a closing slash.
+pub(super) struct Environment {
+    pub login: String,
+    pub manager: String,
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Environment {
+    pub async fn find(rest: &Rest) -> Result<Self> {
+        let Some(host) = variable("ARM_METADATA_HOSTNAME") else {
+            return Self::named(&variable("ARM_ENVIRONMENT").unwrap_or_else(|| "public".into()));
+        };
+        let url = format!("https://{host}/metadata/endpoints?api-version=2022-09-01");
+        let described = rest.call(rest.client.get(url)).await?;
+        let endpoint = |value: &Value| Some(value.as_str()?.trim_end_matches('/').to_owned());
+        match (
+            endpoint(&described["authentication"]["loginEndpoint"]),
+            endpoint(&described["resourceManager"]),
+        ) {
+            (Some(login), Some(manager)) => Ok(Self { login, manager }),
+            _ => Err(Error::unfit(
+                format!("{host} does not describe a cloud of Azure"),
+                "correct ARM_METADATA_HOSTNAME, or unset it",
+            )),
+        }
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        let (login, manager) = match name.to_lowercase().as_str() {
+            "public" | "global" | "canary" => ("login.microsoftonline.com", "management.azure.com"),
+            "usgovernment" | "usgovernmentl4" | "usgovernmentl5" | "dod" => {
+                ("login.microsoftonline.us", "management.usgovcloudapi.net")
+            }
+            "china" => ("login.chinacloudapi.cn", "management.chinacloudapi.cn"),
+            _ => {
+                return Err(Error::unfit(
+                    format!("ARM_ENVIRONMENT is {name:?}, which is no cloud of Azure"),
+                    "use public, usgovernment or china, or set ARM_METADATA_HOSTNAME",
+                ));
+            }
+        };
+        Ok(Self { login: format!("https://{login}"), manager: format!("https://{manager}") })
+    }
+}

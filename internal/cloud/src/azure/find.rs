@@ -1,0 +1,157 @@
+//! Finding what belongs to a cluster. Nothing of it is adopted or removed without passing here.
+
+use cctl_engine::{Address, State};
+use futures_util::future::try_join_all;
+
+use super::api::Api;
+use super::resource::{Resource, UID, found, segment, text};
+use super::{children, kind};
+use crate::limits::only;
+use crate::{Found, Identity, Lost, Removal, Result};
+
+pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
+    let listed = try_join_all(kind::OF_A_CLUSTER.iter().map(|kind| api.all(kind))).await?;
+    Ok(listed.iter().flatten().flat_map(|resource| judge(resource, identity)).collect())
+}
+
+/// The machines whose creation failed. Azure keeps them, and the provider would adopt them as sound.
+pub(super) async fn failed(api: &Api, identity: &Identity, state: &State) -> Result<Vec<Lost>> {
+    // Without a state, a node that has long served could not be told from one that never started.
+    if state.resources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let listed = try_join_all([api.all(kind::MACHINE), api.all(kind::SCALE_SET)]).await?;
+    let is_recorded = |id: String| state.resources.iter().any(|known| known.id().eq_ignore_ascii_case(&id));
+    let failed = listed.iter().flatten().filter(|machine| {
+        machine.tag(UID) == Some(&identity.uid)
+            && machine.properties()["provisioningState"] == "Failed"
+            && !is_recorded(machine.id())
+    });
+    let addresses = failed.filter_map(|machine| address(machine, identity));
+    let is_free = |address: &Address| state.resource(address).is_none();
+    Ok(addresses
+        .filter(is_free)
+        .map(|address| Lost { address, reason: "Azure failed to create it" })
+        .collect())
+}
+
+/// The resource and its children, if it is the cluster's.
+fn judge(resource: &Resource, identity: &Identity) -> Vec<Found> {
+    let Some(removal) = removal(resource, identity) else { return Vec::new() };
+    let address = address(resource, identity);
+    let mut all = address.as_ref().map(|address| children::of(resource, address)).unwrap_or_default();
+    all.push(found(resource.kind.name, resource.id(), address, removal));
+    all
+}
+
+fn removal(resource: &Resource, identity: &Identity) -> Option<Removal> {
+    let full_name = identity.full_name();
+    let is_node = |name: &str| name.to_lowercase().starts_with(&format!("{full_name}-control-plane-"));
+    // A node's disk may get its tags late, or never. A copy that someone made of it is not from an image.
+    if resource.kind == kind::DISK
+        && is_node(&resource.name)
+        && resource.properties()["creationData"]["createOption"] == "FromImage"
+    {
+        let is_attached = is_node(segment(text(&resource.body["managedBy"]), 8));
+        return Some(if is_attached { Removal::Indirect } else { Removal::Direct });
+    }
+    let is_own = match resource.tag(UID) {
+        Some(uid) => uid == identity.uid,
+        None => is_of_cloud_controller(resource, &full_name),
+    };
+    let holds_data = [kind::DISK, kind::SNAPSHOT].contains(&resource.kind);
+    is_own.then_some(if holds_data { Removal::OnRequest } else { Removal::Direct })
+}
+
+/// The controller knows the cluster by its full name, which no namesake shares.
+fn is_of_cloud_controller(resource: &Resource, full_name: &str) -> bool {
+    let names_it = resource.tag("k8s-azure-cluster-name") == Some(full_name);
+    match resource.kind {
+        kind::LOAD_BALANCER => matches!(resource.name.strip_prefix(full_name), Some("" | "-internal")),
+        // An address that a user lends to a Service has no such tag.
+        kind::ADDRESS => names_it && resource.tag("k8s-azure-service").is_some(),
+        kind::PRIVATE_LINK => names_it,
+        _ => false,
+    }
+}
+
+/// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write or copy a tag, and this one ends up in HCL.
+fn address(resource: &Resource, identity: &Identity) -> Option<Address> {
+    let tag = resource.tag("cctl:address").filter(|_| resource.name.contains(&identity.uid))?;
+    let (declared, key) = tag.split_once(':').map_or((tag, None), |(declared, key)| (declared, Some(key)));
+    let name = declared.strip_prefix(resource.kind.template)?.strip_prefix('.')?;
+    if resource.kind.template.is_empty() || !only(name, 1..=64, |c| c.is_ascii_lowercase() || c == '_') {
+        return None;
+    }
+    match key {
+        Some(key) => only(key, 1..=128, |c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+            .then(|| Address::keyed(declared, key)),
+        None if resource.kind == kind::SECURITY_GROUP => Some(Address::new(declared)),
+        // All other single resources are optional.
+        None => Some(Address::new(format!("{declared}[0]"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::azure::kind::Kind;
+
+    fn judged(kind: &'static Kind, name: &str, mut body: Value) -> Option<Found> {
+        body["id"] = format!("/subscriptions/s/resourceGroups/GROUP/providers/{}/{name}", kind.path).into();
+        body["name"] = name.into();
+        let [uid, name, target, account, region] = ["0a1b2c3d", "demo", "", "", ""].map(String::from);
+        judge(&Resource::new(kind, body).unwrap(), &Identity { uid, name, target, account, region }).pop()
+    }
+
+    #[test]
+    fn only_this_clusters_marks_count() {
+        let (own, node) = ("demo-0a1b2c3d", "demo-0a1b2c3d-control-plane-abcdef-0");
+        let tags = |tags: Value| json!({ "tags": tags });
+        let disk = |source: &str, holder: &str| {
+            let holder = format!("/subscriptions/s/resourceGroups/g/providers/a/b/{holder}");
+            json!({ "managedBy": holder, "properties": { "creationData": { "createOption": source } } })
+        };
+        let service =
+            |cluster| tags(json!({ "k8s-azure-cluster-name": cluster, "k8s-azure-service": "a/b" }));
+        for (kind, name, body, expected) in [
+            (kind::ADDRESS, "a", tags(json!({ "CCTL:UID": "0a1b2c3d" })), Some(Removal::Direct)),
+            (kind::ADDRESS, "a", service(own), Some(Removal::Direct)),
+            (kind::ADDRESS, "a", service("demo"), None),
+            (kind::ADDRESS, own, tags(json!({ "k8s-azure-cluster-name": own })), None),
+            (kind::LOAD_BALANCER, "demo-0a1b2c3d-internal", json!({}), Some(Removal::Direct)),
+            (kind::LOAD_BALANCER, "demo-0a1b2c3d-mine", json!({}), None),
+            (kind::LOAD_BALANCER, own, tags(json!({ "cctl:uid": "ffffffff" })), None),
+            (kind::DISK, "pvc-1", tags(json!({ "cctl:uid": "0a1b2c3d" })), Some(Removal::OnRequest)),
+            (kind::DISK, node, disk("FromImage", node), Some(Removal::Indirect)),
+            (kind::DISK, node, disk("FromImage", ""), Some(Removal::Direct)),
+            (kind::DISK, node, disk("Copy", ""), None),
+        ] {
+            assert_eq!(
+                judged(kind, name, body.clone()).map(|found| found.removal),
+                expected,
+                "{name} {body}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_sound_address_is_adopted() {
+        let adoption = |name: &str, address: &str| {
+            let tags =
+                json!({ "cctl:uid": "0a1b2c3d", "cctl:resource-group": "Group", "cctl:address": address });
+            let body = json!({ "tags": tags });
+            judged(kind::MACHINE, name, body).unwrap().adoption
+        };
+        let address = "azurerm_linux_virtual_machine.control_plane:main-0";
+        let import = adoption("demo-0a1b2c3d", address).unwrap();
+        assert!(import.id.contains("/resourceGroups/Group/") && import.address.key() == Some("main-0"));
+
+        assert_eq!(adoption("clone", address), None);
+        for forged in ["azurerm_lb.api", "azurerm_linux_virtual_machine.a\n}", &format!("{address}${{a}}")] {
+            assert_eq!(adoption("demo-0a1b2c3d", forged), None, "{forged}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Checking that an existing network can hold the cluster.
+
+use cctl_config::{Config, ExistingNetwork};
+use ipnet::Ipv4Net;
+use serde_json::Value;
+
+use super::api::Api;
+use super::kind::NETWORK;
+use super::resource::{items, segment, text};
+use crate::limits::check_existing_range;
+use crate::{Error, Result};
+
+/// The subnet's range.
+pub(super) async fn check(api: &Api, config: &Config, existing: &ExistingNetwork) -> Result<Ipv4Net> {
+    let name = segment(&existing.id, 8);
+    let is_here = segment(&existing.id, 2).eq_ignore_ascii_case(&api.subscription);
+    let network = if is_here { api.get(&existing.id, NETWORK).await? } else { None };
+    let network = network.filter(|network| network["location"] == api.region).ok_or_else(|| {
+        Error::unfit(
+            format!(
+                "there is no virtual network {name} in {} of the subscription {}",
+                api.region, api.subscription
+            ),
+            "correct `network.existing.id`: a node's network must be in its own subscription and region",
+        )
+    })?;
+    for range in ranges(&network["properties"]["addressSpace"]) {
+        check_existing_range(config, name, range)?;
+    }
+
+    let wanted = existing.subnets[0].rsplit('/').next().unwrap_or_default();
+    let subnets = items(&network["properties"]["subnets"]);
+    let subnet = subnets.iter().find(|subnet| subnet["name"] == wanted).map(|subnet| &subnet["properties"]);
+    let Some((subnet, range)) = subnet.and_then(|subnet| Some((subnet, ranges(subnet).next()?))) else {
+        let names: Vec<_> = subnets.iter().map(|subnet| text(&subnet["name"])).collect();
+        return Err(Error::unfit(
+            format!("{name} has no IPv4 subnet {wanted}"),
+            format!("choose `network.existing.subnets` from [{}]", names.join(", ")),
+        ));
+    };
+    if subnet["natGateway"].is_null() && subnet["routeTable"].is_null() {
+        return Err(Error::unfit(
+            format!(
+                "the subnet {wanted} gives nodes no way out, and Azure gives none behind a load balancer"
+            ),
+            "attach a NAT gateway or a route table to it. If BGP brings the default route, an empty table will do",
+        ));
+    }
+    Ok(range)
+}
+
+/// A subnet has one of the two keys, depending on how it was made.
+fn ranges(owner: &Value) -> impl Iterator<Item = Ipv4Net> {
+    let all = items(&owner["addressPrefixes"]).iter().chain([&owner["addressPrefix"]]);
+    all.filter_map(|range| text(range).parse().ok())
+}

@@ -1,0 +1,110 @@
+//! The VM sizes that a region offers to this subscription.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cctl_config::{Config, NodeGroup};
+use serde_json::Value;
+
+use super::api::Api;
+use super::resource::{items, text};
+use super::settings;
+use super::variables::disk_type;
+use crate::{Architecture, Error, Result};
+
+pub(super) struct Size {
+    described: Value,
+}
+
+/// Each group's size, by the name that the config gives it. All of them suit their groups.
+pub(super) async fn of(api: &Api, config: &Config) -> Result<BTreeMap<String, Size>> {
+    let (path, filter) =
+        (api.path("/providers/Microsoft.Compute/skus"), format!("location eq '{}'", api.region));
+    let mut offered = api.list(&path, "2021-07-01", Some(&filter)).await?;
+    offered.retain(|sku| sku["resourceType"] == "virtualMachines");
+    if offered.is_empty() {
+        return Err(Error::unfit(
+            format!("Azure offers this subscription no machines in {}", api.region),
+            "choose a region from `az account list-locations`, and see that Microsoft.Compute is registered",
+        ));
+    }
+    let mut sizes = BTreeMap::new();
+    for (key, group) in &config.node_groups {
+        let name = &group.instance_type;
+        let size =
+            offered.iter().find(|sku| sku["name"] == **name).map(|sku| Size { described: sku.clone() });
+        let refuse = |reason: &str, other_way: &str| {
+            Error::unfit(
+                format!("{name} {reason}"),
+                format!("change `nodeGroups.{key}.instanceType`{other_way}"),
+            )
+        };
+        let size = size.filter(|size| size.restrictions("Location").next().is_none()).ok_or_else(|| {
+            let hint = format!(": `az vm list-skus --location {}` has the choices", api.region);
+            refuse(&format!("is not offered to this subscription in {}", api.region), &hint)
+        })?;
+        if let Some((reason, other_way)) = size.objection(config, group) {
+            return Err(refuse(reason, other_way));
+        }
+        sizes.insert(name.clone(), size);
+    }
+    Ok(sizes)
+}
+
+impl Size {
+    pub fn architecture(&self) -> Option<Architecture> {
+        super::image::architecture(self.capability("CpuArchitectureType")?)
+    }
+
+    /// Whether it is placed in zones at all, also if none of them is open to this subscription.
+    pub fn is_zonal(&self) -> bool {
+        !items(&self.described["locationInfo"][0]["zones"]).is_empty()
+    }
+
+    pub fn zones(&self) -> BTreeSet<&str> {
+        let closed: Vec<_> =
+            self.restrictions("Zone").flat_map(|limit| items(&limit["restrictionInfo"]["zones"])).collect();
+        let all = items(&self.described["locationInfo"][0]["zones"]);
+        all.iter().filter(|zone| !closed.contains(zone)).map(text).collect()
+    }
+
+    fn objection(&self, config: &Config, group: &NodeGroup) -> Option<(&'static str, &'static str)> {
+        let azure = settings(config);
+        let lacks = |name| self.capability(name) == Some("False");
+        let is_confidential = self.capability("ConfidentialComputingType").is_some();
+        let hosts_confidential_vms = group.instance_type.contains("_cc_");
+        let has_no_trusted_launch = self.capability("TrustedLaunchDisabled") == Some("True");
+        [
+            (
+                azure.confidential_vm && !is_confidential,
+                "is no confidential VM",
+                ", or remove `confidentialVm`",
+            ),
+            (
+                !azure.confidential_vm && is_confidential && !hosts_confidential_vms,
+                "runs only as a confidential VM",
+                ", or set `confidentialVm`",
+            ),
+            (
+                azure.secure_boot && !azure.confidential_vm && has_no_trusted_launch,
+                "has no secure boot",
+                ", or remove `secureBoot`",
+            ),
+            (group.spot && lacks("LowPriorityCapable"), "cannot be a spot VM", ", or remove `spot`"),
+            (
+                disk_type(group).starts_with("Premium") && lacks("PremiumIO"),
+                "takes no premium disk",
+                ", or set `diskType: StandardSSD_LRS`",
+            ),
+        ]
+        .into_iter()
+        .find_map(|(holds, reason, other_way)| holds.then_some((reason, other_way)))
+    }
+
+    fn capability(&self, name: &str) -> Option<&str> {
+        items(&self.described["capabilities"]).iter().find(|own| own["name"] == name)?["value"].as_str()
+    }
+
+    fn restrictions(&self, kind: &'static str) -> impl Iterator<Item = &Value> {
+        items(&self.described["restrictions"]).iter().filter(move |limit| limit["type"] == kind)
+    }
+}
