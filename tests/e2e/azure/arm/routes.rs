@@ -1,0 +1,130 @@
+//! Which request gets which answer.
+
+use base64::Engine as _;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+
+use super::{CLIENT, Inner, Reply, TENANT, catalog, refusal, store};
+use crate::testbed::{Request, SECRET_KEY};
+
+/// So small that most lists have a next page.
+const PAGE: usize = 2;
+
+/// The provider reads its claims. Its end is the secret that no run may print.
+pub fn token() -> String {
+    let parts = [json!({ "alg": "none" }), json!({ "oid": CLIENT, "tid": TENANT, "appid": CLIENT })];
+    format!("{}.{SECRET_KEY}", parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join("."))
+}
+
+pub fn route(inner: &mut Inner, host: &str, request: &Request) -> Reply {
+    let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    let (path, url) = (format!("/{}", path.trim_start_matches('/')), format!("https://{host}"));
+    match path.as_str() {
+        "/metadata/endpoints" => {
+            let login = json!({ "loginEndpoint": url, "audiences": [url], "tenant": "common", "identityProvider": "AAD" });
+            let cloud = json!({
+                "name": "Local", "resourceManager": format!("{url}/"), "microsoftGraphResourceId": format!("{url}/"),
+                "authentication": login, "suffixes": { "storage": "storage.invalid", "keyVaultDns": "vault.invalid" },
+            });
+            (200, cloud)
+        }
+        "/ci" => {
+            let token = format!("{} {} {query}", request.method, request.header("authorization"));
+            (200, json!({ if request.method == "GET" { "value" } else { "oidcToken" }: token }))
+        }
+        _ if path.ends_with("/token") => sign_in(inner, &path, query, request),
+        _ if request.header("authorization") != format!("Bearer {}", token()) => {
+            refusal(401, "InvalidAuthenticationToken", request.header("authorization"))
+        }
+        "/operation" => (200, json!({ "status": "Succeeded" })),
+        "/operation/failed" => (
+            200,
+            json!({ "status": "Failed", "error": { "code": "AllocationFailed", "message": "no room" } }),
+        ),
+        _ if request.method == "GET" => read(inner, &path, query, &url),
+        _ => change(inner, &path, request),
+    }
+}
+
+fn sign_in(inner: &mut Inner, path: &str, query: &str, request: &Request) -> Reply {
+    let pairs = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(&request.body));
+    let pairs: Vec<_> = pairs.map(|(name, value)| format!("{name}={value}")).collect();
+    inner.sign_ins.push(format!("{path} {}", pairs.join(" ")));
+    match pairs.iter().find_map(|pair| pair.strip_prefix("client_secret=")) {
+        Some(wrong) if wrong != SECRET_KEY => (
+            401,
+            json!({ "error": "invalid_client", "error_description": format!("AADSTS7000215: {wrong}") }),
+        ),
+        _ => (200, json!({ "access_token": token(), "token_type": "Bearer", "expires_in": 3600 })),
+    }
+}
+
+fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
+    let parameter = |wanted: &str| {
+        let found = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted);
+        found.map(|(_, value)| value.into_owned()).unwrap_or_default()
+    };
+    let page = |all: Vec<Value>| {
+        let start = parameter("skip").parse().unwrap_or(0);
+        let rest = query.split('&').filter(|pair| !pair.starts_with("skip=")).collect::<Vec<_>>().join("&");
+        let next = (start + PAGE < all.len()).then(|| format!("{url}{path}?{rest}&skip={}", start + PAGE));
+        Some(json!({ "value": all.into_iter().skip(start).take(PAGE).collect::<Vec<_>>(), "nextLink": next }))
+    };
+    let lower = path.to_lowercase();
+    let segments: Vec<_> = lower.split('/').skip(1).collect();
+    let body = match segments[..] {
+        ["subscriptions", id] => Some(json!({ "subscriptionId": id })),
+        ["subscriptions", _, "locations"] => Some(json!({ "value": catalog::locations() })),
+        [.., "microsoft.compute", "skus"] => {
+            page(catalog::sizes(parameter("$filter").split('\'').nth(1).unwrap_or_default()))
+        }
+        _ if let Some((_, image)) = lower.split_once("/publishers/") => catalog::marketplace(image),
+        _ if let Some((_, image)) = lower.split_once("/communitygalleries/") => catalog::community(image),
+        [.., "virtualmachines", _, "instanceview"] => {
+            Some(json!({ "statuses": [{ "code": "PowerState/running" }] }))
+        }
+        [.., "virtualmachinescalesets", _, "virtualmachines"] => {
+            inner.store.get(path.rsplit_once('/').unwrap().0).and_then(|set| {
+                let instance = |id| json!({ "id": format!("{path}/{id}"), "instanceId": format!("{id}") });
+                page((0..set["sku"]["capacity"].as_u64().unwrap()).map(instance).collect())
+            })
+        }
+        [.., "virtualmachinescalesets", _, "virtualmachines", _, "networkinterfaces"] => page(Vec::new()),
+        [.., "virtualmachinescalesets", _, "virtualmachines", id] => {
+            Some(json!({ "id": path, "instanceId": id }))
+        }
+        _ if segments.len() % 2 == 1 => {
+            let named = parameter("$filter").split_once("name eq '").map(|(_, rest)| rest.to_owned());
+            let mut all = inner.store.list(path);
+            all.retain(|item| {
+                named.as_ref().is_none_or(|rest| item["name"] == rest.split('\'').next().unwrap())
+            });
+            page(all)
+        }
+        _ => inner.store.get(path),
+    };
+    body.map_or_else(|| refusal(404, "ResourceNotFound", path), |body| (200, body))
+}
+
+fn change(inner: &mut Inner, path: &str, request: &Request) -> Reply {
+    let (method, body) = (request.method.as_str(), serde_json::from_slice(&request.body).unwrap_or_default());
+    let (reply, action) = match method {
+        "PUT" => (inner.store.put(path, body), format!("{}/write", store::kind(path))),
+        "PATCH" => (inner.store.patch(path, body), format!("{}/write", store::kind(path))),
+        "DELETE" => (inner.store.delete(path), format!("{}/delete", store::kind(path))),
+        _ => {
+            let (resource, verb) = path.rsplit_once('/').unwrap();
+            ((202, Value::Null), format!("{}/{}/action", store::kind(resource), verb.to_lowercase()))
+        }
+    };
+    inner.needed.insert(action);
+    if reply.0 < 300 {
+        inner.changes.push(format!("{method} {path}"));
+    }
+    if method == "PUT" && store::kind(path) == "virtualmachines" && std::mem::take(&mut inner.is_full) {
+        let machine = inner.store.resources.get_mut(&path.to_lowercase()).unwrap();
+        machine["properties"]["provisioningState"] = "Failed".into();
+        return (200, machine.clone());
+    }
+    reply
+}
