@@ -104,8 +104,9 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
   })
 
   lifecycle {
-    # Either would replace the node, and counts only on a first boot anyway.
-    ignore_changes = [custom_data, admin_ssh_key]
+    # The first two would replace the node, and count only on a first boot anyway. The provider
+    # sends the last one empty, and would stop the node to remove it again.
+    ignore_changes = [custom_data, admin_ssh_key, additional_capabilities]
 
     # Kubernetes labels a node with its host name, which the cloud controller needs to be the VM's.
     precondition {

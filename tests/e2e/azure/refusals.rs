@@ -48,9 +48,11 @@ fn what_the_region_or_the_network_cannot_do_stops_before_the_engine() {
 }
 
 #[test]
-fn another_subscription_is_refused() {
+fn another_subscription_and_another_range_are_refused() {
     let mut site = site(Engine::Tofu);
     scenarios::kill(&site, "create --yes", 0);
+    site.append("network: { cidr: 10.1.0.0/16 }");
+    site.expect(2, "create --yes").says("cannot move to 10.1.0.0/16");
     site.environment.insert("ARM_SUBSCRIPTION_ID", "11111111-1111-1111-1111-111111111111".into());
     site.take_engine_calls();
     for command in ["create --yes", "terminate --yes"] {

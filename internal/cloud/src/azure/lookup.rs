@@ -37,6 +37,7 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
     if let Some(existing) = &config.network.existing {
         survey.cidr = network::check(api, config, existing).await?;
     }
+    network::hold(config, &mut survey, pinned)?;
     let pins = Pins::new(config, survey, pinned);
     for (key, group) in &config.node_groups {
         check_zones(key, group, &pins.zones(config, group), &sizes[&group.instance_type])?;

@@ -1,4 +1,4 @@
-//! Checking that an existing network can hold the cluster.
+//! Checking that a network can hold the cluster.
 
 use cctl_config::{Config, ExistingNetwork};
 use ipnet::Ipv4Net;
@@ -8,7 +8,31 @@ use super::api::Api;
 use super::kind::NETWORK;
 use super::resource::{items, segment, text};
 use crate::limits::check_existing_range;
-use crate::{Error, Result};
+use crate::pins::Survey;
+use crate::{Error, Pins, Result};
+
+const SUBNET: &str = "subnet";
+
+/// Keeps the cluster in its subnet. The provider would move it in place, past the guard, and with
+/// it the address at which the nodes know the API.
+pub(super) fn hold(config: &Config, survey: &mut Survey, pinned: Option<&Pins>) -> Result<()> {
+    let subnet = match &config.network.existing {
+        Some(existing) => format!("{}/subnets/{}", existing.id, subnet_name(existing)).to_lowercase(),
+        None => survey.cidr.to_string(),
+    };
+    if let Some(first) = pinned.and_then(|pins| pins.facts.get(SUBNET)).filter(|first| **first != subnet) {
+        return Err(Error::unfit(
+            format!("the cluster is in {first}, and cannot move to {subnet}"),
+            "change `network` back, or terminate the cluster and create it again",
+        ));
+    }
+    survey.facts.insert(SUBNET.into(), subnet);
+    Ok(())
+}
+
+fn subnet_name(existing: &ExistingNetwork) -> &str {
+    existing.subnets[0].rsplit('/').next().unwrap_or_default()
+}
 
 /// The subnet's range.
 pub(super) async fn check(api: &Api, config: &Config, existing: &ExistingNetwork) -> Result<Ipv4Net> {
@@ -28,7 +52,7 @@ pub(super) async fn check(api: &Api, config: &Config, existing: &ExistingNetwork
         check_existing_range(config, name, range)?;
     }
 
-    let wanted = existing.subnets[0].rsplit('/').next().unwrap_or_default();
+    let wanted = subnet_name(existing);
     let subnets = items(&network["properties"]["subnets"]);
     let subnet = subnets.iter().find(|subnet| subnet["name"] == wanted).map(|subnet| &subnet["properties"]);
     let Some((subnet, range)) = subnet.and_then(|subnet| Some((subnet, ranges(subnet).next()?))) else {
