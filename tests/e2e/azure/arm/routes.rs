@@ -85,14 +85,12 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
         }
         [.., "virtualmachinescalesets", _, "virtualmachines"] => {
             inner.store.get(path.rsplit_once('/').unwrap().0).and_then(|set| {
-                let instance = |id| json!({ "id": format!("{path}/{id}"), "instanceId": format!("{id}") });
+                let instance = |index| instance(&format!("{path}/{index}"));
                 page((0..set["sku"]["capacity"].as_u64().unwrap()).map(instance).collect())
             })
         }
         [.., "virtualmachinescalesets", _, "virtualmachines", _, "networkinterfaces"] => page(Vec::new()),
-        [.., "virtualmachinescalesets", _, "virtualmachines", id] => {
-            Some(json!({ "id": path, "instanceId": id }))
-        }
+        [.., "virtualmachinescalesets", _, "virtualmachines", _] => Some(instance(path)),
         _ if segments.len() % 2 == 1 => {
             let named = parameter("$filter").split_once("name eq '").map(|(_, rest)| rest.to_owned());
             let mut all = inner.store.list(path);
@@ -104,6 +102,12 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
         _ => inner.store.get(path),
     };
     body.map_or_else(|| refusal(404, "ResourceNotFound", path), |body| (200, body))
+}
+
+fn instance(id: &str) -> Value {
+    let index = id.rsplit('/').next();
+    let properties = json!({ "latestModelApplied": true, "vmId": index, "instanceView": { "statuses": [] } });
+    json!({ "id": id, "name": index, "instanceId": index, "properties": properties })
 }
 
 fn change(inner: &mut Inner, path: &str, request: &Request) -> Reply {

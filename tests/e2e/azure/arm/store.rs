@@ -159,7 +159,7 @@ impl Store {
         } else {
             self.keep(&id, body);
         }
-        (200, self.get(&id).unwrap())
+        (if kind(&id).starts_with("role") { 201 } else { 200 }, self.get(&id).unwrap())
     }
 
     fn keep(&mut self, id: &str, mut body: Value) {
@@ -174,6 +174,9 @@ impl Store {
                 let before = self.get(text(&child["id"])).unwrap_or_default();
                 let properties = &mut child["properties"];
                 properties["provisioningState"] = "Succeeded".into();
+                if list == "subnets" {
+                    properties["privateLinkServiceNetworkPolicies"] = "Enabled".into();
+                }
                 if properties.get("subnet").is_some() {
                     properties["privateIPAddress"] = self.lasting(&before, "privateIPAddress", "10.0.0.");
                 }
@@ -206,6 +209,9 @@ impl Store {
                 for list in ["backendAddressPools", "probes", "loadBalancingRules"] {
                     properties.as_object_mut().unwrap().entry(list).or_insert(json!([]));
                 }
+            }
+            "virtualmachinescalesets" => {
+                properties["virtualMachineProfile"]["extensionProfile"]["extensions"] = json!([]);
             }
             "roleassignments" => properties["scope"] = prefix(id, 4).into(),
             "virtualmachines" if old.is_null() => {
