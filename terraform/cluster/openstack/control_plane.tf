@@ -1,0 +1,114 @@
+# The soft policy spreads nodes over hosts, and still starts them on a cloud that has too few.
+resource "openstack_compute_servergroup_v2" "control_plane" {
+  name     = "${local.mark} openstack_compute_servergroup_v2.control_plane"
+  policies = ["soft-anti-affinity"]
+}
+
+# An import reads neither a volume's image nor how a node was booted. So those attributes are
+# ignored below, and a change of this replaces the node.
+resource "terraform_data" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  input = { image = each.value.image, zone = each.value.zone }
+}
+
+resource "openstack_networking_port_v2" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  name               = each.value.name
+  description        = "${local.mark} openstack_networking_port_v2.control_plane:${each.key}"
+  network_id         = local.network_id
+  admin_state_up     = true
+  security_group_ids = [openstack_networking_secgroup_v2.this["control-plane"].id]
+  tags               = local.tags
+
+  fixed_ip {
+    subnet_id = local.subnet_id
+  }
+
+  dynamic "allowed_address_pairs" {
+    for_each = concat([var.pod_cidr], [for port in openstack_networking_port_v2.api : port.all_fixed_ips[0]])
+
+    content {
+      ip_address = allowed_address_pairs.value
+    }
+  }
+
+  lifecycle {
+    ignore_changes       = [fixed_ip]
+    replace_triggered_by = [terraform_data.subnet]
+  }
+}
+
+# A volume that Nova made would bear no mark.
+resource "openstack_blockstorage_volume_v3" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  name                 = each.value.name
+  description          = "${local.mark} openstack_blockstorage_volume_v3.control_plane:${each.key}"
+  image_id             = local.image_ids[each.value.image]
+  size                 = local.node_groups[each.value.group].state_disk_size
+  volume_type          = local.node_groups[each.value.group].state_disk_type
+  availability_zone    = local.volume_zones[each.key]
+  enable_online_resize = true
+  metadata             = local.metadata
+
+  # Cinder adds these keys to an attached volume.
+  lifecycle {
+    ignore_changes       = [image_id, availability_zone, metadata["attached_mode"], metadata["readonly"]]
+    replace_triggered_by = [terraform_data.control_plane[each.key]]
+  }
+
+  timeouts {
+    create = "30m"
+  }
+}
+
+resource "openstack_compute_instance_v2" "control_plane" {
+  for_each = module.cluster.control_plane_nodes
+
+  name              = each.value.name
+  flavor_id         = local.node_groups[each.value.group].flavor_id
+  flavor_name       = local.node_groups[each.value.group].flavor_name
+  availability_zone = each.value.zone
+  user_data         = module.cluster.node_user_data[each.key]
+  config_drive      = true
+
+  metadata = merge(local.metadata, {
+    "cctl:mark"       = "${local.mark} openstack_compute_instance_v2.control_plane:${each.key}"
+    "cctl:role"       = "control-plane"
+    "cctl:node-group" = each.value.group
+  })
+
+  block_device {
+    uuid             = openstack_blockstorage_volume_v3.control_plane[each.key].id
+    source_type      = "volume"
+    destination_type = "volume"
+    boot_index       = 0
+  }
+
+  network {
+    port = openstack_networking_port_v2.control_plane[each.key].id
+  }
+
+  scheduler_hints {
+    group = openstack_compute_servergroup_v2.control_plane.id
+  }
+
+  # New user-data would replace the node, and runs only on a first boot anyway.
+  lifecycle {
+    ignore_changes = [user_data, config_drive, block_device, network, scheduler_hints]
+    replace_triggered_by = [
+      openstack_blockstorage_volume_v3.control_plane[each.key].id,
+      openstack_networking_port_v2.control_plane[each.key].id,
+    ]
+
+    precondition {
+      condition     = length(var.name) <= 31
+      error_message = "The name must have at most 31 characters, or Nova cuts the index off the nodes' host names."
+    }
+  }
+
+  # A node needs its way out and its peers as soon as it boots.
+  depends_on = [openstack_networking_router_interface_v2.nodes, openstack_networking_secgroup_rule_v2.ingress]
+}

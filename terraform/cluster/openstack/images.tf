@@ -1,0 +1,33 @@
+locals {
+  images = toset(concat(
+    [for node in module.cluster.control_plane_nodes : node.image],
+    [for group in module.cluster.worker_groups : group.image],
+  ))
+
+  upload_keys = { for image in local.images : image => substr(sha256(image), 0, 8) if can(regex("^https?://", image)) }
+
+  image_ids = merge(
+    { for image in local.images : image => image },
+    { for url, key in local.upload_keys : url => openstack_images_image_v2.nodes[key].id },
+  )
+}
+
+# A tag is the mark, since snapshots of a node would inherit a property.
+resource "openstack_images_image_v2" "nodes" {
+  for_each = { for url, key in local.upload_keys : key => url }
+
+  name             = "${local.name}-${each.key}"
+  container_format = "bare"
+  disk_format      = endswith(split("?", each.value)[0], ".raw") ? "raw" : "qcow2"
+  image_source_url = each.value
+  web_download     = var.direct_download
+  tags             = concat(local.tags, ["${local.mark} openstack_images_image_v2.nodes:${each.key}"])
+
+  # The provider would take a killed run's partial download for the image.
+  image_cache_path = "${path.root}/.terraform/images/${uuid()}"
+
+  # An import reads none of these. Another URL has another key.
+  lifecycle {
+    ignore_changes = [image_source_url, web_download, image_cache_path]
+  }
+}

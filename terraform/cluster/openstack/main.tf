@@ -1,0 +1,41 @@
+module "cluster" {
+  source = "./modules/cluster"
+
+  name                = var.name
+  uid                 = var.uid
+  node_groups         = local.node_groups
+  control_plane_nodes = var.control_plane_nodes
+  image               = coalesce(var.image_id, var.image_url)
+  ssh_public_keys     = var.ssh_public_keys
+  debug               = var.debug
+  custom_endpoint     = var.custom_endpoint
+  load_balancer_host  = coalesce(one(openstack_networking_floatingip_v2.api[*].address), local.endpoint.address)
+  internal_host       = local.endpoint.address
+  is_virtual_address  = !local.has_load_balancer
+}
+
+locals {
+  name = module.cluster.full_name
+
+  node_groups = {
+    for key, group in var.node_groups : key => merge(group, {
+      zones           = length(group.zones) > 0 ? group.zones : compact([group.zone])
+      state_disk_type = group.state_disk_type == "" ? null : group.state_disk_type
+    })
+  }
+
+  # Neutron takes tags only in a second call, which a killed run never makes. So the mark is a
+  # resource's description: this, and its address as `TYPE.NAME` or `TYPE.NAME:KEY`.
+  mark = "cctl:${module.cluster.uid}"
+
+  metadata = merge(var.tags, { "cctl:uid" = module.cluster.uid })
+  tags     = [for key, value in local.metadata : "${key}=${value}"]
+
+  # A volume must be in its node's zone on some clouds, and others have one storage zone for all.
+  volume_zones = {
+    for key, node in module.cluster.nodes :
+    key => node.zone == null ? null : contains(data.openstack_blockstorage_availability_zones_v3.this.names, node.zone) ? node.zone : null
+  }
+}
+
+data "openstack_blockstorage_availability_zones_v3" "this" {}
