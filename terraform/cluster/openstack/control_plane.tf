@@ -78,6 +78,7 @@ resource "openstack_compute_instance_v2" "control_plane" {
     "cctl:mark"       = "${local.mark} openstack_compute_instance_v2.control_plane:${each.key}"
     "cctl:role"       = "control-plane"
     "cctl:node-group" = each.value.group
+    "cctl:flavor"     = local.node_groups[each.value.group].flavor
   })
 
   block_device {

@@ -20,6 +20,7 @@ locals {
   node_groups = {
     for key, group in var.node_groups : key => merge(group, {
       zones           = length(group.zones) > 0 ? group.zones : compact([group.zone])
+      flavor          = coalesce(group.flavor_id, group.flavor_name)
       state_disk_type = group.state_disk_type == "" ? null : group.state_disk_type
     })
   }

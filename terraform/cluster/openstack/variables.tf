@@ -1,5 +1,5 @@
 variable "node_groups" {
-  description = "The node groups. `zones` takes the place of `zone`. The state disk is the node's boot volume. An image is an id or a URL."
+  description = "The node groups. `zones` takes the place of `zone`. The state disk is the node's boot volume. An image is an id, a name or a URL."
   type = map(object({
     id              = optional(string)
     role            = string
@@ -84,7 +84,7 @@ variable "load_balancer" {
 }
 
 variable "image_id" {
-  description = "The id of the nodes' image, in place of `image_url`."
+  description = "The id or name of the nodes' image, in place of `image_url`."
   type        = string
   default     = null
 }

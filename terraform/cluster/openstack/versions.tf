@@ -19,7 +19,6 @@ provider "openstack" {
 }
 
 # In another project a refresh would find nothing, and the plan would make a second cluster.
-# tflint-ignore: terraform_unused_declarations
 data "openstack_identity_auth_scope_v3" "this" {
   name = "credentials"
 
@@ -29,4 +28,13 @@ data "openstack_identity_auth_scope_v3" "this" {
       error_message = "The credentials are for the project ${self.project_id}, which is not the one in project_id."
     }
   }
+}
+
+locals {
+  # A destroy passes over a failed condition, and would report success. A failed conversion stops it.
+  # tflint-ignore: terraform_unused_declarations
+  is_right_project = tobool(
+    var.project_id == null || data.openstack_identity_auth_scope_v3.this.project_id == var.project_id
+    ? "true" : "the credentials are for another project than project_id"
+  )
 }

@@ -10,7 +10,7 @@ resource "terraform_data" "workers" {
   input = {
     name      = each.value.name
     image     = each.value.image
-    flavor    = coalesce(local.node_groups[each.key].flavor_id, local.node_groups[each.key].flavor_name)
+    flavor    = local.node_groups[each.key].flavor
     zones     = local.node_groups[each.key].zones
     disk_size = local.node_groups[each.key].state_disk_size
     disk_type = local.node_groups[each.key].state_disk_type

@@ -27,6 +27,8 @@ CATALOG = {
     "network": "9696",
     "compute": "8774/v2.1",
     "volumev3": "8776/v3/%(project_id)s",
+    # Version 1.31 of the provider asks for it when it imports an instance.
+    "volumev2": "8776/v3/%(project_id)s",
     "load-balancer": "9876",
 }
 NEUTRON_SCHEMA = """
