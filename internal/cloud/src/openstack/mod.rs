@@ -1,74 +1,151 @@
-//! OpenStack: not built yet.
+//! OpenStack.
+
+mod advice;
+mod api;
+mod clouds_file;
+mod credentials;
+mod find;
+mod kind;
+mod limits;
+mod login;
+mod lookup;
+mod network;
+mod outputs;
+mod parts;
+mod remove;
+mod to_config;
+mod unfinished;
+mod variables;
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use cctl_config::{Config, Flaw};
+use cctl_config::provider::openstack as keys;
+use cctl_config::{Config, Flaw, Provider};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Secrets, State};
 
+use self::api::Api;
+use self::credentials::Credentials;
 use crate::{
-    Cloud, ClusterInputs, GroupSummary, Imported, OwnVariables, Part, Place, Profile, Result, Setting, Target,
+    Cloud, ClusterInputs, Feature, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins,
+    Place, Profile, Result, Setting, Stack, Target,
 };
 
 pub(crate) struct OpenStack;
 
+const PROFILE: Profile = Profile {
+    name: "openstack",
+    features: &[
+        Feature::InstanceTypes,
+        Feature::DiskTypes,
+        Feature::Zones,
+        Feature::AllowedSources,
+        Feature::Subnets,
+        Feature::Tags,
+    ],
+    region: Setting {
+        key: "region",
+        variables: &["OS_REGION_NAME"],
+        example: "RegionOne",
+        is_required: true,
+    },
+    scope: Some(Setting { key: "cloud", variables: &["OS_CLOUD"], example: "openstack", is_required: false }),
+};
+
+fn settings(config: &Config) -> &keys::OpenStack {
+    let Provider::OpenStack(settings) = &config.provider else {
+        unreachable!("a target gets only its own configs")
+    };
+    settings
+}
+
 #[async_trait]
 impl Target for OpenStack {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "openstack",
-            features: &[],
-            region: Setting { key: "region", variables: &[], example: "RegionOne", is_required: true },
-            scope: None,
-        }
+        &PROFILE
     }
 
-    fn advice(&self, _: &str) -> Option<&'static str> {
-        None
+    fn starter(&self, name: &str, place: &Place, image: Option<&str>) -> Config {
+        let (cloud, region, image) = (place.scope.clone(), place.region.clone(), image.map(str::to_owned));
+        let settings = keys::OpenStack { cloud, region, image, ..Default::default() };
+        Config::starter(name, Provider::OpenStack(settings), "m1.medium")
     }
 
-    fn starter(&self, _: &str, _: &Place, _: Option<&str>) -> Config {
-        todo!()
+    fn check(&self, config: &Config) -> Vec<Flaw> {
+        limits::check(config)
     }
 
-    fn check(&self, _: &Config) -> Vec<Flaw> {
-        todo!()
+    fn place(&self, config: &Config) -> Place {
+        Place { region: settings(config).region.clone(), scope: settings(config).cloud.clone() }
     }
 
-    fn place(&self, _: &Config) -> Place {
-        todo!()
+    fn variables(&self, inputs: &ClusterInputs) -> Result<OwnVariables> {
+        Ok(variables::cluster(inputs))
     }
 
-    fn variables(&self, _: &ClusterInputs) -> Result<OwnVariables> {
-        todo!()
+    fn config_from(&self, variables: &Variables) -> Result<Imported> {
+        to_config::to_config(variables)
     }
 
-    fn config_from(&self, _: &Variables) -> Result<Imported> {
-        todo!()
+    fn part(&self, address: &Address) -> Part {
+        parts::part(address)
     }
 
-    fn part(&self, _: &Address) -> Part {
-        todo!()
+    fn effect(&self, change: &Change) -> Option<&'static str> {
+        parts::effect(change)
     }
 
-    fn effect(&self, _: &Change) -> Option<&'static str> {
-        todo!()
+    fn is_echo(&self, attribute: &str) -> bool {
+        ["all_metadata", "all_tags", "output"]
+            .iter()
+            .any(|echo| attribute.split(['.', '[']).next() == Some(echo))
     }
 
-    fn node_groups(&self, _: &State) -> BTreeMap<String, GroupSummary> {
-        todo!()
+    fn node_groups(&self, cluster: &State) -> BTreeMap<String, GroupSummary> {
+        outputs::node_groups(cluster)
     }
 
-    fn facts(&self, _: &State) -> Vec<(&'static str, String)> {
-        todo!()
+    fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
+        outputs::facts(cluster)
     }
 
-    fn is_passing(&self, _: &str) -> bool {
-        todo!()
+    fn advice(&self, error: &str) -> Option<&'static str> {
+        crate::advice::find(advice::ADVICE, error)
     }
 
-    async fn connect(&self, _: &Place, _: &Secrets) -> Result<Box<dyn Cloud>> {
-        todo!()
+    fn is_passing(&self, error: &str) -> bool {
+        api::BUSY.iter().any(|sign| error.contains(sign))
+    }
+
+    async fn connect(&self, place: &Place, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
+        Ok(Box::new(Api::connect(Credentials::find(place)?, &place.region, secrets).await?))
+    }
+}
+
+#[async_trait]
+impl Cloud for Api {
+    fn account(&self) -> &str {
+        &self.project
+    }
+
+    fn engine_variables(&self) -> BTreeMap<&'static str, String> {
+        self.credentials.for_provider()
+    }
+
+    async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
+        lookup::pin(self, config, pinned).await
+    }
+
+    async fn lost(&self, identity: &Identity, cluster: &State) -> Result<Vec<Lost>> {
+        unfinished::settle(self, identity, cluster).await
+    }
+
+    async fn find(&self, _: Stack, identity: &Identity) -> Result<Vec<Found>> {
+        find::cluster(self, identity).await
+    }
+
+    async fn remove(&self, found: &Found) -> Result<()> {
+        remove::remove(self, found).await
     }
 }

@@ -1,0 +1,167 @@
+//! Finding all that belongs to a cluster: what its templates made, and what Kubernetes made for it.
+
+use std::collections::BTreeMap;
+
+use cctl_engine::{Address, Import};
+use futures_util::future::try_join_all;
+use serde_json::Value;
+
+use super::api::{Api, Service, items, text};
+use super::kind::{
+    BALANCER, FLOATING_IP, GROUP, KINDS, Kind, LISTENER, MEMBER, MONITOR, POOL, PORT, ROUTER, RULE, SNAPSHOT,
+    SUBNET, VOLUME,
+};
+use crate::{Found, Identity, Removal, Result};
+
+pub(super) const ROUTES: &str = "route list of router";
+pub(super) const INTERFACE: &str = "router interface";
+
+/// Each kind's resources, by the kind's name.
+type Listing = BTreeMap<&'static str, Vec<Value>>;
+
+pub(super) async fn list(api: &Api, kinds: &[&'static Kind]) -> Result<Listing> {
+    let has_octavia = api.has_octavia().await?;
+    let lists = kinds.iter().map(async |kind| {
+        let is_absent = kind.service == Service::LoadBalancer && !has_octavia;
+        Ok((kind.name, if is_absent { Vec::new() } else { kind.list(api).await? }))
+    });
+    let lists: Result<Vec<_>> = try_join_all(Vec::from_iter(lists)).await;
+    Ok(lists?.into_iter().collect())
+}
+
+pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
+    let listing = list(api, KINDS).await?;
+    let mut found = Vec::new();
+    for pool in listing[POOL.name].iter().filter(|pool| POOL.address(pool, &identity.uid).is_some()) {
+        let pool = text(&pool["id"]);
+        for member in
+            api.list(MEMBER.service, &format!("{}/{pool}/members", POOL.path), "members", &[]).await?
+        {
+            let Some(address) = MEMBER.address(&member, &identity.uid) else { continue };
+            let adoption = Some(Import { address, id: format!("{pool}/{}", text(&member["id"])) });
+            found.push(Found { adoption, ..entry(MEMBER.name, &member, None, Removal::Indirect) });
+        }
+    }
+    found.extend(select(&listing, identity));
+    Ok(found)
+}
+
+fn select(listing: &Listing, identity: &Identity) -> Vec<Found> {
+    let mut found = Vec::new();
+    for &kind in KINDS {
+        for item in &listing[kind.name] {
+            let address = kind.address(item, &identity.uid);
+            if address.is_none() && !is_kubernetes(kind, item, listing, &identity.full_name()) {
+                continue;
+            }
+            let is_going = item["status"] == "deleting" || item["provisioning_status"] == "PENDING_DELETE";
+            let removal = match address {
+                _ if is_going || [LISTENER, POOL, MONITOR, RULE].contains(&kind) => Removal::Indirect,
+                None if [VOLUME, SNAPSHOT].contains(&kind) => Removal::OnRequest,
+                _ => Removal::Direct,
+            };
+            if kind == ROUTER {
+                found.extend(router_parts(item, listing, &identity.uid));
+            }
+            if item["provisioning_status"] != "DELETED" {
+                found.push(entry(kind.name, item, address.filter(|_| !is_going), removal));
+            }
+        }
+    }
+    found
+}
+
+fn entry(kind: &'static str, item: &Value, address: Option<Address>, removal: Removal) -> Found {
+    let id = text(&item["id"]).to_owned();
+    Found { kind, adoption: address.map(|address| Import { address, id: id.clone() }), id, removal }
+}
+
+/// The cloud controller and the disk driver write the cluster's full name into what they make.
+fn is_kubernetes(kind: &Kind, item: &Value, listing: &Listing, cluster: &str) -> bool {
+    let describes = |start: &str, joint: &str| {
+        let description = text(&item["description"]);
+        description.starts_with(start) && description.ends_with(&format!(" {joint} cluster {cluster}"))
+    };
+    match kind {
+        BALANCER => describes("Kubernetes external service ", "from"),
+        GROUP => describes("Security Group for ", "in"),
+        VOLUME | SNAPSHOT => item["metadata"]["cinder.csi.openstack.org/cluster"] == cluster,
+        // An address keeps its description when someone moves it to a port of theirs.
+        FLOATING_IP => {
+            let holds = |balancer: &Value| {
+                balancer["vip_port_id"] == item["port_id"]
+                    && is_kubernetes(BALANCER, balancer, listing, cluster)
+            };
+            describes("Floating IP for Kubernetes external service ", "from")
+                && (item["port_id"].is_null() || listing[BALANCER.name].iter().any(holds))
+        }
+        _ => false,
+    }
+}
+
+/// Neither takes a mark. The cloud controller's routes to pods hold the interface.
+fn router_parts(router: &Value, listing: &Listing, uid: &str) -> Vec<Found> {
+    let routes = items(&router["routes"]).next().map(|_| Found {
+        kind: ROUTES,
+        id: format!("{}/routes", text(&router["id"])),
+        adoption: None,
+        removal: Removal::Direct,
+    });
+    let is_own = |address: &Value| {
+        let mut subnets = listing[SUBNET.name].iter();
+        subnets.any(|subnet| subnet["id"] == address["subnet_id"] && SUBNET.address(subnet, uid).is_some())
+    };
+    // A distributed router has a second port in the subnet, for outbound traffic, which is no interface.
+    let interfaces = listing[PORT.name].iter().filter(|port| {
+        port["device_id"] == router["id"]
+            && text(&port["device_owner"]).contains("_interface")
+            && items(&port["fixed_ips"]).any(is_own)
+    });
+    let address = || Some(Address::new("openstack_networking_router_interface_v2.nodes[0]"));
+    routes
+        .into_iter()
+        .chain(interfaces.map(|port| entry(INTERFACE, port, address(), Removal::Direct)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn takes_what_kubernetes_made_for_this_cluster_and_nothing_of_another() {
+        let service = |cluster| format!("Kubernetes external service default/web from cluster {cluster}");
+        let address = format!("Floating IP for {}", service("demo-0123abcd"));
+        let volume =
+            |id, cluster| json!({ "id": id, "metadata": { "cinder.csi.openstack.org/cluster": cluster } });
+        let mut listing: Listing = KINDS.iter().map(|kind| (kind.name, Vec::new())).collect();
+        listing.extend([
+            (
+                BALANCER.name,
+                vec![
+                    json!({ "id": "own", "vip_port_id": "p", "description": service("demo-0123abcd") }),
+                    json!({ "id": "namesake", "vip_port_id": "q", "description": service("demo-ffffffff") }),
+                    json!({ "id": "longer", "description": service("my-demo-0123abcd") }),
+                ],
+            ),
+            (
+                FLOATING_IP.name,
+                vec![
+                    json!({ "id": "bound", "port_id": "p", "description": address }),
+                    json!({ "id": "moved", "port_id": "q", "description": address }),
+                    json!({ "id": "free", "port_id": null, "description": address }),
+                ],
+            ),
+            (VOLUME.name, vec![volume("claim", "demo-0123abcd"), volume("other", "demo")]),
+        ]);
+        let [uid, name, target, account, region] = ["0123abcd", "demo", "", "", ""].map(String::from);
+
+        let found = select(&listing, &Identity { uid, name, target, account, region });
+
+        let found: Vec<_> = found.iter().map(|found| (found.id.as_str(), found.removal)).collect();
+        let direct = ["bound", "free", "own"].map(|id| (id, Removal::Direct));
+        assert_eq!(found, [&direct[..], &[("claim", Removal::OnRequest)]].concat());
+    }
+}

@@ -1,0 +1,98 @@
+//! What each of the template's resources is for.
+
+use cctl_engine::{Action, Address, Change};
+
+use crate::{Part, Purpose};
+
+pub(super) fn part(address: &Address) -> Part {
+    // A node's key is `GROUP-INDEX`, and that of its pool member `GROUP-INDEX/PORT`.
+    let group = address.key().and_then(|key| Some(key.rsplit_once('-')?.0));
+    let resource = address.resource();
+    // Whole names, since a user's own files may have resources of the same types.
+    let (purpose, group, precious) = match resource.strip_prefix("openstack_").unwrap_or(resource) {
+        "compute_instance_v2.control_plane" => (Purpose::ControlPlane, group, Some("a control-plane node")),
+        "blockstorage_volume_v3.control_plane" => {
+            (Purpose::ControlPlane, group, Some("a control-plane node's disk"))
+        }
+        "networking_port_v2.control_plane"
+        | "lb_member_v2.control_plane"
+        | "terraform_data.control_plane" => (Purpose::ControlPlane, group, None),
+        "compute_servergroup_v2.control_plane" | "images_image_v2.nodes" => {
+            (Purpose::ControlPlane, None, None)
+        }
+        "terraform_data.workers" => (Purpose::Workers, address.key(), Some("a whole worker group")),
+        "compute_instance_v2.workers" | "blockstorage_volume_v3.workers" | "networking_port_v2.workers" => {
+            (Purpose::Workers, group, None)
+        }
+        "lb_loadbalancer_v2.api" | "networking_port_v2.api" => {
+            (Purpose::LoadBalancer, None, Some("the API's endpoint"))
+        }
+        "networking_floatingip_v2.api" => (Purpose::LoadBalancer, None, Some("the API's public address")),
+        "lb_listener_v2.control_plane" | "lb_pool_v2.control_plane" | "lb_monitor_v2.control_plane" => {
+            (Purpose::LoadBalancer, None, None)
+        }
+        "networking_network_v2.this" => (Purpose::Network, None, Some("the network")),
+        "networking_subnet_v2.nodes" => (Purpose::Network, None, Some("the subnet")),
+        "networking_router_v2.this" | "networking_router_interface_v2.nodes" | "terraform_data.subnet" => {
+            (Purpose::Network, None, None)
+        }
+        "networking_secgroup_v2.this" | "networking_secgroup_rule_v2.ingress" => {
+            (Purpose::Firewall, None, None)
+        }
+        _ => (Purpose::Other, None, None),
+    };
+    Part { purpose, group: group.map(str::to_owned), precious }
+}
+
+pub(super) fn effect(change: &Change) -> Option<&'static str> {
+    let changes =
+        |start: &str| change.differences.iter().any(|difference| difference.path.starts_with(start));
+    match (change.address.resource(), change.action) {
+        ("openstack_compute_instance_v2.control_plane", Action::Update) if changes("flavor_") => {
+            Some("resizes and restarts the node, at the same time as the others")
+        }
+        ("openstack_blockstorage_volume_v3.control_plane", Action::Update) if changes("size") => {
+            Some("the node's file system grows when it next boots")
+        }
+        ("terraform_data.control_plane", Action::Update) => Some("replaces the node and its disk"),
+        ("terraform_data.workers", Action::Update) => {
+            Some("running nodes stay as they are; only new ones get this")
+        }
+        ("openstack_compute_instance_v2.workers", Action::Delete) => {
+            Some("ends the node without draining it")
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::kind::{KINDS, MEMBER};
+    use super::*;
+
+    /// Each resource of the template, with its text.
+    fn resources() -> Vec<(Address, String)> {
+        let files =
+            cctl_templates::cluster("openstack").into_iter().filter(|(path, _)| !path.starts_with("modules"));
+        let text: String = files.map(|(_, file)| format!("\n{}", String::from_utf8(file).unwrap())).collect();
+        let blocks = text.split("\nresource \"").skip(1).filter_map(|block| block.split_once("\" {"));
+        blocks.map(|(names, body)| (Address::new(names.replace("\" \"", ".")), body.to_owned())).collect()
+    }
+
+    #[test]
+    fn every_resource_but_the_routers_interface_bears_a_mark_that_a_kind_reads() {
+        let is_marked = |(address, body): &(Address, String)| {
+            let mark = format!("cctl:u {address}");
+            let item = serde_json::json!({ "name": mark, "description": mark, "tags": [mark], "metadata": { "cctl:mark": mark } });
+            body.contains(&format!("${{local.mark}} {address}"))
+                && KINDS
+                    .iter()
+                    .chain([&MEMBER])
+                    .any(|kind| kind.address(&item, "u").as_ref() == Some(address))
+        };
+        let unmarked = resources().into_iter().filter(|resource| !is_marked(resource));
+        let unmarked =
+            unmarked.map(|(address, _)| address.to_string()).filter(|name| name.starts_with("openstack_"));
+        assert_eq!(Vec::from_iter(unmarked), ["openstack_networking_router_interface_v2.nodes"]);
+    }
+}

@@ -1,0 +1,149 @@
+//! The ways to log in, the cloud's own network and image, and what is refused before anything is made.
+
+use std::fs;
+use std::io::Write;
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use serde_json::{Value, json};
+
+use super::project::{Project, id};
+use super::relay::KEYSTONE;
+use super::{CONFIG, site};
+use crate::testbed::{Engine, Inventory, Request, SECRET_KEY, Site, next_port, on_both_engines, scenarios};
+
+/// Puts TLS in front of Keystone. Returns its URL, and the certificate of its own CA.
+fn keystone_with_tls() -> (String, String) {
+    let mut authority = rcgen::CertificateParams::default();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "authority");
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let own =
+        rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+    let settings = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![own.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+    let (settings, port) = (Arc::new(settings.unwrap()), next_port());
+    let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let mut client =
+                rustls::StreamOwned::new(rustls::ServerConnection::new(settings.clone()).unwrap(), client);
+            std::thread::spawn(move || {
+                let answer = Request::read(&mut client)?.send(KEYSTONE)?;
+                client.write_all(&answer)
+            });
+        }
+    });
+    (format!("https://127.0.0.1:{port}/v3"), authority.pem())
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target openstack"]
+    a_cloud_without_octavia_with_its_own_network_image_and_ca
+);
+fn a_cloud_without_octavia_with_its_own_network_image_and_ca(engine: Engine) {
+    let project = Project::with_roles(&["member"]);
+    let (image, (network, subnet)) =
+        (project.add_image("Debian 13", 0), project.add_network("shared", "172.16.0.0/24"));
+    let untouched = || (project.list("networks"), project.list("subnets"), project.list("images"));
+    let before = untouched();
+    let config = CONFIG.replace("IMAGE", "Debian 13\n    cloud: mine");
+    let mut site = Site::with(project.clone(), engine, &config);
+    site.append(&format!(
+        "network: {{ existing: {{ id: {network}, subnets: [{subnet}] }}, internalLoadBalancer: true }}"
+    ));
+
+    let credential = json!({ "application_credential": { "name": "cctl", "secret": SECRET_KEY } });
+    let path = format!("/v3/users/{}/application_credentials", project.user);
+    let credential = id(&project.call("POST", KEYSTONE, &path, &credential)["application_credential"]);
+    let (url, authority) = keystone_with_tls();
+    let entry = |settings: Value| json!({ "clouds": { "mine": settings } }).to_string();
+    let auth = json!({ "auth_url": url, "application_credential_id": credential });
+    fs::write(site.path("clouds.yaml"), entry(json!({ "auth": auth, "cacert": "ca.pem" }))).unwrap();
+    fs::write(
+        site.path("secure.yaml"),
+        entry(json!({ "auth": { "application_credential_secret": SECRET_KEY } })),
+    )
+    .unwrap();
+    site.environment.retain(|name, _| !name.starts_with("OS_"));
+
+    fs::write(site.path("ca.pem"), keystone_with_tls().1).unwrap();
+    site.expect(1, "create --yes").says("OS_CACERT");
+    fs::write(site.path("ca.pem"), authority).unwrap();
+    site.expect(2, "create --yes").says("loadBalancer: none");
+    site.edit("cloud: mine", "cloud: mine\n    loadBalancer: none");
+    let outputs = scenarios::create(&site);
+
+    assert_eq!(outputs.node_cidr.to_string(), "172.16.0.0/24");
+    assert_eq!(
+        Vec::from_iter(site.inventory().0.into_keys()),
+        ["ports", "security_groups", "server_groups", "servers", "volumes"]
+    );
+    let ports = project.list("ports");
+    assert_eq!(ports[0]["fixed_ips"][0]["ip_address"], outputs.endpoint);
+    let may_hold = |port: &Value| {
+        port["allowed_address_pairs"].to_string().contains(&format!("\"{}\"", outputs.endpoint))
+    };
+    assert_eq!(Vec::from_iter(ports.iter().map(may_hold)), [false, true, false]);
+    assert!(
+        project.list("volumes").iter().all(|volume| volume["volume_image_metadata"]["image_id"] == image)
+    );
+    assert!(site.files("cctl-data").values().all(|file| !String::from_utf8_lossy(file).contains(SECRET_KEY)));
+
+    // The guard's way forward: a new image replaces the control plane, and no running worker.
+    let (newer, servers) = (project.add_image("Debian 14", 0), project.list("servers"));
+    site.edit("Debian 13", "Debian 14");
+    let allowed = ["compute_instance_v2", "blockstorage_volume_v3"]
+        .map(|kind| format!("--allow-destroy openstack_{kind}.control_plane[\"main-0\"]"));
+    site.ok(&format!("upgrade apply --yes {}", allowed.join(" ")));
+    let images = Vec::from_iter(
+        project.list("volumes").into_iter().map(|volume| volume["volume_image_metadata"]["image_id"].clone()),
+    );
+    assert_eq!(images, [newer.as_str(), &image]);
+    let is_kept = project.list("servers").into_iter().zip(servers).map(|(new, old)| new["id"] == old["id"]);
+    assert_eq!(Vec::from_iter(is_kept), [false, true]);
+
+    scenarios::terminate(&site, &Inventory([("images", [newer].into())].into()));
+    let after = untouched();
+    assert_eq!((after.0, after.1, &after.2[0]), (before.0, before.1, &before.2[0]));
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --target openstack"]
+fn what_the_cloud_cannot_do_is_refused_before_the_engine_runs() {
+    let mut site = site(Engine::Tofu);
+    let (project, good) = (site.cloud.clone(), site.config());
+    for (name, least_disk) in [("big", 20), ("twin", 0), ("twin", 0), ("twin", 0)] {
+        project.add_image(name, least_disk);
+    }
+    let (network, subnet) = project.add_network("pods", "10.244.3.0/24");
+    let existing =
+        |id: &str| format!("network: {{ existing: {{ id: {id}, subnets: [{subnet}] }} }}\nnodeGroups:");
+    site.reset_baseline();
+
+    for (old, new, said) in [
+        ("m1.small", "m9.huge", "[m1.large, m1.medium, m1.small]"),
+        ("diskSize: 8", "zones: [mars]", "[nova]"),
+        ("diskSize: 8", "diskType: gold", "[__DEFAULT__]"),
+        ("RegionOne", "RegionTwo", "[RegionOne]"),
+        ("RegionOne", "RegionOne\n    externalNetwork: pods", "[public]"),
+        (&project.image_url, "absent", "no active image `absent`"),
+        (&project.image_url, "twin", "more than one image"),
+        (&project.image_url, "big", "to 20 or more"),
+        ("nodeGroups:", &existing(&network), "overlaps `network.podCidr`"),
+        ("nodeGroups:", &existing(&project.external_network()), "has no IPv4 subnet"),
+    ] {
+        site.write_config(&good.replace(old, new));
+        site.expect(2, "create --yes").says(said);
+    }
+    site.write_config(&good);
+    site.environment.insert("OS_PASSWORD", "a-wrong-password".into());
+    site.expect(1, "create --yes").says("Keystone refused them");
+
+    assert_eq!(site.take_engine_calls(), [""; 0]);
+    site.assert_nothing_is_left();
+}

@@ -1,0 +1,67 @@
+//! A creation that is killed just when the cloud has made something that the engine has not heard of.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use super::project::Project;
+use super::{assert_is_cluster, site};
+use crate::testbed::{Engine, Gate, Inventory, Site, on_both_engines, scenarios, wait_until};
+
+const CREATE: &str = "create --yes --lock-timeout 10m";
+
+/// Whether the creation reached the gate and was killed. If not, it has succeeded.
+fn kill_at(site: &Site<Project>, gate: &Gate) -> bool {
+    let mut run = site.start(CREATE);
+    wait_until("the creation reaches the gate or ends", || gate.is_reached() || run.has_ended());
+    if !gate.is_reached() {
+        run.expect(0);
+        return false;
+    }
+    run.kill_all();
+    assert_eq!(run.finish().code, None);
+    site.cloud.relay.drain();
+    gate.open();
+    true
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target openstack"]
+    killed_at_each_kind_of_resource_it_resumes
+);
+fn killed_at_each_kind_of_resource_it_resumes(engine: Engine) {
+    let site = site(engine);
+    let kinds = Arc::new(Mutex::new(BTreeSet::new()));
+    loop {
+        let kinds = kinds.clone();
+        let gate = site.cloud.relay.withhold(move |method, path| {
+            let kind = path.rsplit('/').next().unwrap();
+            (method == "POST" || kind == "add_router_interface")
+                && kinds.lock().unwrap().insert(kind.to_owned())
+        });
+        if !kill_at(&site, &gate) {
+            break;
+        }
+    }
+
+    assert_eq!(kinds.lock().unwrap().len(), 17, "{kinds:?}");
+    assert_is_cluster(&site.inventory(), 1, 1);
+    let image = &site.cloud.list("images")[0];
+    assert_eq!((image["status"].as_str(), image["size"].as_u64()), (Some("active"), Some(4096)));
+    site.ok("upgrade check --exit-code");
+    scenarios::terminate(&site, &Inventory::default());
+}
+
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --target openstack"]
+    killed_early_or_late_it_leaves_nothing
+);
+fn killed_early_or_late_it_leaves_nothing(engine: Engine) {
+    let site = site(engine);
+    scenarios::kill(&site, CREATE, 2);
+    site.cloud.relay.drain();
+    scenarios::terminate(&site, &Inventory::default());
+
+    assert!(kill_at(&site, &site.cloud.relay.withhold(|_, path| path.ends_with("/servers"))));
+    assert!(site.inventory().0.contains_key("servers"));
+    scenarios::terminate(&site, &Inventory::default());
+}

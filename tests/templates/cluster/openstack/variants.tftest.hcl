@@ -1,0 +1,145 @@
+mock_provider "openstack" {
+  mock_data "openstack_identity_auth_scope_v3" {
+    defaults = { project_id = "own" }
+  }
+  mock_data "openstack_blockstorage_availability_zones_v3" {
+    defaults = { names = ["a", "storage"] }
+  }
+  mock_data "openstack_networking_subnet_v2" {
+    defaults = { cidr = "172.16.0.0/24" }
+  }
+  mock_resource "openstack_networking_port_v2" {
+    defaults = { all_fixed_ips = ["10.0.0.5"] }
+  }
+  mock_resource "openstack_lb_loadbalancer_v2" {
+    defaults = { vip_address = "10.0.0.9" }
+  }
+  mock_resource "openstack_networking_floatingip_v2" {
+    defaults = { address = "203.0.113.9" }
+  }
+}
+
+variables {
+  name                = "demo"
+  uid                 = "0123abcd"
+  project_id          = "own"
+  floating_ip_pool_id = "external"
+  image_url           = "https://images.example/a.img"
+  node_groups = {
+    main    = { role = "control-plane", initial_count = 3, zones = ["a", "b"], flavor_name = "small", state_disk_size = 8 }
+    workers = { role = "worker", initial_count = 1, zone = "b", flavor_id = "1", state_disk_size = 8, image = "https://images.example/b.raw?x" }
+  }
+}
+
+run "ovn_gets_only_what_it_supports" {
+  command = plan
+
+  variables {
+    load_balancer = "ovn"
+  }
+
+  assert {
+    condition = alltrue([
+      openstack_lb_loadbalancer_v2.api[0].loadbalancer_provider == "ovn",
+      openstack_lb_pool_v2.control_plane["api"].lb_method == "SOURCE_IP_PORT",
+      openstack_lb_monitor_v2.control_plane["api"].type == "TCP",
+      try(length(openstack_lb_listener_v2.control_plane["api"].allowed_cidrs), 0) == 0,
+    ])
+    error_message = "OVN would refuse this load balancer."
+  }
+}
+
+run "a_private_cluster_in_an_existing_network_makes_no_network_and_no_public_address" {
+  command = plan
+
+  variables {
+    existing_network       = { id = "theirs", subnets = ["subnet"] }
+    internal_load_balancer = true
+    floating_ip_pool_id    = null
+  }
+
+  assert {
+    condition = output.node_cidr == "172.16.0.0/24" && 0 == sum([
+      length(openstack_networking_network_v2.this), length(openstack_networking_subnet_v2.nodes),
+      length(openstack_networking_router_v2.this), length(openstack_networking_floatingip_v2.api),
+    ])
+    error_message = "It makes a network or a floating IP."
+  }
+}
+
+run "another_project_is_refused" {
+  command = plan
+
+  variables {
+    project_id = "other"
+  }
+
+  expect_failures = [data.openstack_identity_auth_scope_v3.this]
+}
+
+run "what_openstack_cannot_honour_is_refused" {
+  command = plan
+
+  variables {
+    existing_network = { id = "theirs" }
+    dns_nameservers  = ["192.0.2.53"]
+    image_id         = "second"
+    node_groups      = { main = { role = "control-plane", initial_count = 1, flavor_id = "1", state_disk_size = 8, spot = true } }
+  }
+
+  expect_failures = [var.node_groups, var.dns_nameservers, var.image_url]
+}
+
+run "a_public_cluster" {
+  variables {
+    api_source_ranges = ["192.0.2.0/24", "10.0.0.0/16"]
+    ssh_source_ranges = []
+  }
+
+  assert {
+    condition     = output.endpoint == "203.0.113.9" && output.internal_endpoint == "10.0.0.9"
+    error_message = "Clients must get the floating IP, and nodes the load balancer's own address."
+  }
+
+  assert {
+    condition     = toset(openstack_lb_listener_v2.control_plane["ssh"].allowed_cidrs) == toset(["10.0.0.0/16"])
+    error_message = "An empty list would let everyone in."
+  }
+
+  assert {
+    condition = toset([
+      for key, rule in openstack_networking_secgroup_rule_v2.ingress : key
+      if rule.security_group_id == openstack_networking_secgroup_v2.this["control-plane"].id &&
+      !contains(["udp", "icmp"], lookup(local.rules[key], "protocol", "any")) &&
+      try(local.rules[key].ports[0] <= 2381 && local.rules[key].ports[1] >= 2379, true)
+    ]) == toset(["peer-main-0", "peer-main-1", "peer-main-2"])
+    error_message = "Only control-plane nodes may reach etcd."
+  }
+
+  assert {
+    condition = (
+      [for node in openstack_compute_instance_v2.control_plane : node.availability_zone] == ["a", "b", "a"] &&
+      openstack_blockstorage_volume_v3.control_plane["main-0"].availability_zone == "a" &&
+      openstack_blockstorage_volume_v3.control_plane["main-1"].availability_zone != "b"
+    )
+    error_message = "A disk must be in its node's zone exactly where Cinder has that zone."
+  }
+
+  assert {
+    condition     = toset([for image in openstack_images_image_v2.nodes : image.disk_format]) == toset(["qcow2", "raw"])
+    error_message = "Each URL must be uploaded once, in its own format."
+  }
+}
+
+run "without_a_load_balancer_the_first_node_holds_the_address" {
+  command = plan
+
+  variables {
+    load_balancer = "none"
+  }
+
+  assert {
+    condition     = length(openstack_lb_loadbalancer_v2.api) + length(openstack_lb_member_v2.control_plane) == 0 && length(openstack_networking_port_v2.api) == 1
+    error_message = "It must use a reserved port, and no Octavia."
+  }
+}
