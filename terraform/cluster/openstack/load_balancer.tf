@@ -9,6 +9,11 @@ locals {
   idle_milliseconds = local.is_ovn ? null : 3600 * 1000
 }
 
+# A provider that is no longer named would else stay as it is.
+resource "terraform_data" "load_balancer" {
+  input = var.load_balancer
+}
+
 resource "openstack_lb_loadbalancer_v2" "api" {
   count = local.has_load_balancer ? 1 : 0
 
@@ -16,6 +21,10 @@ resource "openstack_lb_loadbalancer_v2" "api" {
   description           = "${local.mark} openstack_lb_loadbalancer_v2.api[0]"
   vip_subnet_id         = local.subnet_id
   loadbalancer_provider = local.is_ovn ? "ovn" : null
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.load_balancer]
+  }
 
   # OVN attaches a load balancer to the router that its subnet has at that time.
   depends_on = [openstack_networking_router_interface_v2.nodes]

@@ -5,7 +5,7 @@ module "cluster" {
   uid                 = var.uid
   node_groups         = local.node_groups
   control_plane_nodes = var.control_plane_nodes
-  image               = coalesce(var.image_id, var.image_url)
+  image               = var.image_id != null ? var.image_id : var.image_url
   ssh_public_keys     = var.ssh_public_keys
   debug               = var.debug
   custom_endpoint     = var.custom_endpoint

@@ -23,7 +23,7 @@ fn keystone_with_tls() -> (String, String) {
     let key = rcgen::KeyPair::generate().unwrap();
     let own =
         rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-    let settings = rustls::ServerConfig::builder()
+    let settings = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions().unwrap()
         .with_no_client_auth()
         .with_single_cert(vec![own.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
     let (settings, port) = (Arc::new(settings.unwrap()), next_port());

@@ -55,7 +55,12 @@ class Cloud:
         }
         with (self.folder / f"{name}.log").open("a") as log:
             return subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdout=log, stderr=log, start_new_session=True
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     def fail(self, name: str) -> None:
@@ -71,7 +76,10 @@ class Cloud:
             self.run(name, code, "--config-file", f"{name}.conf", *command.split())
 
     def prepare(self) -> None:
-        user, group = pwd.getpwuid(os.getuid()).pw_name, grp.getgrgid(os.getgid()).gr_name
+        user, group = (
+            pwd.getpwuid(os.getuid()).pw_name,
+            grp.getgrgid(os.getgid()).gr_name,
+        )
         steps = {
             "nova": [
                 "api_db sync",
@@ -82,14 +90,19 @@ class Cloud:
             "keystone": [
                 "db_sync",
                 f"fernet_setup --keystone-user {user} --keystone-group {group}",
-                f"bootstrap --bootstrap-password {settings.ADMIN['password']}"
-                f" --bootstrap-public-url {settings.IDENTITY} --bootstrap-region-id {settings.REGION}",
+                (
+                    f"bootstrap --bootstrap-password {settings.ADMIN['password']}"
+                    f" --bootstrap-public-url {settings.IDENTITY} --bootstrap-region-id {settings.REGION}"
+                ),
             ],
             "glance": ["db_sync"],
             "cinder": ["db sync"],
         }
         with ThreadPoolExecutor(2) as pool:
-            jobs = [pool.submit(self.manage, name, *commands) for name, commands in steps.items()]
+            jobs = [
+                pool.submit(self.manage, name, *commands)
+                for name, commands in steps.items()
+            ]
             # Neutron's migrations do not run on SQLite.
             jobs.append(pool.submit(self.run, "neutron", NEUTRON_SCHEMA))
             for job in jobs:
@@ -104,7 +117,13 @@ class Cloud:
             if name in scripts:
                 command = [scripts[name], "--host", "127.0.0.1", "--port", str(port)]
             else:
-                command = [sys.executable, str(HERE / "service.py"), name, "--config-file", f"{name}.conf"]
+                command = [
+                    sys.executable,
+                    str(HERE / "service.py"),
+                    name,
+                    "--config-file",
+                    f"{name}.conf",
+                ]
             self.servers[name] = self.spawn(name, *command)
         deadline = time.monotonic() + PATIENCE
         for name, port in ports.items():
@@ -122,9 +141,18 @@ class Cloud:
             return str(next(iter(admin.post(url, json=body).json().values()))["id"])
 
         for kind, place in CATALOG.items():
-            service = add(f"{settings.IDENTITY}/services", service={"type": kind, "name": kind})
-            endpoint = {"service_id": service, "interface": "public", "region_id": settings.REGION}
-            add(f"{settings.IDENTITY}/endpoints", endpoint={**endpoint, "url": f"http://127.0.0.1:{place}"})
+            service = add(
+                f"{settings.IDENTITY}/services", service={"type": kind, "name": kind}
+            )
+            endpoint = {
+                "service_id": service,
+                "interface": "public",
+                "region_id": settings.REGION,
+            }
+            add(
+                f"{settings.IDENTITY}/endpoints",
+                endpoint={**endpoint, "url": f"http://127.0.0.1:{place}"},
+            )
         add(f"{settings.IDENTITY}/roles", role={"name": "load-balancer_member"})
 
         self.serve(placement=8778, glance=9292, neutron=9696, cinder=8776, octavia=9876)
@@ -132,10 +160,21 @@ class Cloud:
         self.manage("nova", "cell_v2 discover_hosts --by-service")
 
         neutron, nova = "http://127.0.0.1:9696/v2.0", "http://127.0.0.1:8774/v2.1"
-        public = add(f"{neutron}/networks", network={"name": "public", "router:external": True})
-        add(f"{neutron}/subnets", subnet={"network_id": public, "cidr": "203.0.113.0/24", "ip_version": 4})
+        public = add(
+            f"{neutron}/networks", network={"name": "public", "router:external": True}
+        )
+        add(
+            f"{neutron}/subnets",
+            subnet={"network_id": public, "cidr": "203.0.113.0/24", "ip_version": 4},
+        )
         for size, name in enumerate(["m1.small", "m1.medium", "m1.large"], start=1):
-            flavor = {"id": f"flavor-{size}", "name": name, "vcpus": size, "ram": 2048 * size, "disk": 0}
+            flavor = {
+                "id": f"flavor-{size}",
+                "name": name,
+                "vcpus": size,
+                "ram": 2048 * size,
+                "disk": 0,
+            }
             add(f"{nova}/flavors", flavor=flavor)
 
     def stop(self) -> None:
@@ -153,7 +192,10 @@ def is_listening(port: int) -> bool:
 @contextlib.contextmanager
 def running(share: Path) -> Iterator[Cloud]:
     cloud = Cloud(Path(tempfile.mkdtemp(prefix="cctl-openstack-")))
-    print(f"Starting OpenStack. Its logs are in {cloud.folder}, and stay if a test fails.", file=sys.stderr)
+    print(
+        f"Starting OpenStack. Its logs are in {cloud.folder}, and stay if a test fails.",
+        file=sys.stderr,
+    )
     try:
         settings.write(cloud.folder, share)
         cloud.start()

@@ -14,4 +14,6 @@ class Unwired(MechanismDriver):  # type: ignore[misc]
         pass
 
     def bind_port(self, context: Any) -> None:
-        context.set_binding(context.segments_to_bind[0]["id"], "ovs", {}, status="ACTIVE")
+        context.set_binding(
+            context.segments_to_bind[0]["id"], "ovs", {}, status="ACTIVE"
+        )

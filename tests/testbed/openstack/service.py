@@ -68,7 +68,10 @@ def cinder() -> None:
     rpc.init(CONF)
     service.Service.create(binary="cinder-scheduler").start()
     service.Service.create(
-        binary="cinder-volume", host=f"{CONF.host}@empty", service_name="empty", coordination=True
+        binary="cinder-volume",
+        host=f"{CONF.host}@empty",
+        service_name="empty",
+        coordination=True,
     ).start()
     service.WSGIService("osapi_volume").start()
     eventlet.Event().wait()
@@ -95,15 +98,26 @@ def octavia() -> None:
             "listeners": balancer.listeners,
             "pools": balancer.pools,
             "members": [member for pool in balancer.pools for member in pool.members],
-            "healthmonitors": [pool.health_monitor for pool in balancer.pools if pool.health_monitor],
+            "healthmonitors": [
+                pool.health_monitor for pool in balancer.pools if pool.health_monitor
+            ],
         }
 
     def finish(balancer: Any) -> None:
         def status(part: Any) -> dict[str, str]:
-            is_leaving = "PENDING_DELETE" in (part.provisioning_status, balancer.provisioning_status)
-            return {"id": part.id, "provisioning_status": "DELETED" if is_leaving else "ACTIVE"}
+            is_leaving = "PENDING_DELETE" in (
+                part.provisioning_status,
+                balancer.provisioning_status,
+            )
+            return {
+                "id": part.id,
+                "provisioning_status": "DELETED" if is_leaving else "ACTIVE",
+            }
 
-        statuses = {kind: [status(part) for part in found] for kind, found in parts(balancer).items()}
+        statuses = {
+            kind: [status(part) for part in found]
+            for kind, found in parts(balancer).items()
+        }
         print(DriverUpdater().update_loadbalancer_status(statuses), flush=True)
 
     server = make_server("127.0.0.1", 9876, application)
@@ -115,7 +129,9 @@ def octavia() -> None:
         if time.monotonic() - last > 1:
             is_pending = models.LoadBalancer.provisioning_status.startswith("PENDING")
             with api.get_session() as session:
-                for balancer in session.query(models.LoadBalancer).filter(is_pending).all():
+                for balancer in (
+                    session.query(models.LoadBalancer).filter(is_pending).all()
+                ):
                     finish(balancer)
             last = time.monotonic()
 

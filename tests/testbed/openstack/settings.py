@@ -19,19 +19,29 @@ Sections = dict[str, dict[str, object]]
 
 def write(folder: Path, share: Path) -> None:
     """Writes `SERVICE.conf` for each service, and announces the drivers to Python."""
-    client: dict[str, object] = {**ADMIN, "auth_type": "password", "region_name": REGION}
+    client: dict[str, object] = {
+        **ADMIN,
+        "auth_type": "password",
+        "region_name": REGION,
+    }
 
     def database(name: str) -> dict[str, object]:
-        return {"connection": f"sqlite:///{folder}/{name}.db", "sqlite_synchronous": False}
+        return {
+            "connection": f"sqlite:///{folder}/{name}.db",
+            "sqlite_synchronous": False,
+        }
 
     services: dict[str, Sections] = {
         "keystone": {
             "fernet_tokens": {"key_repository": folder / "keys"},
             "fernet_receipts": {"key_repository": folder / "keys"},
             "identity": {"password_hash_rounds": 4},
+            "cache": {"enabled": True, "backend": "oslo_cache.dict"},
             "token": {"expiration": 86400},
         },
-        "placement": {"placement_database": {**database("placement"), "sync_on_startup": True}},
+        "placement": {
+            "placement_database": {**database("placement"), "sync_on_startup": True}
+        },
         "glance": {
             "DEFAULT": {
                 "bind_host": "127.0.0.1",
@@ -39,10 +49,16 @@ def write(folder: Path, share: Path) -> None:
                 "api_limit_max": 2,
                 "node_staging_uri": f"file://{folder}/staging",
             },
-            "paste_deploy": {"flavor": "keystone", "config_file": share / "glance-common/glance-api-paste.ini"},
+            "paste_deploy": {
+                "flavor": "keystone",
+                "config_file": share / "glance-common/glance-api-paste.ini",
+            },
             "glance_store": {"filesystem_store_datadir": folder / "images"},
             # The tests serve their images on loopback.
-            "import_filtering_opts": {"allowed_hosts": "[127.0.0.1]", "allowed_ports": "[]"},
+            "import_filtering_opts": {
+                "allowed_hosts": "[127.0.0.1]",
+                "allowed_ports": "[]",
+            },
         },
         "neutron": {
             "DEFAULT": {
@@ -106,7 +122,11 @@ def write(folder: Path, share: Path) -> None:
     }
     for name, own in services.items():
         shared: Sections = {
-            "DEFAULT": {"transport_url": "fake:/", "state_path": folder, "use_stderr": True},
+            "DEFAULT": {
+                "transport_url": "fake:/",
+                "state_path": folder,
+                "use_stderr": True,
+            },
             "oslo_concurrency": {"lock_path": folder},
             "database": database(name),
             "keystone_authtoken": {
@@ -126,4 +146,6 @@ def write(folder: Path, share: Path) -> None:
     package = folder / "testbed-1.dist-info"
     package.mkdir()
     (package / "METADATA").write_text("Name: testbed\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[neutron.ml2.mechanism_drivers]\nunwired = ports:Unwired\n")
+    (package / "entry_points.txt").write_text(
+        "[neutron.ml2.mechanism_drivers]\nunwired = ports:Unwired\n"
+    )

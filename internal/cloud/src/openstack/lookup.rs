@@ -93,7 +93,7 @@ pub(super) fn pick<'a>(listed: &'a [Value], wanted: &str, what: &str, key: &str)
     }
 }
 
-/// A pinned flavor is not asked for again: a retired one must not block a cluster that runs on it.
+/// A pinned flavor is not asked for again: one that is no longer listed still runs its nodes.
 async fn flavors(api: &Api, config: &Config, pinned: Option<&Pins>) -> Result<BTreeMap<String, String>> {
     let (mut facts, mut listed) = (BTreeMap::new(), Vec::new());
     for (key, group) in &config.node_groups {

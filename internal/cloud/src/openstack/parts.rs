@@ -28,7 +28,7 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::LoadBalancer, None, Some("the API's endpoint"))
         }
         "networking_floatingip_v2.api" => (Purpose::LoadBalancer, None, Some("the API's public address")),
-        "lb_listener_v2.control_plane" | "lb_pool_v2.control_plane" | "lb_monitor_v2.control_plane" => {
+        "terraform_data.load_balancer" | "lb_listener_v2.control_plane" | "lb_pool_v2.control_plane" | "lb_monitor_v2.control_plane" => {
             (Purpose::LoadBalancer, None, None)
         }
         "networking_network_v2.this" => (Purpose::Network, None, Some("the network")),
