@@ -9,9 +9,11 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 
 use super::project::{Project, id};
-use super::relay::KEYSTONE;
+use super::relay::{KEYSTONE, NOVA};
 use super::{CONFIG, site};
-use crate::testbed::{Engine, Inventory, Request, SECRET_KEY, Site, next_port, on_both_engines, scenarios};
+use crate::testbed::{
+    Engine, Inventory, Request, SECRET_KEY, Site, next_port, on_both_engines, scenarios, wait_until,
+};
 
 /// Puts TLS in front of Keystone. Returns its URL, and the certificate of its own CA.
 fn keystone_with_tls() -> (String, String) {
@@ -23,9 +25,12 @@ fn keystone_with_tls() -> (String, String) {
     let key = rcgen::KeyPair::generate().unwrap();
     let own =
         rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-    let settings = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions().unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![own.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
+    let settings =
+        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![own.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
     let (settings, port) = (Arc::new(settings.unwrap()), next_port());
     let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
     std::thread::spawn(move || {
@@ -107,6 +112,17 @@ fn a_cloud_without_octavia_with_its_own_network_image_and_ca(engine: Engine) {
     let is_kept = project.list("servers").into_iter().zip(servers).map(|(new, old)| new["id"] == old["id"]);
     assert_eq!(Vec::from_iter(is_kept), [false, true]);
 
+    // A resize keeps the node, and a worker that was deleted by hand gets its disk back.
+    let (servers, disks) = (project.list("servers"), site.inventory().0["volumes"].clone());
+    project.call("DELETE", NOVA, &format!("/v2.1/servers/{}", id(&servers[1])), &Value::Null);
+    wait_until("the worker is gone", || project.list("servers").len() == 1);
+    let shown = scenarios::change(&site, "m1.small, diskSize: 8", "m1.large, diskSize: 12");
+    assert!(shown.contains("resizes and restarts the node"), "{shown}");
+    let (resized, volumes) = (project.list("servers").remove(0), project.list("volumes"));
+    assert_eq!((&resized["id"], &resized["flavor"]["id"]), (&servers[0]["id"], &json!("flavor-3")));
+    assert_eq!((&volumes[0]["size"], &volumes[1]["status"]), (&json!(12), &json!("in-use")));
+    assert_eq!(site.inventory().0["volumes"], disks);
+
     scenarios::terminate(&site, &Inventory([("images", [newer].into())].into()));
     let after = untouched();
     assert_eq!((after.0, after.1, &after.2[0]), (before.0, before.1, &before.2[0]));
@@ -143,6 +159,12 @@ fn what_the_cloud_cannot_do_is_refused_before_the_engine_runs() {
     site.write_config(&good);
     site.environment.insert("OS_PASSWORD", "a-wrong-password".into());
     site.expect(1, "create --yes").says("Keystone refused them");
+    // A token takes the password's place, with a project's name and without.
+    site.environment.insert("OS_TOKEN", project.token.clone());
+    site.edit("m1.small", "m9.huge");
+    site.expect(2, "create --yes").says("no flavor");
+    site.environment.remove("OS_PROJECT_NAME");
+    site.expect(2, "create --yes").says("no flavor");
 
     assert_eq!(site.take_engine_calls(), [""; 0]);
     site.assert_nothing_is_left();

@@ -9,11 +9,11 @@ use crate::testbed::{Engine, Gate, Inventory, Site, on_both_engines, scenarios, 
 
 const CREATE: &str = "create --yes --lock-timeout 10m";
 
-/// Whether the creation reached the gate and was killed. If not, it has succeeded.
-fn kill_at(site: &Site<Project>, gate: &Gate) -> bool {
+/// Whether the creation got that far and was killed. If not, it has succeeded.
+fn kill_at(site: &Site<Project>, gate: &Gate, is_time: impl Fn() -> bool) -> bool {
     let mut run = site.start(CREATE);
-    wait_until("the creation reaches the gate or ends", || gate.is_reached() || run.has_ended());
-    if !gate.is_reached() {
+    wait_until("it is time or the creation ends", || is_time() || run.has_ended());
+    if !is_time() {
         run.expect(0);
         return false;
     }
@@ -38,7 +38,7 @@ fn killed_at_each_kind_of_resource_it_resumes(engine: Engine) {
             (method == "POST" || kind == "add_router_interface")
                 && kinds.lock().unwrap().insert(kind.to_owned())
         });
-        if !kill_at(&site, &gate) {
+        if !kill_at(&site, &gate, || gate.is_reached()) {
             break;
         }
     }
@@ -61,7 +61,13 @@ fn killed_early_or_late_it_leaves_nothing(engine: Engine) {
     site.cloud.relay.drain();
     scenarios::terminate(&site, &Inventory::default());
 
-    assert!(kill_at(&site, &site.cloud.relay.withhold(|_, path| path.ends_with("/servers"))));
-    assert!(site.inventory().0.contains_key("servers"));
+    // An unknown instance holds a recorded volume, and an unknown pool a recorded load balancer.
+    let awaited = Arc::new(Mutex::new(BTreeSet::from(["servers", "pools"])));
+    let left = awaited.clone();
+    let gate = site
+        .cloud
+        .relay
+        .withhold(move |_, path| left.lock().unwrap().remove(path.rsplit('/').next().unwrap()));
+    assert!(kill_at(&site, &gate, || awaited.lock().unwrap().is_empty()));
     scenarios::terminate(&site, &Inventory::default());
 }

@@ -34,7 +34,7 @@ pub struct Project {
     pub relay: Arc<Relay>,
     pub image_url: String,
     has_octavia: bool,
-    token: String,
+    pub token: String,
 }
 
 /// The answer's head and its body. It fails on all but a success.

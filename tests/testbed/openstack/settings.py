@@ -90,6 +90,7 @@ def write(folder: Path, share: Path) -> None:
                 "osapi_compute_listen": "127.0.0.1",
                 "vif_plugging_is_fatal": False,
                 "vif_plugging_timeout": 0,
+                "allow_resize_to_same_host": True,
             },
             "api": {"max_limit": 2},
             "api_database": database("nova_api"),

@@ -11,8 +11,13 @@ use crate::rest::{Answer, Rest, Signs};
 use crate::{Error, Result};
 
 /// Cinder answers 400 for a volume that is still attached, and Nova for a try to detach it.
-pub(super) const BUSY: &[&str] =
-    &["status must be available", "root device volume", "InUse", "is immutable and cannot be updated"];
+pub(super) const BUSY: &[&str] = &[
+    "status must be available",
+    "root device volume",
+    "InUse",
+    "with children",
+    "is immutable and cannot be updated",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Service {

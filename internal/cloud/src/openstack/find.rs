@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::api::{Api, Service, items, text};
 use super::kind::{
-    BALANCER, FLOATING_IP, GROUP, KINDS, Kind, LISTENER, MEMBER, MONITOR, POOL, PORT, ROUTER, RULE, SNAPSHOT,
-    SUBNET, VOLUME,
+    BALANCER, FLOATING_IP, GROUP, KINDS, Kind, MEMBER, MONITOR, POOL, PORT, ROUTER, RULE, SNAPSHOT, SUBNET,
+    VOLUME,
 };
 use crate::{Found, Identity, Removal, Result};
 
@@ -56,7 +56,8 @@ fn select(listing: &Listing, identity: &Identity) -> Vec<Found> {
             }
             let is_going = item["status"] == "deleting" || item["provisioning_status"] == "PENDING_DELETE";
             let removal = match address {
-                _ if is_going || [LISTENER, POOL, MONITOR, RULE].contains(&kind) => Removal::Indirect,
+                // Not so a listener or a pool: it would block the provider's deletion of its load balancer.
+                _ if is_going || [MONITOR, RULE].contains(&kind) => Removal::Indirect,
                 None if [VOLUME, SNAPSHOT].contains(&kind) => Removal::OnRequest,
                 _ => Removal::Direct,
             };

@@ -34,10 +34,10 @@ kinds! {
     SERVER: "instance", Compute, "servers", "servers", "/metadata/cctl:mark", "compute_instance_v2";
     SERVER_GROUP: "server group", Compute, "os-server-groups", "server_groups", "/name", "compute_servergroup_v2";
     FLOATING_IP: "floating IP", Network, "floatingips", "floatingips", "/description", "networking_floatingip_v2";
+    BALANCER: "load balancer", LoadBalancer, "lbaas/loadbalancers", "loadbalancers", "/description", "lb_loadbalancer_v2";
     LISTENER: "listener", LoadBalancer, "lbaas/listeners", "listeners", "/name", "lb_listener_v2";
     POOL: "pool", LoadBalancer, "lbaas/pools", "pools", "/name", "lb_pool_v2";
     MONITOR: "health monitor", LoadBalancer, "lbaas/healthmonitors", "healthmonitors", "/name", "lb_monitor_v2";
-    BALANCER: "load balancer", LoadBalancer, "lbaas/loadbalancers", "loadbalancers", "/description", "lb_loadbalancer_v2";
     SNAPSHOT: "snapshot", Volume, "snapshots", "snapshots", "/description", "";
     VOLUME: "volume", Volume, "volumes", "volumes", "/description", "blockstorage_volume_v3";
     IMAGE: "image", Image, "images", "images", "/tags", "images_image_v2";

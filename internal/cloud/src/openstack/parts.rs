@@ -17,9 +17,7 @@ pub(super) fn part(address: &Address) -> Part {
         "networking_port_v2.control_plane"
         | "lb_member_v2.control_plane"
         | "terraform_data.control_plane" => (Purpose::ControlPlane, group, None),
-        "compute_servergroup_v2.control_plane" | "images_image_v2.nodes" => {
-            (Purpose::ControlPlane, None, None)
-        }
+        "compute_servergroup_v2.control_plane" => (Purpose::ControlPlane, None, None),
         "terraform_data.workers" => (Purpose::Workers, address.key(), Some("a whole worker group")),
         "compute_instance_v2.workers" | "blockstorage_volume_v3.workers" | "networking_port_v2.workers" => {
             (Purpose::Workers, group, None)
@@ -28,9 +26,11 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::LoadBalancer, None, Some("the API's endpoint"))
         }
         "networking_floatingip_v2.api" => (Purpose::LoadBalancer, None, Some("the API's public address")),
-        "terraform_data.load_balancer" | "lb_listener_v2.control_plane" | "lb_pool_v2.control_plane" | "lb_monitor_v2.control_plane" => {
-            (Purpose::LoadBalancer, None, None)
-        }
+        "terraform_data.load_balancer"
+        | "lb_listener_v2.control_plane"
+        | "lb_pool_v2.control_plane"
+        | "lb_monitor_v2.control_plane" => (Purpose::LoadBalancer, None, None),
+        "images_image_v2.nodes" => (Purpose::Storage, None, None),
         "networking_network_v2.this" => (Purpose::Network, None, Some("the network")),
         "networking_subnet_v2.nodes" => (Purpose::Network, None, Some("the subnet")),
         "networking_router_v2.this" | "networking_router_interface_v2.nodes" | "terraform_data.subnet" => {
