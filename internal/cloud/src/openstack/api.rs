@@ -15,7 +15,7 @@ pub(super) const BUSY: &[&str] = &[
     "status must be available",
     "root device volume",
     "InUse",
-    "with children",
+    "has children",
     "is immutable and cannot be updated",
 ];
 
