@@ -11,6 +11,7 @@ terraform {
 
 # What is null comes from the `OS_*` variables. With `cloud`, clouds.yaml holds the credentials.
 provider "openstack" {
+  #checkov:skip=CKV_OPENSTACK_1:The password is a sensitive variable for older variables files, and cctl leaves it null.
   cloud            = var.cloud
   region           = var.region
   user_domain_name = var.openstack_user_domain_name
