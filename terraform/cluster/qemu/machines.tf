@@ -1,0 +1,102 @@
+# What the control plane's and the workers' VMs have in common.
+locals {
+  firmware = var.firmware != "" || var.nvram == "" ? var.firmware : "${dirname(var.nvram)}/${replace(basename(var.nvram), "VARS", "CODE")}"
+
+  # A VM restarts if one of these changes.
+  hardware = {
+    for key, node in module.cluster.nodes : key => {
+      vcpus       = var.node_groups[node.group].vcpus
+      memory      = var.node_groups[node.group].memory
+      machine     = var.machine
+      accelerator = var.accelerator
+      boot_mode   = var.boot_mode
+      secure_boot = var.secure_boot
+      firmware    = local.firmware
+      nvram       = var.nvram
+      kernel      = lookup(local.volumes, var.kernel, "")
+      initrd      = lookup(local.volumes, var.initrd, "")
+      cmdline     = var.cmdline
+    }
+  }
+
+  vm_triggers = {
+    for key, node in module.cluster.nodes : key => {
+      name        = node.name
+      hardware    = local.hardware[key]
+      disk_size   = var.node_groups[node.group].disk_size
+      description = var.description
+      tags        = var.tags
+      network     = terraform_data.network_start.id
+    }
+  }
+
+  node_triggers = {
+    for key, node in module.cluster.nodes : key => {
+      name     = node.name
+      address  = local.addresses[key]
+      endpoint = terraform_data.endpoint.triggers_replace.address
+      network  = local.network
+      pool     = terraform_data.pool.id
+    }
+  }
+
+  # Users' text reaches XML only through this map.
+  xml_text = {
+    for text in distinct(concat(
+      [var.description, var.cmdline, var.nvram, local.firmware, local.pool_path, local.network],
+      keys(var.node_groups), keys(var.tags), values(var.tags),
+    )) : text => replace(replace(replace(replace(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"", "&quot;")
+  }
+
+  marks = {
+    for key, node in module.cluster.nodes : key => {
+      uid      = module.cluster.uid
+      group    = local.xml_text[node.group]
+      address  = local.addresses[key]
+      endpoint = local.endpoint_address
+      hardware = sha256(jsonencode(local.hardware[key]))
+      firmware = sha256(jsonencode([var.machine, var.boot_mode, var.secure_boot, local.firmware, var.nvram]))
+    }
+  }
+
+  vm_environments = {
+    for key, node in module.cluster.nodes : key => merge(local.libvirt, local.marks[key], {
+      name      = node.name
+      network   = local.network
+      mac       = local.macs[key]
+      disk_size = var.node_groups[node.group].disk_size
+
+      xml = templatefile("${path.module}/vm.xml.tftpl", merge(local.hardware[key], {
+        text        = local.xml_text
+        name        = node.name
+        uuid        = uuidv5("dns", node.name)
+        description = var.description
+        pool_path   = local.pool_path
+        network     = local.network
+        mac         = local.macs[key]
+        filter      = node.role == "control-plane" ? local.name : ""
+      }))
+      description = var.description
+      metadata = format(
+        "<node %s>%s</node>",
+        join(" ", [for mark, value in local.marks[key] : "${mark}=\"${value}\""]),
+        join("", [for tag, value in var.tags : "<tag key=\"${local.xml_text[tag]}\">${local.xml_text[value]}</tag>"]),
+      )
+
+      user_data = module.cluster.node_user_data[key]
+      meta_data = yamlencode({ instance-id = node.name, local-hostname = node.name })
+      # A fixed address needs no change to an existing network.
+      network_config = yamlencode({
+        version = 2
+        ethernets = {
+          primary = {
+            match       = { macaddress = local.macs[key] }
+            addresses   = ["${local.addresses[key]}/${local.prefix_length}"]
+            routes      = [{ to = "0.0.0.0/0", via = local.gateway }]
+            nameservers = { addresses = [local.gateway] }
+          }
+        }
+      })
+    })
+  }
+}

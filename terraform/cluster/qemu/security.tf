@@ -1,0 +1,52 @@
+locals {
+  control_plane_hosts = [
+    for address in concat([local.endpoint_address], [for key, node in module.cluster.control_plane_nodes : local.addresses[key]]) : "${address}/32"
+  ]
+  node_hosts = concat(["${local.endpoint_address}/32"], [for address in local.addresses : "${address}/32"])
+
+  # The control plane's guarded ports, and who may reach each. All else is open within the network,
+  # since the pod network is the user's choice.
+  guarded_ports = {
+    ssh  = { first = 22, last = 22, sources = distinct(concat(var.ssh_source_ranges, local.control_plane_hosts)) }
+    etcd = { first = 2379, last = 2381, sources = local.control_plane_hosts }
+    api  = { first = 6443, last = 6443, sources = distinct(concat(var.api_source_ranges, [var.pod_cidr], local.node_hosts)) }
+  }
+}
+
+resource "terraform_data" "firewall" {
+  input            = local.libvirt
+  triggers_replace = { name = local.name }
+
+  provisioner "local-exec" {
+    when        = destroy
+    interpreter = ["/bin/sh", "${path.module}/firewall.sh.tftpl"]
+    command     = "remove"
+    environment = self.input
+  }
+}
+
+resource "terraform_data" "firewall_rules" {
+  triggers_replace = merge(
+    { name = terraform_data.firewall.triggers_replace.name },
+    { for service, ports in local.guarded_ports : service => ports.sources },
+  )
+
+  provisioner "local-exec" {
+    interpreter = ["/bin/sh", "${path.module}/firewall.sh.tftpl"]
+    command     = "define"
+    environment = merge(local.libvirt, {
+      xml = templatefile("${path.module}/firewall.xml.tftpl", {
+        name          = local.name
+        uuid          = uuidv5("dns", local.name)
+        guarded_ports = local.guarded_ports
+      })
+    })
+  }
+
+  lifecycle {
+    precondition {
+      condition     = alltrue([for range in concat(var.ssh_source_ranges, var.api_source_ranges, [var.pod_cidr]) : can(cidrnetmask(range))])
+      error_message = "The source ranges and `pod_cidr` must be IPv4 ranges."
+    }
+  }
+}
