@@ -21,12 +21,12 @@ locals {
 
   vm_triggers = {
     for key, node in module.cluster.nodes : key => {
-      name        = node.name
-      hardware    = local.hardware[key]
-      disk_size   = var.node_groups[node.group].disk_size
-      description = var.description
-      tags        = var.tags
-      network     = terraform_data.network_start.id
+      name          = node.name
+      hardware      = local.hardware[key]
+      disk_size     = var.node_groups[node.group].disk_size
+      description   = var.description
+      tags          = var.tags
+      network_start = terraform_data.network_start.id
     }
   }
 
@@ -74,7 +74,7 @@ locals {
         pool_path   = local.pool_path
         network     = local.network
         mac         = local.macs[key]
-        filter      = node.role == "control-plane" ? local.name : ""
+        filter      = node.role == "control-plane" ? local.firewall : ""
       }))
       description = var.description
       metadata = format(

@@ -1,6 +1,6 @@
 locals {
   owns_network = var.existing_network == null
-  network      = local.owns_network ? local.name : var.existing_network.id
+  network      = local.owns_network ? "${local.name}-network" : var.existing_network.id
 
   prefix_length = tonumber(split("/", var.cidr)[1])
   range_size    = pow(2, 32 - local.prefix_length)
@@ -29,7 +29,7 @@ resource "terraform_data" "network" {
   count = local.owns_network ? 1 : 0
 
   input            = local.libvirt
-  triggers_replace = { name = local.name, cidr = var.cidr, gateway = local.gateway }
+  triggers_replace = { name = local.network, cidr = var.cidr, gateway = local.gateway }
 
   provisioner "local-exec" {
     when        = destroy
@@ -62,6 +62,11 @@ resource "terraform_data" "network_start" {
     precondition {
       condition     = try(length(var.existing_network.subnets) + length(var.existing_network.public_subnets), 0) == 0
       error_message = "A libvirt network has no subnets. Give `existing_network` only its name, as `id`."
+    }
+
+    precondition {
+      condition     = alltrue([for node in var.control_plane_nodes : node.zone == null])
+      error_message = "QEMU has no zones. Remove them from `control_plane_nodes`."
     }
   }
 }

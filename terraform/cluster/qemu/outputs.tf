@@ -1,6 +1,6 @@
 locals {
   node_facts = {
-    for key, node in module.cluster.nodes : key => { group = node.group, id = node.name, zone = "", address = local.addresses[key] }
+    for key, node in module.cluster.nodes : key => { group = node.group, id = node.name, zone = null, address = local.addresses[key] }
   }
 }
 
@@ -10,7 +10,7 @@ output "node_cidr" {
 }
 
 output "control_plane_nodes" {
-  description = "Each control-plane node's group, VM name and address. Its zone is empty."
+  description = "Each control-plane node's group, VM name and address. Its zone is null."
   value       = { for key, vm in terraform_data.control_plane_vm : key => local.node_facts[key] }
 }
 

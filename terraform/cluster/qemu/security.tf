@@ -1,4 +1,6 @@
 locals {
+  firewall = "${local.name}-firewall"
+
   control_plane_hosts = [
     for address in concat([local.endpoint_address], [for key, node in module.cluster.control_plane_nodes : local.addresses[key]]) : "${address}/32"
   ]
@@ -15,7 +17,7 @@ locals {
 
 resource "terraform_data" "firewall" {
   input            = local.libvirt
-  triggers_replace = { name = local.name }
+  triggers_replace = { name = local.firewall }
 
   provisioner "local-exec" {
     when        = destroy
@@ -36,7 +38,7 @@ resource "terraform_data" "firewall_rules" {
     command     = "define"
     environment = merge(local.libvirt, {
       xml = templatefile("${path.module}/firewall.xml.tftpl", {
-        name          = local.name
+        name          = local.firewall
         uuid          = uuidv5("dns", local.name)
         guarded_ports = local.guarded_ports
       })

@@ -6,6 +6,7 @@ locals {
 resource "terraform_data" "worker_group" {
   for_each = module.cluster.worker_groups
 
+  input            = { image = each.value.image, vcpus = var.node_groups[each.key].vcpus, memory = var.node_groups[each.key].memory }
   triggers_replace = { name = each.value.name }
 }
 
