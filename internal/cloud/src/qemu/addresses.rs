@@ -1,0 +1,102 @@
+//! Which address each node has. Once given, it does not move.
+
+use std::collections::BTreeMap;
+
+use cctl_config::{Config, Role};
+use serde::{Deserialize, Serialize};
+
+const GATEWAY: &str = "gateway";
+const ENDPOINT: &str = "endpoint";
+const NODE: &str = "node ";
+
+/// Places in the nodes' range, as the templates take them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct HostNumbers {
+    gateway: u32,
+    endpoint: u32,
+    /// By `GROUP-INDEX`.
+    nodes: BTreeMap<String, u32>,
+}
+
+impl Default for HostNumbers {
+    fn default() -> Self {
+        Self { gateway: 1, endpoint: 2, nodes: BTreeMap::new() }
+    }
+}
+
+impl HostNumbers {
+    /// Keeps the earlier numbers, and takes the rest from `free`. `None` if those run out.
+    ///
+    /// The number of a node that leaves now is not given out, as both nodes may run for a moment.
+    pub fn assign(
+        config: &Config,
+        gateway: u32,
+        free: impl Iterator<Item = u32>,
+        earlier: Option<&Self>,
+    ) -> Option<Self> {
+        let was_given = |number| {
+            earlier.is_some_and(|old| old.endpoint == number || old.nodes.values().any(|old| *old == number))
+        };
+        let mut free = free.filter(|number| *number != gateway && !was_given(*number));
+        let endpoint = earlier.map(|earlier| earlier.endpoint).or_else(|| free.next())?;
+        let mut groups: Vec<_> = config.node_groups.iter().collect();
+        groups.sort_by_key(|(_, group)| group.role != Role::ControlPlane);
+        let keys =
+            groups.into_iter().flat_map(|(key, group)| (0..group.count).map(move |at| format!("{key}-{at}")));
+        let nodes = keys.map(|key| {
+            let number =
+                earlier.and_then(|earlier| earlier.nodes.get(&key).copied()).or_else(|| free.next())?;
+            Some((key, number))
+        });
+        Some(Self { gateway, endpoint, nodes: nodes.collect::<Option<_>>()? })
+    }
+
+    /// Those of a new cluster in a network of its own.
+    pub fn first(config: &Config) -> Option<Self> {
+        Self::assign(config, 1, 1..u16::MAX.into(), None).filter(|_| config.network.existing.is_none())
+    }
+
+    pub fn from_facts(facts: &BTreeMap<String, String>) -> Option<Self> {
+        let number = |key: &str| facts.get(key)?.parse().ok();
+        let nodes = facts.keys().filter_map(|key| Some((key.strip_prefix(NODE)?.to_owned(), number(key)?)));
+        Some(Self { gateway: number(GATEWAY)?, endpoint: number(ENDPOINT)?, nodes: nodes.collect() })
+    }
+
+    pub fn into_facts(self) -> BTreeMap<String, String> {
+        let nodes = self.nodes.into_iter().map(|(key, number)| (format!("{NODE}{key}"), number));
+        let all = nodes.chain([(GATEWAY.to_owned(), self.gateway), (ENDPOINT.to_owned(), self.endpoint)]);
+        all.map(|(key, number)| (key, number.to_string())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assign([a, control_plane, z]: [u32; 3], earlier: Option<&HostNumbers>) -> Option<HostNumbers> {
+        let text = format!(
+            "{{ version: v1, name: a, provider: {{ qemu: {{ uri: u }} }}, nodeGroups: {{
+               a: {{ role: worker, count: {a} }}, m: {{ role: control-plane, count: {control_plane} }},
+               z: {{ role: worker, count: {z} }} }} }}"
+        );
+        let config = cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap();
+        let stored = earlier.and_then(|earlier| HostNumbers::from_facts(&earlier.clone().into_facts()));
+        HostNumbers::assign(&config, 1, 1..10, stored.as_ref())
+    }
+
+    fn listed(numbers: &HostNumbers) -> Vec<(&str, u32)> {
+        numbers.nodes.iter().map(|(key, number)| (key.as_str(), *number)).collect()
+    }
+
+    #[test]
+    fn no_address_moves_and_a_freed_one_rests_for_one_change() {
+        let first = assign([2, 1, 1], None).unwrap();
+        assert_eq!(listed(&first), [("a-0", 4), ("a-1", 5), ("m-0", 3), ("z-0", 6)]);
+        let second = assign([1, 3, 1], Some(&first)).unwrap();
+        assert_eq!(listed(&second), [("a-0", 4), ("m-0", 3), ("m-1", 7), ("m-2", 8), ("z-0", 6)]);
+        let third = assign([1, 3, 2], Some(&second)).unwrap();
+        assert_eq!((third.endpoint, third.nodes["z-1"]), (2, 5));
+        assert_eq!(assign([3, 3, 2], Some(&third)), None);
+    }
+}

@@ -1,0 +1,40 @@
+//! The default image: Ubuntu's newest released cloud image of 24.04.
+
+use super::download;
+use super::files::{CHECKSUM_MARK, is_checksum};
+use crate::limits::only;
+use crate::{Error, Result};
+
+const SITE: &str = "https://cloud-images.ubuntu.com";
+const FILE: &str = "ubuntu-24.04-server-cloudimg-amd64.img";
+
+/// Its source, by the dated folder: the content of `release/` changes every few weeks.
+pub(super) async fn newest(mirror: Option<&str>) -> Result<String> {
+    let releases = format!("{}/releases/noble", mirror.unwrap_or(SITE).trim_end_matches('/'));
+    let serial = read(&format!("{releases}/release/unpacked/build-info.txt"), |line| {
+        line.strip_prefix("serial=").filter(|serial| only(serial, 8..=16, |c| c.is_ascii_digit() || c == '.'))
+    })
+    .await?;
+    let folder = format!("{releases}/release-{serial}");
+    let sha256 = read(&format!("{folder}/SHA256SUMS"), |line| {
+        let (sha256, file) = line.split_once(' ')?;
+        (file.trim_start_matches([' ', '*']) == FILE && is_checksum(sha256)).then_some(sha256)
+    })
+    .await?;
+    Ok(format!("{folder}/{FILE}{CHECKSUM_MARK}{sha256}"))
+}
+
+/// The first value that one of a file's lines gives.
+async fn read(url: &str, value: fn(&str) -> Option<&str>) -> Result<String> {
+    let reason = match download::text(url).await {
+        Ok(text) => match text.lines().find_map(value) {
+            Some(value) => return Ok(value.to_owned()),
+            None => format!("{url} does not name it"),
+        },
+        Err(error) => error.to_string(),
+    };
+    Err(Error::unfit(
+        format!("cannot look up Ubuntu's image: {reason}"),
+        "set `provider.qemu.image` to an image of your own, or `imageMirror` to a mirror",
+    ))
+}
