@@ -5,6 +5,7 @@
 #   kernel, initrd  for its direct boot, with root=/dev/vda2
 # To extend it, add to GUEST_PACKAGES or to `configure_guest`.
 
+DEBIAN_MIRROR=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 GUEST=$CCTL_TOOLS/guest
 GUEST_RELEASE=trixie
 GUEST_PACKAGES=(
@@ -20,7 +21,7 @@ build_guest_root() {
   mkdir -p "$GUEST"
   # In a mount namespace, so that an interrupted build leaves nothing mounted.
   unshare --mount debootstrap --variant=minbase --include="$(IFS=, && echo "${GUEST_PACKAGES[*]}")" \
-    "$GUEST_RELEASE" "$GUEST/root" "${DEBIAN_MIRROR:-http://deb.debian.org/debian}" >"$GUEST/debootstrap.log"
+    "$GUEST_RELEASE" "$GUEST/root" "$DEBIAN_MIRROR" >"$GUEST/debootstrap.log"
   rm -rf "$GUEST/root"/var/cache/apt/archives/*.deb
   echo "$wanted" >"$GUEST/root/.installed"
 }
