@@ -59,6 +59,14 @@ locals {
     }
   }
 
+  metadata = {
+    for key, marks in local.marks : key => format(
+      "<cctl:node xmlns:cctl=\"urn:cctl:node\" %s>%s</cctl:node>",
+      join(" ", [for mark, value in marks : "${mark}=\"${value}\""]),
+      join("", [for tag, value in var.tags : "<cctl:tag key=\"${local.xml_text[tag]}\">${local.xml_text[value]}</cctl:tag>"]),
+    )
+  }
+
   vm_environments = {
     for key, node in module.cluster.nodes : key => merge(local.libvirt, local.marks[key], {
       name      = node.name
@@ -71,32 +79,19 @@ locals {
         name        = node.name
         uuid        = uuidv5("dns", node.name)
         description = var.description
+        metadata    = local.metadata[key]
         pool_path   = local.pool_path
         network     = local.network
         mac         = local.macs[key]
         filter      = node.role == "control-plane" ? local.firewall : ""
       }))
       description = var.description
-      metadata = format(
-        "<node %s>%s</node>",
-        join(" ", [for mark, value in local.marks[key] : "${mark}=\"${value}\""]),
-        join("", [for tag, value in var.tags : "<tag key=\"${local.xml_text[tag]}\">${local.xml_text[value]}</tag>"]),
-      )
+      # `virsh metadata` adds the namespace itself.
+      metadata = replace(local.metadata[key], "/(</?)cctl:| xmlns:cctl=\"[^\"]*\"/", "$1")
 
-      user_data = module.cluster.node_user_data[key]
-      meta_data = yamlencode({ instance-id = node.name, local-hostname = node.name })
-      # A fixed address needs no change to an existing network.
-      network_config = yamlencode({
-        version = 2
-        ethernets = {
-          primary = {
-            match       = { macaddress = local.macs[key] }
-            addresses   = ["${local.addresses[key]}/${local.prefix_length}"]
-            routes      = [{ to = "0.0.0.0/0", via = local.gateway }]
-            nameservers = { addresses = [local.gateway] }
-          }
-        }
-      })
+      user_data      = module.cluster.node_user_data[key]
+      meta_data      = yamlencode({ instance-id = node.name, local-hostname = node.name })
+      network_config = local.network_configs[key]
     })
   }
 }

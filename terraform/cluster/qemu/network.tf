@@ -23,6 +23,25 @@ locals {
     for key, number in local.node_numbers :
     key => join(":", regexall("..", format("5254%s%04x", substr(module.cluster.uid, 0, 4), number)))
   }
+
+  # A fixed address needs no change to an existing network. The endpoint is listed too, since
+  # systemd-networkd drops an address that it does not know when it restarts.
+  network_configs = {
+    for key, node in module.cluster.nodes : key => yamlencode({
+      version = 2
+      ethernets = {
+        primary = {
+          match = { macaddress = local.macs[key] }
+          addresses = concat(
+            ["${local.addresses[key]}/${local.prefix_length}"],
+            node.role == "control-plane" && node.index == 0 ? ["${local.endpoint_address}/32"] : [],
+          )
+          routes      = [{ to = "0.0.0.0/0", via = local.gateway }]
+          nameservers = { addresses = [local.gateway] }
+        }
+      }
+    })
+  }
 }
 
 resource "terraform_data" "network" {

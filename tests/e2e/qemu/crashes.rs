@@ -8,7 +8,7 @@ use crate::testbed::{Engine, Inventory, on_both_engines, scenarios};
 const CREATE: &str = "create --yes --lock-timeout 10m";
 
 // A creation makes 7 changes for the pool, network and filter, 6 for two uploads, 2 for the disks,
-// and 7 for each VM.
+// and 6 for each VM.
 
 on_both_engines!(
     #[ignore = "slow: tests/run.sh --target qemu"]
@@ -37,7 +37,7 @@ on_both_engines!(
 );
 fn a_killed_creation_leaves_nothing(engine: Engine) {
     let site = site(engine);
-    for changes in [0, 8, 14, 27] {
+    for changes in [0, 8, 14, 25] {
         scenarios::kill(&site, CREATE, changes);
         scenarios::terminate(&site, &Inventory::default());
     }
@@ -47,7 +47,7 @@ fn a_killed_creation_leaves_nothing(engine: Engine) {
 #[ignore = "slow: tests/run.sh --target qemu"]
 fn the_sweep_alone_removes_everything() {
     let site = site(Engine::Tofu);
-    scenarios::kill(&site, CREATE, 28);
+    scenarios::kill(&site, CREATE, 26);
     assert_is_cluster(&site, 2);
     for file in ["terraform.tfstate", "terraform.tfstate.backup"] {
         let _ = fs::remove_file(site.path("cctl-data/cluster").join(file));

@@ -14,9 +14,11 @@ fn ssh(site: &Site<Libvirt>, host: &str, script: &str) -> Outcome {
 }
 
 fn wait_for_ssh(site: &Site<Libvirt>, host: &str) {
-    wait_until("the guest answers", || {
-        std::thread::sleep(Duration::from_secs(3));
-        ssh(site, host, "true").code == Some(0)
+    wait_until("the guest has its address", || reaches(site, host, 2382));
+    // Until then it may restart sshd.
+    wait_until("cloud-init has finished", || {
+        std::thread::sleep(Duration::from_secs(10));
+        ssh(site, host, "test -e /run/cloud-init/result.json").code == Some(0)
     });
 }
 
@@ -53,7 +55,10 @@ nodeGroups:
     wait_for_ssh(&site, &address);
     let facts = "test -d /sys/firmware/efi && echo kept >note && hostname && df -BG --output=size /";
     ssh(&site, &address, facts).says(&vm).says("8G");
-    ssh(&site, &endpoint, "cloud-init status --wait; hostname").says("status: done").says(&vm);
+    ssh(&site, &endpoint, "cat /run/cloud-init/result.json; hostname").says(r#""errors": []"#).says(&vm);
+    let restart =
+        "sudo systemctl restart systemd-networkd && sleep 10 && ip -brief address show to 10.0.0.0/8";
+    ssh(&site, &address, &format!("{restart} | grep -v ^lo")).says(&format!("{endpoint}/32"));
     assert_eq!([6443, 2379, 2382].map(|port| reaches(&site, &endpoint, port)), [true, false, true]);
 
     let sources = "network: { allowedSources: { api: [192.0.2.0/24], ssh: [] } }\nnodeGroups:";
@@ -62,7 +67,7 @@ nodeGroups:
 
     site.edit(", ssh: []", "");
     site.edit("diskSize: 8", "diskSize: 9");
-    let cmdline = "root=/dev/vda2 quiet mark=direct";
+    let cmdline = "root=/dev/vda2 quiet mitigations=off cryptomgr.notests no5lvl mark=direct";
     let boot =
         format!("directBoot: {{ kernel: {guest}/kernel, initrd: {guest}/initrd, cmdline: {cmdline} }}");
     let shown = scenarios::change(&site, "accelerator:", &format!("{boot}\n    accelerator:"));

@@ -8,6 +8,7 @@
 DEBIAN_MIRROR=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 GUEST=$CCTL_TOOLS/guest
 GUEST_RELEASE=trixie
+GUEST_CMDLINE="root=/dev/vda2 console=ttyS0 quiet mitigations=off cryptomgr.notests no5lvl"
 GUEST_PACKAGES=(
   cloud-guest-utils cloud-init e2fsprogs iproute2 linux-image-cloud-amd64 netplan.io openssh-server sudo
   systemd-boot-efi systemd-sysv udev
@@ -27,11 +28,14 @@ build_guest_root() {
 }
 
 configure_guest() {
-  local root=$GUEST/root
+  local root=$GUEST/root unit
   # The guest must look for no metadata service.
   echo 'datasource_list: [NoCloud]' >"$root/etc/cloud/cloud.cfg.d/90-datasource.cfg"
-  # Locales and RSA keys are slow to make under emulation.
+  # Locales, RSA keys and these units are slow under emulation.
   printf 'locale: false\nssh_genkeytypes: [ed25519]\n' >"$root/etc/cloud/cloud.cfg.d/91-quick.cfg"
+  for unit in ldconfig systemd-{hwdb-update,journal-catalog-update,networkd-wait-online} e2scrub_reap getty@; do
+    ln -sf /dev/null "$root/etc/systemd/system/$unit.service"
+  done
   echo '/dev/vda2 / ext4 defaults 0 0' >"$root/etc/fstab"
   : >"$root/etc/machine-id"
   : >"$root/etc/resolv.conf"
@@ -48,7 +52,7 @@ write_guest_disk() {
   mkdir -p "$esp"/{EFI/BOOT,loader/entries}
   cp "$GUEST/root/usr/lib/systemd/boot/efi/systemd-bootx64.efi" "$esp/EFI/BOOT/BOOTX64.EFI"
   cp "$GUEST"/{kernel,initrd} "$esp"
-  printf 'linux /kernel\ninitrd /initrd\noptions root=/dev/vda2 console=ttyS0 quiet\n' >"$esp/loader/entries/guest.conf"
+  printf 'linux /kernel\ninitrd /initrd\noptions %s\n' "$GUEST_CMDLINE" >"$esp/loader/entries/guest.conf"
   mformat -i "$disk@@1M" -T $((128 * 2048)) -h 64 -s 32 ::
   mcopy -i "$disk@@1M" -s "$esp"/* ::
   rm -r "$esp"

@@ -10,6 +10,7 @@ hostname "$1"
 state=$2
 
 mount -t tmpfs -o mode=755 tmpfs /run
+mkdir /run/lock
 for folder in /etc/libvirt /var/{lib,log,cache}/libvirt; do
   mkdir -p "$folder" "$state$folder"
   mount --bind "$state$folder" "$folder"

@@ -4,7 +4,7 @@
 "$SPIED_VIRSH" "$@" || exit
 # The subcommand follows `--quiet --connect URI`.
 case $4 in
-  *define* | *start | *destroy | *delete | vol-create-as | vol-upload | net-update | metadata)
+  *define* | *start | *destroy | *delete | vol-create* | vol-upload | net-update | metadata)
     curl --silent --output /dev/null "$(cat "$SPY_REPORT")/$4"
     ;;
 esac

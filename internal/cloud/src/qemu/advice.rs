@@ -16,6 +16,7 @@ pub(super) const ADVICE: Advice = &[
         &["cannot allocate memory", "cannot set up guest memory"],
         "lower the groups' `memory` or `count`, or free memory on libvirt's host",
     ),
+    (&["cannot create path"], "set `poolFolder` to a folder that libvirt's host has, or can make"),
     (&["no space left on device"], "free space in the pool's folder on libvirt's host"),
     (
         &["cannot access storage file", "cannot access backing file"],

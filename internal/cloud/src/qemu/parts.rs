@@ -34,7 +34,8 @@ pub(super) fn part(address: &Address) -> Part {
         "network" => (Purpose::Network, None, Some("the network")),
         "network_start" => (Purpose::Network, None, None),
         "firewall" | "firewall_rules" => (Purpose::Firewall, None, None),
-        "pool" => (Purpose::Other, None, Some("the pool and all its disks")),
+        "pool" => (Purpose::Storage, None, Some("the pool and all its disks")),
+        "pool_start" | "file" => (Purpose::Storage, None, None),
         _ => (Purpose::Other, None, None),
     };
     Part { purpose, group: group.map(str::to_owned), precious }
