@@ -160,7 +160,14 @@ impl Walk<'_> {
             let index = new.get(at).or(old.get(at)).map_or(at, |(index, _)| *index);
             let [old, new] =
                 [old.get(at), new.get(at)].map(|item| item.map_or(Part::ABSENT, |(_, part)| *part));
-            self.descend(index.into(), old, new);
+            let reported = self.found.len();
+            self.path.push(index.into());
+            self.compare(old, new);
+            // An empty block that comes or goes is a setting in itself.
+            if self.found.len() == reported && old.value.is_null() != new.value.is_null() {
+                self.report(old, new);
+            }
+            self.path.pop();
         }
     }
 
@@ -209,6 +216,12 @@ mod tests {
             "after": {"tag": [{"key": "a"}, {"key": "b"}, {"key": "c"}]},
         }));
         assert_eq!(found, [("tag[0].key".into(), Side::Absent, Side::Known(json!("a")), false)]);
+    }
+
+    #[test]
+    fn an_empty_block_that_is_added_shows() {
+        let found = differences(json!({ "before": {"boot": []}, "after": {"boot": [{"uri": null}]} }));
+        assert_eq!(found, [("boot[0]".into(), Side::Absent, Side::Known(json!({"uri": null})), false)]);
     }
 
     #[test]

@@ -161,7 +161,7 @@ impl Run<'_> {
             [] => Ok(()),
             nodes => Err(Error::refused(
                 format!("these identities are in use by {}", nodes.join(", ")),
-                "remove those nodes first",
+                "remove those first",
             )),
         }
     }
