@@ -115,5 +115,9 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
     }
   }
 
-  depends_on = [azurerm_network_interface_security_group_association.control_plane]
+  # Azure refuses to change the interface of a VM that is being deleted.
+  depends_on = [
+    azurerm_network_interface_backend_address_pool_association.control_plane,
+    azurerm_network_interface_security_group_association.control_plane,
+  ]
 }

@@ -87,11 +87,11 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
     "cctl:node-group" = each.key
   })
 
-  # The cloud controller puts the nodes behind its load balancers. The provider sends empty
+  # The cloud controller puts the nodes behind its load balancers. Another `spot_restore` would
+  # replace the set. The provider sends empty
   # capabilities, and takes them for a change when they come back.
   lifecycle {
-    ignore_changes = [
-      network_interface[0].ip_configuration[0].load_balancer_backend_address_pool_ids,
+    ignore_changes = [spot_restore, network_interface[0].ip_configuration[0].load_balancer_backend_address_pool_ids,
       additional_capabilities,
     ]
   }

@@ -26,8 +26,8 @@ resource "openstack_images_image_v2" "nodes" {
   # The provider would take a killed run's partial download for the image.
   image_cache_path = "${path.root}/.terraform/images/${uuid()}"
 
-  # An import reads none of these. Another URL has another key.
+  # Glance may convert the format, and an import reads none of the others. Another URL has another key.
   lifecycle {
-    ignore_changes = [image_source_url, web_download, image_cache_path]
+    ignore_changes = [disk_format, image_source_url, web_download, image_cache_path]
   }
 }

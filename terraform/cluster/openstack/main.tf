@@ -11,6 +11,7 @@ module "cluster" {
   custom_endpoint     = var.custom_endpoint
   load_balancer_host  = coalesce(one(openstack_networking_floatingip_v2.api[*].address), local.endpoint.address)
   internal_host       = local.endpoint.address
+  has_single_workers  = true
   is_virtual_address  = !local.has_load_balancer
 }
 

@@ -18,6 +18,7 @@ module "cluster" {
   custom_endpoint     = var.custom_endpoint
   load_balancer_host  = local.endpoint_address
   internal_host       = local.endpoint_address
+  has_single_workers  = true
   is_virtual_address  = true
 }
 

@@ -24,18 +24,14 @@ locals {
     key => join(":", regexall("..", format("5254%s%04x", substr(module.cluster.uid, 0, 4), number)))
   }
 
-  # A fixed address needs no change to an existing network. The endpoint is listed too, since
-  # systemd-networkd drops an address that it does not know when it restarts.
+  # A fixed address needs no change to an existing network.
   network_configs = {
     for key, node in module.cluster.nodes : key => yamlencode({
       version = 2
       ethernets = {
         primary = {
-          match = { macaddress = local.macs[key] }
-          addresses = concat(
-            ["${local.addresses[key]}/${local.prefix_length}"],
-            node.role == "control-plane" && node.index == 0 ? ["${local.endpoint_address}/32"] : [],
-          )
+          match       = { macaddress = local.macs[key] }
+          addresses   = ["${local.addresses[key]}/${local.prefix_length}"]
           routes      = [{ to = "0.0.0.0/0", via = local.gateway }]
           nameservers = { addresses = [local.gateway] }
         }

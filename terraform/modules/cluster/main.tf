@@ -23,7 +23,7 @@ locals {
         zone  = try(coalesce(try(var.control_plane_nodes["${key}-${index}"].zone, null), try(element(group.zones, index), null)), null)
         image = coalesce(try(var.control_plane_nodes["${key}-${index}"].image, null), group.image, var.image)
       }
-    }
+    } if group.role == "control-plane" || var.has_single_workers
   ]...)
 
   internal_host = coalesce(var.internal_host, var.load_balancer_host)

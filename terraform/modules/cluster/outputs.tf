@@ -25,7 +25,7 @@ output "control_plane_nodes" {
 }
 
 output "nodes" {
-  description = "The same of every node, for targets whose workers are single instances."
+  description = "The same of the control plane and, with `has_single_workers`, of the workers."
   value       = local.slots
 }
 

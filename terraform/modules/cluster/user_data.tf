@@ -5,10 +5,8 @@ locals {
     "systemctl --no-block restart systemd-journald",
   ]
 
-  # The route to the address names the interface, whatever the image calls it.
-  address_commands = !var.is_virtual_address ? [] : [
-    "ip address add ${var.internal_host}/32 dev \"$(ip -o route get ${var.internal_host} | sed 's/.* dev \\([^ ]*\\).*/\\1/')\"",
-  ]
+  # Linux answers for it on every interface, and a restart of systemd-networkd leaves `lo` alone.
+  address_commands = var.is_virtual_address ? ["ip address replace ${var.internal_host}/32 dev lo"] : []
 
   boot_commands = {
     worker        = local.debug_commands

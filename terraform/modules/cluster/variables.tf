@@ -79,3 +79,9 @@ variable "control_plane_boot_commands" {
   type        = list(string)
   default     = []
 }
+
+variable "has_single_workers" {
+  description = "Whether workers are single instances, at most 1024 in a group, and not scaling groups."
+  type        = bool
+  default     = false
+}

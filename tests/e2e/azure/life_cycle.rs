@@ -21,7 +21,10 @@ fn a_cluster_is_created_changed_and_terminated(engine: Engine) {
     site.append("debug: true\ntags: { team: '${a} & b' }");
     site.edit("count: 2, instanceType: Standard_D2as_v5", "count: 3, instanceType: Standard_D4as_v5");
     let shown = scenarios::change(&site, "count: 1", "count: 3");
-    assert!(shown.contains("only new ones get this") && shown.contains("0 to replace, 0 to remove"), "{shown}");
+    assert!(
+        shown.contains("only new ones get this") && shown.contains("0 to replace, 0 to remove"),
+        "{shown}"
+    );
     let changes = site.cloud.lock().changes.clone();
     assert!(changes.iter().all(|call| call.starts_with("PUT") || call.starts_with("PATCH")), "{changes:#?}");
     let zones: Vec<_> =

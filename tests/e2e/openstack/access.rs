@@ -121,6 +121,11 @@ fn a_cloud_without_octavia_with_its_own_network_image_and_ca(engine: Engine) {
     let (resized, volumes) = (project.list("servers").remove(0), project.list("volumes"));
     assert_eq!((&resized["id"], &resized["flavor"]["id"]), (&servers[0]["id"], &json!("flavor-3")));
     assert_eq!((&volumes[0]["size"], &volumes[1]["status"]), (&json!(12), &json!("in-use")));
+    let ports = project.list("ports");
+    let port = ports.iter().find(|port| port["device_id"] == resized["id"]).unwrap();
+    project.call("DELETE", NEUTRON, &format!("/v2.0/ports/{}", id(port)), &Value::Null);
+    site.ok("upgrade apply --yes").says("it has lost its port");
+    site.ok("upgrade check --exit-code");
     assert_eq!(site.inventory().0["volumes"], disks);
 
     scenarios::terminate(&site, &Inventory([("images", [newer].into())].into()));

@@ -51,6 +51,9 @@ fn a_cluster_is_made_changed_and_removed(engine: Engine) {
     site.edit("node.raw", "other.raw");
     site.expect(4, "upgrade apply --yes").says("a control-plane node's disk");
     site.edit("other.raw", "node.raw");
+    site.edit("    image:", "    loadBalancer: none\n    image:");
+    site.expect(2, "upgrade apply --yes").says("no running node would take the endpoint over");
+    site.edit("    loadBalancer: none\n", "");
     let own = site.environment.clone();
     site.environment.extend(Project::new().environment());
     site.expect(4, "terminate --yes").says(&project.id);

@@ -54,7 +54,10 @@ fn what_was_stopped_or_deleted_comes_back(engine: Engine) {
 
     fs::remove_file(libvirt.volume(&cluster, &format!("{worker}.iso"))).unwrap();
     fs::remove_file(libvirt.volume(&cluster, &format!("{main}.qcow2"))).unwrap();
-    mend(&[], &["its disk was deleted outside cctl", "its seed was deleted outside cctl"]);
+    mend(
+        &[format!("destroy {main}")],
+        &["its disk was deleted outside cctl", "its seed was deleted outside cctl"],
+    );
     assert_eq!(kept(), [false, true]);
 
     libvirt.virsh(&format!("pool-destroy {cluster}"));
@@ -80,4 +83,20 @@ fn a_deleted_image_comes_back_only_as_it_was() {
 
     assert!(fs::read(volume).unwrap() == content);
     scenarios::terminate(&site, &Inventory::default());
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --target qemu"]
+fn a_node_on_an_external_snapshot_is_not_put_back_on_its_disk() {
+    let site = site(Engine::Tofu);
+    scenarios::create(&site);
+    let (libvirt, main) = (&site.cloud, node(&site, "main-0").0);
+    libvirt.virsh(&format!("snapshot-create-as {main} later --disk-only --no-metadata"));
+
+    site.append("tags: { team: a }");
+    site.expect(1, "upgrade apply --yes").says("as after an external snapshot");
+    assert!(libvirt.virsh(&format!("domblklist {main} --inactive")).contains(".later"));
+
+    libvirt.virsh(&format!("blockcommit {main} vda --active --pivot --shallow"));
+    site.ok("upgrade apply --yes");
 }

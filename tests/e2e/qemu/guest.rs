@@ -56,9 +56,7 @@ nodeGroups:
     let facts = "test -d /sys/firmware/efi && echo kept >note && hostname && df -BG --output=size /";
     ssh(&site, &address, facts).says(&vm).says("8G");
     ssh(&site, &endpoint, "cat /run/cloud-init/result.json; hostname").says(r#""errors": []"#).says(&vm);
-    let restart =
-        "sudo systemctl restart systemd-networkd && sleep 10 && ip -brief address show to 10.0.0.0/8";
-    ssh(&site, &address, &format!("{restart} | grep -v ^lo")).says(&format!("{endpoint}/32"));
+    ssh(&site, &address, "sudo systemctl restart systemd-networkd && sleep 10 && echo back").says("back");
     assert_eq!([6443, 2379, 2382].map(|port| reaches(&site, &endpoint, port)), [true, false, true]);
 
     let sources = "network: { allowedSources: { api: [192.0.2.0/24], ssh: [] } }\nnodeGroups:";

@@ -58,9 +58,9 @@ fn a_clone_and_a_strangers_file_survive() {
         "<domain type='qemu'><name>{clone}</name><memory>65536</memory><os><type>hvm</type></os></domain>"
     );
     site.cloud.define("define", &xml);
-    fs::write(site.cloud.volume(&cluster, "notes.txt"), "mine").unwrap();
+    fs::write(site.cloud.volume(&cluster, &format!("{clone}.qcow2")), "mine").unwrap();
 
-    let files = [format!("images/{cluster}"), format!("images/{cluster}/notes.txt")];
+    let files = [format!("images/{cluster}"), format!("images/{cluster}/{clone}.qcow2")];
     scenarios::terminate(&site, &Inventory([("vm", [clone].into()), ("file", files.into())].into()));
 }
 

@@ -19,6 +19,7 @@ pub(super) const BUSY: &[&str] = &[
     "CannotDelete",
     "CannotRemove",
     "AnotherOperationInProgress",
+    "marked for deletion",
     "NicReservedForAnotherVm",
     "PreconditionFailed",
     "ReferencedResourceNotProvisioned",

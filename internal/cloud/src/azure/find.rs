@@ -9,6 +9,8 @@ use super::{children, kind};
 use crate::limits::only;
 use crate::{Found, Identity, Lost, Removal, Result};
 
+const ADDRESS: &str = "cctl:address";
+
 pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
     let listed = try_join_all(kind::OF_A_CLUSTER.iter().map(|kind| api.all(kind))).await?;
     Ok(listed.iter().flatten().flat_map(|resource| judge(resource, identity)).collect())
@@ -50,13 +52,17 @@ fn removal(resource: &Resource, identity: &Identity) -> Option<Removal> {
     // A node's disk may get its tags late, or never. A copy that someone made of it is not from an image.
     if resource.kind == kind::DISK
         && is_node(&resource.name)
+        && !resource.is_in_other_group()
         && resource.properties()["creationData"]["createOption"] == "FromImage"
     {
         let is_attached = is_node(segment(text(&resource.body["managedBy"]), 8));
         return Some(if is_attached { Removal::Indirect } else { Removal::Direct });
     }
+    // A restored backup or a replica has the original's tags, under another name or in another group.
+    let is_copy = resource.is_in_other_group()
+        || (resource.tag(ADDRESS).is_some() && !resource.name.contains(&identity.uid));
     let is_own = match resource.tag(UID) {
-        Some(uid) => uid == identity.uid,
+        Some(uid) => uid == identity.uid && !is_copy,
         None => is_of_cloud_controller(resource, &full_name),
     };
     let holds_data = [kind::DISK, kind::SNAPSHOT].contains(&resource.kind);
@@ -77,7 +83,7 @@ fn is_of_cloud_controller(resource: &Resource, full_name: &str) -> bool {
 
 /// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write or copy a tag, and this one ends up in HCL.
 fn address(resource: &Resource, identity: &Identity) -> Option<Address> {
-    let tag = resource.tag("cctl:address").filter(|_| resource.name.contains(&identity.uid))?;
+    let tag = resource.tag(ADDRESS).filter(|_| resource.name.contains(&identity.uid))?;
     let (declared, key) = tag.split_once(':').map_or((tag, None), |(declared, key)| (declared, Some(key)));
     let name = declared.strip_prefix(resource.kind.template)?.strip_prefix('.')?;
     if resource.kind.template.is_empty() || !only(name, 1..=64, |c| c.is_ascii_lowercase() || c == '_') {
@@ -118,6 +124,13 @@ mod tests {
             |cluster| tags(json!({ "k8s-azure-cluster-name": cluster, "k8s-azure-service": "a/b" }));
         for (kind, name, body, expected) in [
             (kind::ADDRESS, "a", tags(json!({ "CCTL:UID": "0a1b2c3d" })), Some(Removal::Direct)),
+            (
+                kind::MACHINE,
+                own,
+                tags(json!({ "cctl:uid": "0a1b2c3d", "cctl:resource-group": "other" })),
+                None,
+            ),
+            (kind::MACHINE, "clone", tags(json!({ "cctl:uid": "0a1b2c3d", "cctl:address": "a.b" })), None),
             (kind::ADDRESS, "a", service(own), Some(Removal::Direct)),
             (kind::ADDRESS, "a", service("demo"), None),
             (kind::ADDRESS, own, tags(json!({ "k8s-azure-cluster-name": own })), None),
@@ -143,7 +156,7 @@ mod tests {
             let tags =
                 json!({ "cctl:uid": "0a1b2c3d", "cctl:resource-group": "Group", "cctl:address": address });
             let body = json!({ "tags": tags });
-            judged(kind::MACHINE, name, body).unwrap().adoption
+            judged(kind::MACHINE, name, body)?.adoption
         };
         let address = "azurerm_linux_virtual_machine.control_plane:main-0";
         let import = adoption("demo-0a1b2c3d", address).unwrap();

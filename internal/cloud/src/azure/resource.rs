@@ -50,6 +50,11 @@ impl Resource {
         Some(Self { kind, group, name: body["name"].as_str()?.to_owned(), body })
     }
 
+    /// Whether its tag names another group than the one that it is in.
+    pub fn is_in_other_group(&self) -> bool {
+        self.tag(GROUP).is_some_and(|tagged| tagged != segment(&self.group, 4))
+    }
+
     pub fn id(&self) -> String {
         self.sibling(self.kind, &self.name)
     }

@@ -89,6 +89,13 @@ impl Size {
                 "has no secure boot",
                 ", or remove `secureBoot`",
             ),
+            (
+                azure.image.is_none()
+                    && group.image.is_none()
+                    && self.capability("HyperVGenerations") == Some("V1"),
+                "cannot run the stock image, which is of generation 2",
+                ", or name an `image` of generation 1",
+            ),
             (group.spot && lacks("LowPriorityCapable"), "cannot be a spot VM", ", or remove `spot`"),
             (
                 disk_type(group).starts_with("Premium") && lacks("PremiumIO"),

@@ -39,6 +39,10 @@ pub(super) const ADVICE: Advice = &[
         &["provider 'ovn'", "provider does not support"],
         "set `provider.openstack.loadBalancer` to `octavia`, `ovn` or `none`, as `openstack loadbalancer provider list` suggests",
     ),
+    (
+        &["invalid power_state"],
+        "the provider cannot read a suspended, rescued or half-resized instance: make it active again",
+    ),
     (&["new size for extend must be greater"], "Cinder cannot shrink a disk: put `diskSize` back"),
     (
         &["have snapshots"],

@@ -50,8 +50,10 @@ fn select(listing: &Listing, identity: &Identity) -> Vec<Found> {
     let mut found = Vec::new();
     for &kind in KINDS {
         for item in &listing[kind.name] {
-            let address = kind.address(item, &identity.uid);
-            if address.is_none() && !is_kubernetes(kind, item, listing, &identity.full_name()) {
+            let marked = kind.address(item, &identity.uid);
+            // Cinder gives a volume that is restored from a backup the original's description.
+            let address = marked.clone().filter(|_| item["metadata"]["src_backup_id"].is_null());
+            if marked.is_none() && !is_kubernetes(kind, item, listing, &identity.full_name()) {
                 continue;
             }
             let is_going = item["status"] == "deleting" || item["provisioning_status"] == "PENDING_DELETE";
@@ -137,6 +139,8 @@ mod tests {
         let address = format!("Floating IP for {}", service("demo-0123abcd"));
         let volume =
             |id, cluster| json!({ "id": id, "metadata": { "cinder.csi.openstack.org/cluster": cluster } });
+        let mark = "cctl:0123abcd openstack_blockstorage_volume_v3.control_plane:main-0";
+        let restored = json!({ "id": "restored", "description": mark, "metadata": { "src_backup_id": "b" } });
         let mut listing: Listing = KINDS.iter().map(|kind| (kind.name, Vec::new())).collect();
         listing.extend([
             (
@@ -155,7 +159,7 @@ mod tests {
                     json!({ "id": "free", "port_id": null, "description": address }),
                 ],
             ),
-            (VOLUME.name, vec![volume("claim", "demo-0123abcd"), volume("other", "demo")]),
+            (VOLUME.name, vec![volume("claim", "demo-0123abcd"), volume("other", "demo"), restored]),
         ]);
         let [uid, name, target, account, region] = ["0123abcd", "demo", "", "", ""].map(String::from);
 
@@ -163,6 +167,9 @@ mod tests {
 
         let found: Vec<_> = found.iter().map(|found| (found.id.as_str(), found.removal)).collect();
         let direct = ["bound", "free", "own"].map(|id| (id, Removal::Direct));
-        assert_eq!(found, [&direct[..], &[("claim", Removal::OnRequest)]].concat());
+        assert_eq!(
+            found,
+            [&direct[..], &[("claim", Removal::OnRequest), ("restored", Removal::OnRequest)]].concat()
+        );
     }
 }

@@ -74,6 +74,11 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         "these keys do not fit Nova's user-data",
         format!("keep them within {} KiB", MOST_KEY_BYTES / 1024),
     );
+    for (key, group) in &config.node_groups {
+        let (message, hint) =
+            ("the engine cannot count this many single instances", "use at most 1024, or a second group");
+        flaws.require(group.count <= 1024, &["nodeGroups", key, "count"], message, hint);
+    }
     check_network(config, &mut flaws);
     check_tags(config, &mut flaws);
     flaws.into()

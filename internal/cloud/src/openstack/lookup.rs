@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use cctl_config::provider::openstack::LoadBalancer;
 use cctl_config::{Config, NodeGroup};
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ use crate::{Error, Image, Pins, Result};
 pub(super) const STOCK_IMAGE: &str =
     "https://cloud-images.ubuntu.com/releases/noble/release/ubuntu-24.04-server-cloudimg-amd64.img";
 const DEFAULT_ZONES: usize = 3;
+const HAS_BALANCER: &str = "hasLoadBalancer";
 const LEAST_DISK: &str = "leastDisk";
 
 /// The pinned fact that holds a flavor's id.
@@ -34,6 +36,14 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
     let images = images::choose(config, settings(config).image.as_deref(), pinned, |_| None, look_up).await?;
     let mut survey = Survey::new(config, images);
     survey.facts = flavors(api, config, pinned).await?;
+    let has_balancer = settings(config).load_balancer != LoadBalancer::None;
+    if !has_balancer && pinned.is_some_and(|pinned| pinned.facts.contains_key(HAS_BALANCER)) {
+        return Err(Error::unfit(
+            "no running node would take the endpoint over from the load balancer",
+            "put `provider.openstack.loadBalancer` back, or create a new cluster",
+        ));
+    }
+    survey.facts.extend(has_balancer.then(|| (HAS_BALANCER.to_owned(), true.to_string())));
     network::survey(api, config, pinned, &mut survey).await?;
 
     let zones = api.list(Service::Compute, "os-availability-zone", "availabilityZoneInfo", &[]).await?;

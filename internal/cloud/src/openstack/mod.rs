@@ -15,6 +15,7 @@ mod parts;
 mod remove;
 mod to_config;
 mod unfinished;
+mod unplugged;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -115,7 +116,9 @@ impl Target for OpenStack {
     }
 
     fn is_passing(&self, error: &str) -> bool {
-        api::BUSY.iter().any(|sign| error.contains(sign))
+        // Version 3 of the provider looks at a failed instance before its deletion shows.
+        let is_hasty = error.contains("to Delete") && error.contains("unexpected state");
+        is_hasty || api::BUSY.iter().any(|sign| error.contains(sign))
     }
 
     async fn connect(&self, place: &Place, secrets: &Secrets) -> Result<Box<dyn Cloud>> {
@@ -138,7 +141,8 @@ impl Cloud for Api {
     }
 
     async fn lost(&self, identity: &Identity, cluster: &State) -> Result<Vec<Lost>> {
-        unfinished::settle(self, identity, cluster).await
+        Ok([unfinished::settle(self, identity, cluster).await?, unplugged::instances(self, cluster).await?]
+            .concat())
     }
 
     async fn find(&self, _: Stack, identity: &Identity) -> Result<Vec<Found>> {

@@ -42,6 +42,19 @@ fn is_node(name: &str, cluster: &str) -> bool {
     })
 }
 
+/// A node's disk or seed, or a file or its receipt. A clone or a backup of one is the user's.
+pub(super) fn is_volume(name: &str, cluster: &str) -> bool {
+    let is_hex = |text, length| only(text, length..=length, |c| c.is_ascii_hexdigit());
+    match name.split('.').collect::<Vec<_>>()[..] {
+        [node, "qcow2" | "iso"] => is_node(node, cluster),
+        [file, "img", ref receipt @ ..] => {
+            file.strip_prefix(&format!("{cluster}-file-")).is_some_and(|id| is_hex(id, 12))
+                && receipt.iter().all(|checksum| is_hex(checksum, 64))
+        }
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +70,11 @@ mod tests {
             ("ba-0123abcd-worker-50e721-1", false),
         ] {
             assert_eq!(is_node(name, "a-0123abcd"), expected, "{name}");
+            assert_eq!(is_volume(&format!("{name}.qcow2"), "a-0123abcd"), expected, "{name}");
+            assert!(!is_volume(&format!("{name}.qcow2.bak"), "a-0123abcd"), "{name}");
         }
+        let endings = [String::new(), format!(".{}", "0".repeat(64)), ".bak".into()];
+        let is_own = endings.map(|ending| is_volume(&format!("a-file-0123456789ab.img{ending}"), "a"));
+        assert_eq!(is_own, [true, true, false]);
     }
 }

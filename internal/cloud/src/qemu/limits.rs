@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cctl_config::provider::qemu::{Machine, Qemu};
-use cctl_config::{Config, Flaw};
+use cctl_config::{Config, Flaw, NodeGroup, Role};
 use reqwest::Url;
 
 use super::files::{Source, is_path, is_url};
@@ -41,6 +41,13 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         |image| Source::parse(image).is_some(),
         NO_SOURCE,
         SOURCE_FORM,
+    );
+    let has_own_image = |group: &NodeGroup| group.role == Role::ControlPlane && group.image.is_some();
+    flaws.require(
+        qemu.image_format.is_none() || !config.node_groups.values().any(has_own_image),
+        &["provider", "qemu", "imageFormat"],
+        "this is checked on the control plane's image, and that group has another",
+        "remove it: cctl reads each image's format from the file",
     );
     check_host(qemu, &mut flaws);
     check_boot(qemu, &mut flaws);

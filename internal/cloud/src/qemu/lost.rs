@@ -44,7 +44,9 @@ pub(super) async fn lost(virsh: &Virsh, identity: &Identity, state: &State) -> R
         let name = triggers(resource)["name"].as_str()?;
         match kind(&resource.address)? {
             "control_plane" | "worker" => {
-                lacks(format!("{name}.qcow2")).then_some("its disk was deleted outside cctl")
+                // A VM that runs has a disk, if only one that a snapshot or a copy has moved.
+                let is_gone = lacks(format!("{name}.qcow2")) && !vms.running.contains(name);
+                is_gone.then_some("its disk was deleted outside cctl")
             }
             "control_plane_vm" | "worker_vm" if lacks(format!("{name}.qcow2")) => None,
             "control_plane_vm" | "worker_vm" => {

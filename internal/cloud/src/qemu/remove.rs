@@ -1,6 +1,6 @@
 //! Removing what `find` gave.
 
-use super::find::{FIREWALL, NETWORK, POOL, VM};
+use super::find::{FIREWALL, NETWORK, POOL, VM, is_volume};
 use super::virsh::Virsh;
 use crate::{Found, Result};
 
@@ -36,8 +36,7 @@ async fn remove_pool(virsh: &Virsh, pool: &str) -> Result<()> {
         };
     }
     let Some(volumes) = virsh.volumes(pool).await? else { return Ok(()) };
-    let (own, others): (Vec<_>, Vec<_>) =
-        volumes.iter().partition(|name| name.starts_with(&format!("{pool}-")));
+    let (own, others): (Vec<_>, Vec<_>) = volumes.iter().partition(|name| is_volume(name, pool));
     for volume in own {
         virsh.run(&["vol-delete", "--pool", pool, volume]).await?;
     }
