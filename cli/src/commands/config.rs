@@ -10,7 +10,7 @@ use crate::context::Context;
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a commented cctl.yaml. At a terminal, ask for what is missing
-    Generate(generate::Arguments),
+    Generate(Box<generate::Arguments>),
     /// Check cctl.yaml, offline
     Validate,
     /// Print the JSON Schema of cctl.yaml

@@ -1,6 +1,6 @@
 //! Which of the shared keys and flags a target can honour. Any other is an error.
 
-use cctl_config::{AllowedSources, Config, Flaw};
+use cctl_config::{Config, Flaw};
 
 use crate::limits::Flaws;
 
@@ -19,11 +19,9 @@ pub enum Feature {
     Zones,
     Autoscaling,
     Spot,
-    AllowedSources,
     /// An existing network is named together with subnets.
     Subnets,
     PublicSubnets,
-    Tags,
     IamResourceGroup,
     IamKey,
 }
@@ -89,8 +87,6 @@ impl Profile {
             }
         }
         let network = &config.network;
-        let has_sources = network.allowed_sources != AllowedSources::default();
-        judge(&["network", "allowedSources"], has_sources, self.has(Feature::AllowedSources), false);
         if let Some(existing) = &network.existing {
             let path = |key| ["network", "existing", key];
             judge(&path("subnets"), !existing.subnets.is_empty(), self.has(Feature::Subnets), true);
@@ -102,7 +98,6 @@ impl Profile {
                 is_public,
             );
         }
-        judge(&["tags"], !config.tags.is_empty(), self.has(Feature::Tags), false);
 
         // The config's own rules see only a range that is written down.
         let is_default = has_types && network.cidr.is_none() && network.existing.is_none();

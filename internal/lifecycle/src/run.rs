@@ -19,7 +19,8 @@ pub(crate) struct Run<'a> {
     pub record: Record,
     pub lock: LocalLock,
     pub deadline: Instant,
-    cloud: Option<((&'static str, Place), Box<dyn Cloud>)>,
+    /// With the target's name and the place that it was connected for.
+    cloud: Option<(Box<dyn Cloud>, &'static str, Place)>,
     /// What the engine has begun to change, and not yet reported on.
     in_flight: Mutex<BTreeSet<Address>>,
 }
@@ -181,10 +182,11 @@ impl<'a> Run<'a> {
 
     /// Connects to a region with whatever credentials there are.
     pub async fn connect(&mut self, target: &'static dyn Target, place: &Place) -> Result<&dyn Cloud> {
-        let wanted = (target.name(), place.clone());
-        if self.cloud.as_ref().is_none_or(|(connected, _)| *connected != wanted) {
+        if self.cloud.as_ref().is_none_or(|(_, name, connected)| (*name, connected) != (target.name(), place))
+        {
             self.lifecycle.frontend.event(Event::Connecting(target));
-            self.cloud = Some((wanted, self.ask_cloud(target.connect(place, &self.engine.secrets)).await?));
+            let cloud = self.ask_cloud(target.connect(place, &self.engine.secrets)).await?;
+            self.cloud = Some((cloud, target.name(), place.clone()));
             self.engine.variables = self.cloud().engine_variables();
         }
         Ok(self.cloud())
@@ -214,7 +216,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn cloud(&self) -> &dyn Cloud {
-        self.cloud.as_ref().expect("a run connects before it asks the cloud").1.as_ref()
+        self.cloud.as_ref().expect("a run connects before it asks the cloud").0.as_ref()
     }
 
     /// Asks the cloud, unless a stop is requested first.

@@ -9,7 +9,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 
 use super::project::{Project, id};
-use super::relay::{KEYSTONE, NOVA};
+use super::relay::{KEYSTONE, NEUTRON, NOVA};
 use super::{CONFIG, site};
 use crate::testbed::{
     Engine, Inventory, Request, SECRET_KEY, Site, next_port, on_both_engines, scenarios, wait_until,

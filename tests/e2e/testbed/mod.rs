@@ -18,7 +18,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
-pub use aws::{Aws, REGION, S3_STATE, SECRET_KEY, STOCK_IMAGE};
+pub use aws::{Aws, S3_STATE, SECRET_KEY, STOCK_IMAGE};
 pub use http::{Request, serve};
 pub use http_backend::HttpBackend;
 pub use inventory::Inventory;

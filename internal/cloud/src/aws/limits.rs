@@ -147,7 +147,7 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         config.tags.len() <= MAX_TAGS,
         &["tags"],
         "there are too many tags",
-        &format!("use at most {MAX_TAGS}"),
+        format!("use at most {MAX_TAGS}"),
     );
     for (key, value) in &config.tags {
         let lower = key.to_lowercase();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cctl_engine::{Address, Import};
+use cctl_engine::Import;
 
 use super::kind;
 use super::xml::Element;
@@ -59,20 +59,10 @@ impl Mark {
         let tags = tagged.tags();
         let adoption = tags
             .get(ADDRESS)
-            .and_then(|tag| address(tag))
+            .and_then(|tag| crate::mark::address(tag))
             .map(|address| Import { address, id: id.to_owned() });
         self.is_on(&tags).then(|| Found { kind, id: id.to_owned(), adoption, removal: Removal::Direct })
     }
-}
-
-/// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write a tag, and this one ends up in HCL.
-fn address(tag: &str) -> Option<Address> {
-    let only = |text: &str, signs: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
-    let (resource, key) = tag.split_once(':').map_or((tag, None), |(resource, key)| (resource, Some(key)));
-    let (kind, name) = resource.split_once('.')?;
-    let is_name = |text: &str| text.starts_with(|c: char| c.is_ascii_lowercase()) && only(text, "_");
-    (is_name(kind) && is_name(name) && key.is_none_or(|key| only(key, "_-./")))
-        .then(|| key.map_or_else(|| Address::new(resource), |key| Address::keyed(resource, key)))
 }
 
 #[cfg(test)]
@@ -94,14 +84,6 @@ mod tests {
             (vec![("elbv2.k8s.aws/cluster", "demo")], false),
         ] {
             assert_eq!(mark.is_on(&tags.iter().copied().collect()), expected, "{tags:?}");
-        }
-    }
-
-    #[test]
-    fn an_address_tag_cannot_carry_hcl() {
-        assert_eq!(address("a_b.c:api-0.0.0.0/0"), Some(Address::new(r#"a_b.c["api-0.0.0.0/0"]"#)));
-        for tag in ["a.b:${file(\"x\")}", "a.b\n}", "a.b.c", "a", ".b"] {
-            assert_eq!(address(tag), None, "{tag}");
         }
     }
 }

@@ -41,10 +41,8 @@ const PROFILE: Profile = Profile {
         Feature::Zones,
         Feature::Autoscaling,
         Feature::Spot,
-        Feature::AllowedSources,
         Feature::Subnets,
         Feature::PublicSubnets,
-        Feature::Tags,
     ],
     region: Setting {
         key: "region",

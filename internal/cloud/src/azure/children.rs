@@ -4,7 +4,8 @@
 use cctl_engine::Address;
 
 use super::kind;
-use super::resource::{Resource, found, items, segment, text};
+use super::resource::{Resource, found, segment};
+use crate::json::{items, text};
 use crate::{Found, Removal};
 
 /// The children of the resource at this address.

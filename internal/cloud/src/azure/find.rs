@@ -4,9 +4,10 @@ use cctl_engine::{Address, State};
 use futures_util::future::try_join_all;
 
 use super::api::Api;
-use super::resource::{Resource, UID, found, segment, text};
+use super::resource::{Resource, UID, found, segment};
 use super::{children, kind};
-use crate::limits::only;
+use crate::json::text;
+
 use crate::{Found, Identity, Lost, Removal, Result};
 
 const ADDRESS: &str = "cctl:address";
@@ -81,21 +82,13 @@ fn is_of_cloud_controller(resource: &Resource, full_name: &str) -> bool {
     }
 }
 
-/// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write or copy a tag, and this one ends up in HCL.
 fn address(resource: &Resource, identity: &Identity) -> Option<Address> {
-    let tag = resource.tag(ADDRESS).filter(|_| resource.name.contains(&identity.uid))?;
-    let (declared, key) = tag.split_once(':').map_or((tag, None), |(declared, key)| (declared, Some(key)));
-    let name = declared.strip_prefix(resource.kind.template)?.strip_prefix('.')?;
-    if resource.kind.template.is_empty() || !only(name, 1..=64, |c| c.is_ascii_lowercase() || c == '_') {
-        return None;
-    }
-    match key {
-        Some(key) => only(key, 1..=128, |c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-            .then(|| Address::keyed(declared, key)),
-        None if resource.kind == kind::SECURITY_GROUP => Some(Address::new(declared)),
-        // All other single resources are optional.
-        None => Some(Address::new(format!("{declared}[0]"))),
-    }
+    let is_of_its_kind = |tag: &&str| tag.split('.').next() == Some(resource.kind.template);
+    let tag =
+        resource.tag(ADDRESS).filter(is_of_its_kind).filter(|_| resource.name.contains(&identity.uid))?;
+    // All single resources but the security groups are optional.
+    let is_counted = !tag.contains(':') && resource.kind != kind::SECURITY_GROUP;
+    crate::mark::address(&format!("{tag}{}", if is_counted { "[0]" } else { "" }))
 }
 
 #[cfg(test)]

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::api::Api;
 use super::kind::{self, AUTHORIZATION, GROUPS};
 use super::outputs::{IDENTITY, RESOURCE_GROUP};
-use super::resource::{UID, found, segment, tag, text};
+use super::resource::{UID, found, segment, tag};
+use crate::json::text;
 use crate::{Found, Identity, NodeIdentities, Removal, Result};
 
 pub(super) async fn find(api: &Api, identity: &Identity) -> Result<Vec<Found>> {

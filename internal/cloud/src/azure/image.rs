@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::kind::COMPUTE;
-use super::resource::{items, text};
 use crate::images::Wanted;
+use crate::json::{items, text};
 use crate::limits::only;
 use crate::{Architecture, Error, Image, Result};
 

@@ -48,9 +48,7 @@ const PROFILE: Profile = Profile {
         Feature::Zones,
         Feature::Autoscaling,
         Feature::Spot,
-        Feature::AllowedSources,
         Feature::Subnets,
-        Feature::Tags,
         Feature::IamResourceGroup,
     ],
     region: Setting {

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::api::Api;
 use super::kind::NETWORK;
-use super::resource::{items, segment, text};
+use super::resource::segment;
+use crate::json::{items, text};
 use crate::limits::check_existing_range;
 use crate::pins::Survey;
 use crate::{Error, Pins, Result};

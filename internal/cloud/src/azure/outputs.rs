@@ -7,7 +7,7 @@ use cctl_engine::State;
 use serde::Deserialize;
 
 use super::parts::{self, MACHINE, SCALE_SET};
-use super::resource::{items, text};
+use crate::json::{items, text};
 use crate::{GroupSummary, NodeIdentities};
 
 pub(super) const RESOURCE_GROUP: &str = "resource_group";

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::api::Api;
 use super::group;
 use super::kind::{self, AUTHORIZATION, GROUPS, NETWORK};
-use super::resource::{UID, segment, tag, text};
+use super::resource::{UID, segment, tag};
+use crate::json::text;
 use crate::{Error, Found, Result};
 
 pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {

@@ -17,14 +17,6 @@ pub(super) struct Resource {
     pub body: Value,
 }
 
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// The part of an id at this place, where the subscription is 2, the group 4 and the name 8.
 pub(super) fn segment(id: &str, place: usize) -> &str {
     id.split('/').nth(place).unwrap_or_default()

@@ -6,9 +6,9 @@ use cctl_config::{Config, NodeGroup};
 use serde_json::Value;
 
 use super::api::Api;
-use super::resource::{items, text};
 use super::settings;
 use super::variables::disk_type;
+use crate::json::{items, text};
 use crate::{Architecture, Error, Result};
 
 pub(super) struct Size {

@@ -5,6 +5,7 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
 
 use super::credentials::Credentials;
+use crate::json::{items, text};
 use crate::rest::{Rest, Signs};
 use crate::{Error, Place, Result};
 
@@ -153,13 +154,4 @@ pub(super) fn relative(link: &str) -> &str {
 
 pub(super) fn last(link: &str) -> &str {
     link.rsplit('/').next().unwrap_or_default()
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Google leaves an empty list out.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

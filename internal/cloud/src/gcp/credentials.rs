@@ -12,8 +12,9 @@ use google_cloud_auth::credentials::{
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::api::{IAM_CREDENTIALS, text, variable};
+use super::api::{IAM_CREDENTIALS, variable};
 use crate::error::causes;
+use crate::json::text;
 use crate::rest::{Rest, TIMEOUT};
 use crate::{Error, Result};
 

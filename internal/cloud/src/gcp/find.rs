@@ -4,11 +4,12 @@ use cctl_engine::{Address, Import};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::api::{Api, COMPUTE, DNS, items, last, relative, text};
+use super::api::{Api, COMPUTE, DNS, last, relative};
 use super::kind::{self, Kind, path};
 use super::kubernetes::Services;
 use super::lookup;
 use super::mark::{self, LABEL, Mark};
+use crate::json::{items, text};
 use crate::{Error, Found, Identity, Removal, Result};
 
 pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::api::{Api, IAM, PROJECTS, items, last, text};
+use super::api::{Api, IAM, PROJECTS, last};
 use super::mark::{self, Mark};
 use super::{find, kind};
+use crate::json::{items, text};
 use crate::{Found, Identity, NodeIdentities, Removal, Result};
 
 pub(super) async fn find(api: &Api, identity: &Identity) -> Result<Vec<Found>> {

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::api::{Api, COMPUTE, items, relative, text};
+use super::api::{Api, COMPUTE, relative};
 use super::mark::{LABEL, Mark};
 use crate::Result;
+use crate::json::{items, text};
 
 /// Those outside Compute Engine, and those that are part of another resource.
 pub(super) const MEMBERSHIP: &str = "instance group membership";

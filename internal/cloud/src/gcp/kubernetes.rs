@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::api::{Api, items, last, text};
+use super::api::{Api, last};
 use super::kind::{self, Kind};
 use super::mark::Mark;
 use crate::Result;
+use crate::json::{items, text};
 use crate::limits::only;
 
 /// All but firewall rules.

@@ -6,9 +6,10 @@ use cctl_config::{Config, NodeGroup, Role};
 use futures_util::future::try_join_all;
 use ipnet::Ipv4Net;
 
-use super::api::{Api, COMPUTE, DNS, items, last, text};
+use super::api::{Api, COMPUTE, DNS, last};
 use super::{kind, limits, settings};
 use crate::images::{self, Wanted};
+use crate::json::{items, text};
 use crate::limits::check_existing_range;
 use crate::pins::Survey;
 use crate::{Architecture, Error, Image, Pins, Result};

@@ -3,9 +3,9 @@
 use cctl_engine::Address;
 use serde_json::Value;
 
-use super::api::{last, text};
+use super::api::last;
 use crate::Identity;
-use crate::limits::only;
+use crate::json::text;
 
 /// Disks and snapshots have this instead, as nobody lets us write their description.
 pub(super) const LABEL: &str = "cctl-uid";
@@ -38,15 +38,8 @@ impl Mark {
     }
 }
 
-/// Reads `TYPE.NAME` or `TYPE.NAME:KEY`. Anyone may write a description, and this ends up in HCL.
 pub(super) fn address(resource: &Value) -> Option<Address> {
-    let (_, written) = text(&resource["description"]).split_once(' ')?;
-    let (resource, key) =
-        written.split_once(':').map_or((written, None), |(resource, key)| (resource, Some(key)));
-    let is_word = |word: &str| only(word, 1..=100, |c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    let (kind, name) = resource.split_once('.')?;
-    (kind.starts_with("google_") && is_word(kind) && is_word(name) && key.is_none_or(is_word))
-        .then(|| key.map_or_else(|| Address::new(resource), |key| Address::keyed(resource, key)))
+    crate::mark::address(text(&resource["description"]).split_once(' ')?.1)
 }
 
 #[cfg(test)]
@@ -68,14 +61,5 @@ mod tests {
             assert_eq!(mark.is_on(&json!({ "name": name, "description": description })), expected, "{name}");
         }
         assert!(!mark.is_node("zones/z/instances/demo-0a1b2c3d-ffffffff-worker-abcdef-x1y2"));
-    }
-
-    #[test]
-    fn a_description_cannot_carry_hcl() {
-        let read = |written: &str| address(&json!({ "description": format!("cctl:0a1b2c3d {written}") }));
-        assert_eq!(read("google_a.b:main-0"), Some(Address::keyed("google_a.b", "main-0")));
-        for written in ["google_a.b:${file(\"x\")}", "google_a.b\n}", "google_a.b.c", "module.b", ""] {
-            assert_eq!(read(written), None, "{written}");
-        }
     }
 }

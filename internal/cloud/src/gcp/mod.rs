@@ -41,9 +41,7 @@ const PROFILE: Profile = Profile {
         Feature::Zones,
         Feature::Autoscaling,
         Feature::Spot,
-        Feature::AllowedSources,
         Feature::Subnets,
-        Feature::Tags,
         Feature::IamKey,
     ],
     region: Setting {

@@ -9,8 +9,9 @@ use cctl_config::provider::gcp::ServiceAccounts;
 use cctl_engine::{Address, State};
 use serde::Deserialize;
 
-use super::api::{items, last, text};
+use super::api::last;
 use super::parts;
+use crate::json::{items, text};
 use crate::{GroupSummary, NodeIdentities};
 
 /// The IAM template's outputs have the names of the cluster variables that take them.

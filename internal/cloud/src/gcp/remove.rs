@@ -5,8 +5,9 @@ use std::time::Duration;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::api::{self, Api, COMPUTE, DNS, IAM, items, text};
+use super::api::{self, Api, COMPUTE, DNS, IAM};
 use super::{identities, kind, kubernetes};
+use crate::json::{items, text};
 use crate::{Error, Found, Result};
 
 /// A refusal shows within moments. A deletion can take minutes, and the next search tells its end.

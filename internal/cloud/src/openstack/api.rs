@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 
 use super::credentials::{Credentials, SECRETS};
 use super::login::log_in;
+use crate::json::{items, text};
 use crate::rest::{Answer, Rest, Signs};
 use crate::{Error, Result};
 
@@ -42,8 +43,9 @@ impl Service {
 
     fn url(self, catalog: &Value, region: &str, interface: &str) -> Option<String> {
         let (types, version) = self.entry();
-        let services =
-            types.iter().flat_map(|wanted| items(catalog).filter(move |service| service["type"] == *wanted));
+        let services = types
+            .iter()
+            .flat_map(|wanted| items(catalog).iter().filter(move |service| service["type"] == *wanted));
         let endpoint = services.flat_map(|service| items(&service["endpoints"])).find(|endpoint| {
             endpoint["interface"] == interface
                 && (endpoint["region"] == region || endpoint["region_id"] == region)
@@ -156,7 +158,7 @@ impl Api {
         let (region, interface) = (&self.region, self.credentials.interface());
         let base = service.url(&self.catalog, region, interface);
         base.and_then(|base| Url::parse(&format!("{base}/{path}")).ok()).ok_or_else(|| {
-            let endpoints = items(&self.catalog).flat_map(|service| items(&service["endpoints"]));
+            let endpoints = items(&self.catalog).iter().flat_map(|service| items(&service["endpoints"]));
             let regions: std::collections::BTreeSet<_> =
                 endpoints.map(|endpoint| text(&endpoint["region"])).collect();
             Error::unfit(
@@ -201,14 +203,6 @@ fn next_marker(page: &Value) -> Option<String> {
     form_urlencoded::parse(query.as_bytes())
         .find(|(name, _)| name == "marker")
         .map(|(_, marker)| marker.into_owned())
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -6,11 +6,12 @@ use cctl_engine::{Address, Import};
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::api::{Api, Service, items, text};
+use super::api::{Api, Service};
 use super::kind::{
     BALANCER, FLOATING_IP, GROUP, KINDS, Kind, MEMBER, MONITOR, POOL, PORT, ROUTER, RULE, SNAPSHOT, SUBNET,
     VOLUME,
 };
+use crate::json::{items, text};
 use crate::{Found, Identity, Removal, Result};
 
 pub(super) const ROUTES: &str = "route list of router";
@@ -104,7 +105,7 @@ fn is_kubernetes(kind: &Kind, item: &Value, listing: &Listing, cluster: &str) ->
 
 /// Neither takes a mark. The cloud controller's routes to pods hold the interface.
 fn router_parts(router: &Value, listing: &Listing, uid: &str) -> Vec<Found> {
-    let routes = items(&router["routes"]).next().map(|_| Found {
+    let routes = items(&router["routes"]).first().map(|_| Found {
         kind: ROUTES,
         id: format!("{}/routes", text(&router["id"])),
         adoption: None,
@@ -118,7 +119,7 @@ fn router_parts(router: &Value, listing: &Listing, uid: &str) -> Vec<Found> {
     let interfaces = listing[PORT.name].iter().filter(|port| {
         port["device_id"] == router["id"]
             && text(&port["device_owner"]).contains("_interface")
-            && items(&port["fixed_ips"]).any(is_own)
+            && items(&port["fixed_ips"]).iter().any(is_own)
     });
     let address = || Some(Address::new("openstack_networking_router_interface_v2.nodes[0]"));
     routes

@@ -3,8 +3,9 @@
 use cctl_engine::Address;
 use serde_json::Value;
 
-use super::api::{Api, Service, items, text};
+use super::api::{Api, Service};
 use crate::Result;
+use crate::json::{items, text};
 
 #[derive(PartialEq, Eq)]
 pub(super) struct Kind {
@@ -69,15 +70,9 @@ impl Kind {
     /// The address in a mark, which is `cctl:UID TYPE.NAME`, with `[0]` or `:KEY` if it has one.
     pub fn address(&self, item: &Value, uid: &str) -> Option<Address> {
         let (field, start) = (item.pointer(self.marked)?, format!("cctl:{uid} "));
-        let marked = items(field).chain([field]).find_map(|mark| text(mark).strip_prefix(&start))?;
-        let (resource, key) =
-            marked.split_once(':').map_or((marked, None), |(resource, key)| (resource, Some(key)));
+        let marked = items(field).iter().chain([field]).find_map(|mark| text(mark).strip_prefix(&start))?;
         // A copy of a mark on a resource of another kind, such as a volume's snapshot, is none.
-        let name = resource.strip_prefix("openstack_")?.strip_prefix(self.terraform)?.strip_prefix('.')?;
-        let name = name.strip_suffix("[0]").unwrap_or(name);
-        let is_name =
-            !name.is_empty() && name.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
-        is_name.then(|| key.map_or_else(|| Address::new(resource), |key| Address::keyed(resource, key)))
+        crate::mark::address(marked).filter(|_| marked.starts_with(&format!("openstack_{}.", self.terraform)))
     }
 }
 

@@ -6,10 +6,11 @@ use cctl_config::provider::openstack::LoadBalancer;
 use cctl_config::{Config, NodeGroup};
 use serde_json::Value;
 
-use super::api::{Api, Service, text};
+use super::api::{Api, Service};
 use super::limits::{is_url, is_uuid};
 use super::{network, settings};
 use crate::images::{self, Wanted};
+use crate::json::text;
 use crate::pins::Survey;
 use crate::{Error, Image, Pins, Result};
 

@@ -37,14 +37,7 @@ pub(crate) struct OpenStack;
 
 const PROFILE: Profile = Profile {
     name: "openstack",
-    features: &[
-        Feature::InstanceTypes,
-        Feature::DiskTypes,
-        Feature::Zones,
-        Feature::AllowedSources,
-        Feature::Subnets,
-        Feature::Tags,
-    ],
+    features: &[Feature::InstanceTypes, Feature::DiskTypes, Feature::Zones, Feature::Subnets],
     region: Setting {
         key: "region",
         variables: &["OS_REGION_NAME"],

@@ -4,9 +4,10 @@ use cctl_config::provider::openstack::LoadBalancer;
 use cctl_config::{Config, ExistingNetwork};
 use ipnet::Ipv4Net;
 
-use super::api::{Api, Service, text};
+use super::api::{Api, Service};
 use super::lookup::{pick, sorted};
 use super::settings;
+use crate::json::text;
 use crate::limits::check_existing_range;
 use crate::pins::Survey;
 use crate::{Error, Pins, Result};

@@ -6,9 +6,9 @@ use cctl_config::Role;
 use cctl_engine::State;
 use serde::Deserialize;
 
-use super::api::{items, text};
 use super::parts::part;
 use crate::GroupSummary;
+use crate::json::{items, text};
 
 #[derive(Deserialize)]
 struct Outputs {
@@ -41,7 +41,7 @@ pub(super) fn node_groups(state: &State) -> BTreeMap<String, GroupSummary> {
                 let (group, input) =
                     (groups.entry(key).or_insert(empty(Role::Worker)), &attributes["input"]["value"]);
                 group.instance_type = text(&input["flavor"]).to_owned();
-                group.zones = items(&input["zones"]).map(|zone| text(zone).to_owned()).collect();
+                group.zones = items(&input["zones"]).iter().map(|zone| text(zone).to_owned()).collect();
             }
             _ => {}
         }

@@ -3,9 +3,10 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::api::{Api, Service, text};
+use super::api::{Api, Service};
 use super::find::{INTERFACE, ROUTES};
 use super::kind::{BALANCER, KINDS};
+use crate::json::text;
 use crate::{Found, Result};
 
 pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {

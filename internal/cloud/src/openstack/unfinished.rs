@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use cctl_engine::State;
 use serde_json::Value;
 
-use super::api::{Api, items, text};
+use super::api::Api;
 use super::find::list;
 use super::kind::{BALANCER, IMAGE, Kind, SERVER, VOLUME};
+use crate::json::{items, text};
 use crate::{Error, Identity, Lost, Result};
 
 const BUILT_IN_STEPS: &[&Kind] = &[IMAGE, VOLUME, SERVER, BALANCER];
@@ -31,7 +32,7 @@ fn progress(kind: &Kind, item: &Value) -> Progress {
         // An instance's data is on its volume, which outlives it.
         (IMAGE, "queued" | "uploading" | "killed") | (SERVER, "ERROR") => Progress::Failed,
         (VOLUME, "error") if item["bootable"] == "false" => Progress::Failed,
-        (BALANCER, "ERROR") if items(&item["listeners"]).next().is_none() => Progress::Failed,
+        (BALANCER, "ERROR") if items(&item["listeners"]).is_empty() => Progress::Failed,
         _ => Progress::Other,
     }
 }

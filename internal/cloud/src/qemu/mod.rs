@@ -27,8 +27,8 @@ use cctl_engine::{Address, Change, Resource, Secrets, State};
 
 use self::virsh::Virsh;
 use crate::{
-    Cloud, ClusterInputs, Feature, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins,
-    Place, Profile, Progress, Result, Setting, Stack, Target,
+    Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins, Place,
+    Profile, Progress, Result, Setting, Stack, Target,
 };
 
 pub(crate) struct Qemu;
@@ -37,7 +37,7 @@ const SYSTEM_URI: &str = "qemu:///system";
 
 const PROFILE: Profile = Profile {
     name: "qemu",
-    features: &[Feature::AllowedSources, Feature::Tags],
+    features: &[],
     region: Setting { key: "uri", variables: &[], example: SYSTEM_URI, is_required: true },
     scope: None,
 };
