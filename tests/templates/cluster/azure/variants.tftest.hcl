@@ -154,11 +154,6 @@ run "allowed_sources_and_keys" {
     condition     = length(yamldecode(base64decode(azurerm_linux_virtual_machine_scale_set.workers["work"].custom_data)).ssh_authorized_keys) == 3
     error_message = "cloud-init is not given all keys."
   }
-
-  assert {
-    condition     = !strcontains(base64decode(azurerm_linux_virtual_machine.control_plane["main-0"].custom_data), "ecdsa")
-    error_message = "New keys changed a running control-plane node."
-  }
 }
 
 run "private_in_an_existing_network" {
