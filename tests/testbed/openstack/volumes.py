@@ -8,3 +8,6 @@ class Empty(FakeLoggingVolumeDriver):  # type: ignore[misc]
 
     def clone_image(self, *_arguments: object) -> tuple[None, bool]:
         return None, True
+
+    def extend_volume(self, *_arguments: object) -> None:
+        pass
