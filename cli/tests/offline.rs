@@ -112,6 +112,31 @@ telemetry       = false
 }
 
 #[test]
+fn each_target_takes_its_own_flags_and_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let targets = ["azure --region westeurope", "gcp --project my-project", "openstack --cloud mine", "qemu"];
+    let mut commands = [
+        "config generate gcp",
+        "config generate gcp --project My_Project",
+        "config generate aws --project my-project",
+        "config generate qemu --region here",
+        "config generate qemu --instance-type large",
+        "config generate azure --instance-type m6a.large",
+        "iam create qemu",
+        "iam create aws --region eu-west-1 --prefix a --key-file key.json",
+        "iam create gcp --region europe-west1 --prefix a",
+    ]
+    .map(String::from)
+    .to_vec();
+    for arguments in targets {
+        let name = arguments.split(' ').next().unwrap();
+        commands.push(format!("-C {name} config generate --infrastructure-only {arguments}"));
+        commands.push(format!("-C {name} export {name}/out"));
+    }
+    insta::assert_snapshot!(transcript(folder.path(), &Vec::from_iter(commands.iter().map(String::as_str))));
+}
+
+#[test]
 fn json_is_one_document_whatever_goes_wrong() {
     let folder = tempfile::tempdir().unwrap();
     for (arguments, code) in [

@@ -72,7 +72,7 @@ install_oldest_engines() { install_packages oldest-engines terraform=1.9.8 opent
 
 install_kubernetes() { install_packages kubernetes kubernetes-server=1.34.3 etcd=3.4.16; }
 
-install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0; }
+install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9; }
 
 # install_python_tool NAME REQUIREMENT...
 install_python_tool() {
