@@ -70,8 +70,13 @@ fn an_existing_network_is_checked_used_and_left_as_it_was() {
     assert_eq!(allowed_ranges(&site), allowed);
     site.ok("status").says("eu-central-1b").says(&vpc);
 
+    let network = format!("Filter.1.Name=vpc-id Filter.1.Value.1={vpc}");
+    for listing in ["DescribeVpcs", "DescribeSubnets"] {
+        assert_eq!(site.cloud.call("ec2", &format!("{listing} {network}")).all("tagSet/item/key"), [""; 0]);
+    }
+
     scenarios::terminate(&site, &Inventory::default());
-    let network = ["Vpc", "Subnet", "Route", "Gateway", "Address", "CreateTags"];
+    let network = ["Vpc", "Subnet", "Route", "Gateway", "Address"];
     let changes = site.cloud.take_changes();
     assert!(!changes.iter().any(|action| network.iter().any(|word| action.contains(word))), "{changes:?}");
 }

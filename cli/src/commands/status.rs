@@ -23,9 +23,14 @@ pub async fn run(context: &Context) -> Result<Report> {
 
 fn text(status: &Status) -> String {
     let mut text = status.cluster.as_ref().map_or_else(|| "No cluster.\n".to_owned(), cluster_text);
-    text += &status.iam.as_ref().map_or_else(|| "No identities.".to_owned(), |iam| headline(Stack::Iam, iam));
+    match &status.iam {
+        Some(iam) => text += &(headline(Stack::Iam, iam) + "\n"),
+        // A cluster that exists has identities from elsewhere, or needs none.
+        None if status.cluster.is_none() => text += "No identities.\n",
+        None => {}
+    }
     let engine = status.engine.as_ref().map(|engine| format!(", last run by {engine}")).unwrap_or_default();
-    text += &format!("\nThe state is in {}{engine}.\n", status.location);
+    text += &format!("The state is in {}{engine}.\n", status.location);
     for identity in &status.kept_volumes {
         text += &format!(
             "The volumes of {} were kept. `cctl terminate --delete-volumes` deletes them.\n",

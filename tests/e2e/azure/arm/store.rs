@@ -252,8 +252,9 @@ impl Store {
         for disk in self.resources.values_mut().filter(|disk| text(&disk["managedBy"]).to_lowercase() == id) {
             disk["managedBy"] = Value::Null;
         }
-        let is_at_once =
-            id.contains("/microsoft.authorization/") || id.contains("/microsoft.managedidentity/");
+        let is_at_once = ["/microsoft.authorization/", "/microsoft.managedidentity/", "/availabilitysets/"]
+            .iter()
+            .any(|kind| id.contains(kind));
         (if is_at_once { 200 } else { 202 }, Value::Null)
     }
 }
