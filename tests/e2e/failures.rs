@@ -83,7 +83,7 @@ fn what_cannot_work_is_refused_before_the_engine_runs() {
     let valid = site.config();
     for (old, new, message) in [
         ("m6a.large", "m6a.nonesuch", "has no instance type m6a.nonesuch"),
-        ("m6a.large", "m6g.large", "cannot run"),
+        ("m6a.large", "m6g.large, image: ami-0c0ffee0000000001", "needs an arm64 image"),
         ("m6a.large", "m6a.large, zones: [eu-central-1h]", "choose its `zones` from [eu-central-1a"),
         ("nodeGroups", "    image: ami-00000000\nnodeGroups", "there is no image ami-00000000"),
     ] {
