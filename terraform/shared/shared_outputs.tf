@@ -40,3 +40,9 @@ output "service_cidr" {
   description = "The range of Kubernetes Services."
   value       = var.service_cidr
 }
+
+output "node_files" {
+  description = "With `kubernetes`, the files that each group's nodes need before they join, by path."
+  value       = var.kubernetes == null ? null : module.cluster.node_files
+  sensitive   = true
+}

@@ -67,7 +67,7 @@ variable "ssh_source_ranges" {
 }
 
 variable "ssh_public_keys" {
-  description = "The keys that may log in to new nodes, as the image's default user."
+  description = "The keys that may log in to new nodes, as the image's default user or, with `kubernetes`, as `cctl`."
   type        = list(string)
   default     = []
 }
@@ -98,4 +98,48 @@ variable "existing_network" {
     public_subnets = optional(list(string), [])
   })
   default = null
+}
+
+variable "kubernetes" {
+  description = "What the nodes install and how they join, with each group's own settings by its key. Null for images that bootstrap themselves."
+  type = object({
+    version                  = string
+    has_cloud_controller     = optional(bool, false)
+    package_mirror           = optional(string, "")
+    binary_mirror            = optional(string, "https://dl.k8s.io")
+    image_mirrors            = optional(map(string), {})
+    cluster_configuration    = optional(string, "{}")
+    kube_proxy_configuration = optional(string, "{}")
+    skip_phases              = optional(list(string), [])
+    patches                  = optional(list(object({ target = string, type = optional(string, "strategic"), patch = string })), [])
+    cloud_init               = optional(list(string), [])
+    groups = optional(map(object({
+      labels     = optional(map(string), {})
+      taints     = optional(list(object({ key = string, value = optional(string, ""), effect = string })), [])
+      cloud_init = optional(list(string), [])
+    })), {})
+  })
+  default = null
+
+  validation {
+    condition     = var.kubernetes == null || can(regex("^1\\.[0-9]+\\.[0-9]+$", var.kubernetes.version))
+    error_message = "The version must be a release such as 1.34.3."
+  }
+}
+
+variable "node_credentials" {
+  description = "With `kubernetes`: the CA's `sha256:HEX`, a bootstrap token, and the secrets with which nodes vouch for their SSH host keys."
+  type = object({
+    ca_hash             = string
+    join_token          = string
+    control_plane_proof = string
+    worker_proof        = string
+  })
+  default   = null
+  sensitive = true
+
+  validation {
+    condition     = var.kubernetes == null || can(regex("^[a-z0-9]{6}\\.[a-z0-9]{16}$", var.node_credentials.join_token))
+    error_message = "With `kubernetes`, node_credentials must be set, with a token as `kubeadm token generate` makes it."
+  }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cctl_cloud::{Feature, Imported, Place, Target};
-use cctl_config::{Config, Problem};
+use cctl_config::{Config, Kubernetes, Problem};
 use cctl_engine::tfvars::Variables;
 use cctl_lifecycle::{Error, Kind, Result};
 use clap::Args;
@@ -38,7 +38,7 @@ pub struct Arguments {
     /// The nodes' image [default: a stock image, looked up at creation]
     #[arg(long)]
     image: Option<String>,
-    /// Leave Kubernetes to the image. This version always does
+    /// Install no Kubernetes, for an image that bootstraps itself
     #[arg(long)]
     infrastructure_only: bool,
     /// Take the settings from an existing terraform.tfvars
@@ -51,17 +51,15 @@ impl Arguments {
         let target = cctl_cloud::target(&self.target).expect("the parser knows the targets");
         let path = context.workspace.config_file();
         new_file::check_is_new(&path)?;
-        let Imported { config, left_out } = match &self.from_tfvars {
+        let Imported { mut config, left_out } = match &self.from_tfvars {
             Some(file) => import(target, file)?,
             None => self.starter(context, target)?,
         };
+        if self.infrastructure_only {
+            config.kubernetes = None;
+        }
         let yaml = config.to_yaml();
         new_file::write(&path, yaml.as_bytes(), 0o666)?;
-        if !self.infrastructure_only {
-            context
-                .terminal
-                .notice("this version creates the infrastructure only, and installs no Kubernetes");
-        }
 
         let (file, name, region) = (path.display().to_string(), &config.name, target.place(&config).region);
         let mut text = format!("Wrote {file} for the cluster {name} in {region}.\n");
@@ -121,6 +119,7 @@ impl Arguments {
             config.node_groups.values_mut().for_each(|group| group.instance_type.clone_from(instance_type));
             check(config.clone()).map_err(|hint| invalid("instance-type", hint))?;
         }
+        config.kubernetes = Some(Kubernetes::new(Kubernetes::DEFAULT_VERSION));
         Ok(Imported { config, left_out: Vec::new() })
     }
 }

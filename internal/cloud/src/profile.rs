@@ -1,6 +1,6 @@
 //! Which of the shared keys and flags a target can honour. Any other is an error.
 
-use cctl_config::{Config, Flaw};
+use cctl_config::{Addon, Config, Flaw, Kubernetes};
 
 use crate::limits::Flaws;
 
@@ -22,6 +22,8 @@ pub enum Feature {
     /// An existing network is named together with subnets.
     Subnets,
     PublicSubnets,
+    /// It has a cloud controller and a disk driver.
+    CloudAddons,
     IamResourceGroup,
     IamKey,
 }
@@ -50,6 +52,15 @@ impl Setting {
 impl Profile {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    /// Whether a controller, cctl's or the user's, completes each node that joins.
+    pub fn has_cloud_controller(&self, kubernetes: &Kubernetes) -> bool {
+        match kubernetes.addons.cloud_controller {
+            Addon::Default => self.has(Feature::CloudAddons),
+            Addon::Custom => true,
+            Addon::None => false,
+        }
     }
 
     pub(crate) fn check(&self, config: &Config) -> Vec<Flaw> {

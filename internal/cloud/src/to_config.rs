@@ -47,6 +47,7 @@ impl Imported {
     fn take(&mut self, shared: Shared) {
         self.leave_out("uid", shared.uid.is_some(), DECIDED);
         self.leave_out("control_plane_nodes", shared.control_plane_nodes.is_some(), DECIDED);
+        self.leave_out("node_credentials", shared.node_credentials.is_some(), DECIDED);
         for (key, group) in shared.node_groups {
             self.leave_out(&format!("node_groups.{key}.id"), group.id.is_some(), DECIDED);
             let group = NodeGroup {
@@ -61,6 +62,9 @@ impl Imported {
 
         let (config, usual) = (&mut self.config, Network::default());
         config.description = shared.description.unwrap_or_default();
+        if let Some(kubernetes) = shared.kubernetes {
+            kubernetes.put_into(config);
+        }
         config.debug = shared.debug.unwrap_or_default();
         config.tags = shared.tags.unwrap_or_default();
         config.ssh.public_keys = shared.ssh_public_keys.unwrap_or_default();

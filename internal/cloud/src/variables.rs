@@ -8,7 +8,8 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Identity, Node, NodeIdentities, Pins, Result, Target};
+use crate::kubernetes::KubernetesVariables;
+use crate::{Identity, Node, NodeCredentials, NodeIdentities, Pins, Result, Target};
 
 /// All that a cluster's variables are made from.
 pub struct ClusterInputs<'a> {
@@ -30,6 +31,8 @@ pub struct Decided<'a> {
     pub started_groups: &'a BTreeSet<String>,
     /// The public SSH key that cctl made, if the config names none.
     pub made_key: Option<&'a str>,
+    /// `None` without Kubernetes.
+    pub node_credentials: Option<&'a NodeCredentials>,
 }
 
 impl ClusterInputs<'_> {
@@ -77,8 +80,12 @@ impl OwnVariables {
 
 /// A cluster's root module, and the variables that it leaves unset.
 pub fn cluster_source(target: &dyn Target, inputs: &ClusterInputs) -> Result<(Source, Vec<Unset>)> {
-    let own = target.variables(inputs)?;
-    let mut values = serde_json::to_value(Shared::new(inputs)).expect("all keys are strings");
+    let mut own = target.variables(inputs)?;
+    if inputs.config.kubernetes.is_some() && inputs.decided.is_none() {
+        let meaning = "the CA's hash, the join token and the host proofs: see docs/terraform.md";
+        own.unset.push(Unset { name: "node_credentials", meaning });
+    }
+    let mut values = serde_json::to_value(Shared::new(target, inputs)).expect("all keys are strings");
     lay_over(&mut values, own.values);
     let source =
         Source { templates: cctl_templates::cluster(target.name()), variables: tfvars::to_string(&values)? };
@@ -114,6 +121,8 @@ pub(crate) struct Shared {
     pub tags: Option<BTreeMap<String, String>>,
     pub node_groups: BTreeMap<String, NodeGroup>,
     pub control_plane_nodes: Option<BTreeMap<String, Node>>,
+    pub kubernetes: Option<KubernetesVariables>,
+    pub node_credentials: Option<NodeCredentials>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -142,7 +151,7 @@ pub(crate) struct Autoscaling {
 }
 
 impl Shared {
-    fn new(inputs: &ClusterInputs) -> Self {
+    fn new(target: &dyn Target, inputs: &ClusterInputs) -> Self {
         let ClusterInputs { config, decided, .. } = *inputs;
         let (network, pins) = (&config.network, decided.map(|decided| decided.pins));
         let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
@@ -190,6 +199,8 @@ impl Shared {
                 .map(|(key, value)| (key.clone(), group(key, value)))
                 .collect(),
             control_plane_nodes: pins.map(|pins| pins.nodes.clone()),
+            kubernetes: KubernetesVariables::new(target.profile(), config),
+            node_credentials: decided.and_then(|decided| decided.node_credentials.cloned()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Network, Provider, RemoteState, schema};
+use crate::{Kubernetes, Network, Provider, RemoteState, Taint, schema};
 
 /// A cluster, as cctl creates it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +23,8 @@ pub struct Config {
     pub description: String,
     /// Where the cluster runs.
     pub provider: Provider,
+    /// The Kubernetes to install. Without it, cctl creates only the infrastructure.
+    pub kubernetes: Option<Kubernetes>,
     /// Groups of like nodes, by a name of your choice.
     #[schemars(transform = schema::keys_are_labels)]
     pub node_groups: BTreeMap<String, NodeGroup>,
@@ -44,6 +46,23 @@ pub struct Config {
     /// Makes new nodes copy their journal to the serial console.
     #[serde(default)]
     pub debug: bool,
+}
+
+impl Config {
+    /// A group's taints. Unless it lists its own, the control plane keeps ordinary pods away if
+    /// they have workers to go to.
+    pub fn taints(&self, group: &NodeGroup) -> Vec<Taint> {
+        let takes_pods = |group: &NodeGroup| {
+            group.role == Role::Worker && group.count > 0 && !self.taints(group).iter().any(Taint::repels)
+        };
+        match &group.taints {
+            Some(listed) => listed.iter().map(|text| Taint::new(text)).collect(),
+            None if group.role == Role::ControlPlane && self.node_groups.values().any(takes_pods) => {
+                vec![Taint::new(Taint::CONTROL_PLANE)]
+            }
+            None => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +104,14 @@ pub struct NodeGroup {
     /// Runs a worker group on spare capacity, which the cloud may take back at any time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spot: bool,
+    /// The nodes' labels in Kubernetes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// The nodes' taints, each as KEY=VALUE:EFFECT. The control plane has the usual one by default, if ordinary pods have workers to go to.
+    pub taints: Option<Vec<String>>,
+    /// More user-data for this group's new nodes. Each text starts with `#cloud-config` or `#!`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cloud_init: Vec<String>,
 }
 
 impl NodeGroup {
@@ -102,6 +129,9 @@ impl NodeGroup {
             zones: Vec::new(),
             autoscaling: None,
             spot: false,
+            labels: BTreeMap::new(),
+            taints: None,
+            cloud_init: Vec::new(),
         }
     }
 
@@ -154,4 +184,7 @@ pub struct Autoscaling {
 pub struct Ssh {
     /// Public keys, as in `authorized_keys`. Without any, a key is made and kept in the workspace.
     pub public_keys: Vec<String>,
+    /// A host through which cctl reaches the endpoint, as [USER@]HOST[:PORT] or a name in your SSH config.
+    #[schemars(transform = schema::jump_host)]
+    pub jump_host: Option<String>,
 }

@@ -11,10 +11,6 @@ use crate::schema::RANGE_FORMAT;
 use crate::yaml::{Content, Entry, Node, Span};
 use crate::{Flaw, Problem};
 
-/// Keys of the design that this version cannot honour, with what to do instead.
-const UNSUPPORTED: &[(&str, &str)] =
-    &[("kubernetes", "remove it: this version creates the infrastructure only")];
-
 #[derive(Default)]
 pub(crate) struct Conformed {
     /// Always fits the schema's types.
@@ -173,15 +169,6 @@ impl Conformed {
     fn known_key<'a>(&mut self, entry: &Entry, siblings: &[Entry], known: &[&'a str]) -> Option<&'a str> {
         if let Some(name) = known.iter().find(|name| **name == entry.key) {
             return Some(name);
-        }
-        let path = [self.path.as_slice(), std::slice::from_ref(&entry.key)].concat().join(".");
-        if let Some((_, hint)) = UNSUPPORTED.iter().find(|(unsupported, _)| *unsupported == path) {
-            self.problems.push(Problem::new(
-                entry.span,
-                format!("this version of cctl does not support `{path}`"),
-                *hint,
-            ));
-            return None;
         }
         // What follows a `:` that lacks its space is a value, and may be a secret.
         let (typed, hint) = match entry.key.split_once([':', '=']) {

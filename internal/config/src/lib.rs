@@ -4,12 +4,15 @@
 
 mod cluster;
 mod conform;
+mod kubernetes;
+mod kubernetes_rules;
 mod network;
 mod problem;
 pub mod provider;
 mod rules;
 mod schema;
 mod state;
+mod taint;
 mod writer;
 mod yaml;
 
@@ -18,11 +21,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use cluster::{Autoscaling, Config, FormatVersion, NodeGroup, Role, Ssh};
+pub use kubernetes::{Addon, Addons, Kubeadm, Kubernetes, Mirrors, Patch, PatchTarget, PatchType, Phase};
 pub use network::{AllowedSources, ExistingNetwork, Network, overlaps};
 pub use problem::{Flaw, Problem};
 pub use provider::Provider;
 pub use schema::schema;
-pub use state::{Azurerm, Gcs, Http, Kubernetes, RemoteState, S3};
+pub use state::{Azurerm, Gcs, Http, KubernetesBackend, RemoteState, S3};
+pub use taint::Taint;
 
 pub const FILE_NAME: &str = "cctl.yaml";
 

@@ -23,6 +23,7 @@ pub(crate) fn check(config: &Config) -> Vec<Flaw> {
         check_group(name, group, &mut flaws);
     }
     check_network(&config.network, &mut flaws);
+    crate::kubernetes_rules::check(config, &mut flaws);
     for (index, key) in config.ssh.public_keys.iter().enumerate() {
         if key.trim().contains('\n') || ssh_key::PublicKey::from_openssh(key.trim()).is_err() {
             let hint = "paste the one line of a `.pub` file, which starts like `ssh-ed25519 AAAA`";

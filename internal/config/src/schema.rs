@@ -51,6 +51,33 @@ pub(crate) fn url(schema: &mut Schema) {
     pattern(schema, r"^https?://[^/@?#\s]+(/[^/?#\s]+)+$", meaning);
 }
 
+pub(crate) fn release(schema: &mut Schema) {
+    pattern(
+        schema,
+        r"^1\.[1-9][0-9]{0,2}\.(0|[1-9][0-9]{0,2})$",
+        "write all three numbers and no v, as in 1.34.3",
+    );
+}
+
+pub(crate) fn jump_host(schema: &mut Schema) {
+    let meaning = "write [USER@]HOST[:PORT], and put all else into your SSH config";
+    pattern(schema, "^([A-Za-z0-9_][A-Za-z0-9_.-]*@)?[A-Za-z0-9][A-Za-z0-9_.-]*(:[0-9]{1,5})?$", meaning);
+}
+
+pub(crate) fn mirror(schema: &mut Schema) {
+    let meaning = "use an http or https URL with no login and no query";
+    pattern(schema, "^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[A-Za-z0-9._~%+/-]*)?$", meaning);
+}
+
+pub(crate) fn registry_mirrors(schema: &mut Schema) {
+    let (mut keys, mut values) = (json_schema!({}), json_schema!({ "type": "string" }));
+    let meaning = "use a registry's host, as in registry.k8s.io, with no scheme or path";
+    pattern(&mut keys, "^[a-z0-9][a-z0-9.-]*(:[0-9]{1,5})?$", meaning);
+    mirror(&mut values);
+    schema.insert("propertyNames".into(), keys.into());
+    schema.insert("additionalProperties".into(), values.into());
+}
+
 /// Turns an enum's alternatives into one mapping, which gives plainer errors and completions.
 pub(crate) fn exactly_one_key(schema: &mut Schema) {
     let alternatives = schema.remove("oneOf").unwrap_or_default();

@@ -16,7 +16,7 @@ pub enum RemoteState {
     /// A Google Cloud Storage bucket.
     Gcs(Gcs),
     /// Secrets in a Kubernetes cluster other than this one.
-    Kubernetes(Kubernetes),
+    Kubernetes(KubernetesBackend),
     /// A server for the engine's HTTP backend, such as GitLab.
     Http(Http),
 }
@@ -62,7 +62,7 @@ pub struct Gcs {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Kubernetes {
+pub struct KubernetesBackend {
     /// What sets this cluster's Secrets apart from others in the namespace.
     #[schemars(transform = schema::label)]
     pub secret_suffix: String,

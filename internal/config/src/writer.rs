@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use crate::{Config, FormatVersion, NodeGroup, Provider, Role};
+use crate::{Config, FormatVersion, Kubernetes, NodeGroup, Provider, Role};
 
 const HEADER: &str = "\
 # A cluster for cctl. This file holds no secrets, and belongs in version control.
@@ -14,6 +14,11 @@ const HEADER: &str = "\
 /// A top-level key, its comment, and an example for a file that lacks it.
 const GUIDE: &[(&str, &str, &str)] = &[
     ("provider", "Without `image`, a stock image is looked up once, then pinned.", ""),
+    (
+        "kubernetes",
+        "Without `kubernetes`, cctl creates only the infrastructure, for images that bootstrap themselves.",
+        "",
+    ),
     ("nodeGroups", "The control plane has 1, 3 or 5 nodes. `diskSize` is in GiB.", ""),
     (
         "network",
@@ -42,6 +47,7 @@ impl Config {
             name: name.to_owned(),
             description: String::new(),
             provider,
+            kubernetes: None,
             node_groups: [].into(),
             network: Default::default(),
             ssh: Default::default(),
@@ -68,7 +74,8 @@ impl Config {
 
     /// The file, without the keys that are at their defaults.
     pub fn to_yaml(&self) -> String {
-        let [own, defaults] = [self, &Self::new("", self.provider.clone())]
+        let kubernetes = self.kubernetes.as_ref().map(|_| Kubernetes::new(""));
+        let [own, defaults] = [self, &Self { kubernetes, ..Self::new("", self.provider.clone()) }]
             .map(|config| serde_json::to_value(config).unwrap_or_default());
         let mut yaml = HEADER.to_owned();
         for (key, value) in own.as_object().into_iter().flatten() {
@@ -88,7 +95,8 @@ fn entry(key: &str, value: &Value, default: &Value, depth: usize) -> String {
     let start = format!("{}{}:", "  ".repeat(depth), scalar(&key.into()));
     match value {
         _ if value == default => String::new(),
-        Value::Array(items) if items.is_empty() && default.is_null() => String::new(),
+        // No taints are not the same as the default ones.
+        Value::Array(items) if items.is_empty() && default.is_null() && key != "taints" => String::new(),
         Value::Array(items) => {
             format!("{start} [{}]\n", items.iter().map(scalar).collect::<Vec<_>>().join(", "))
         }
@@ -103,9 +111,11 @@ fn entries(fields: &Map<String, Value>, defaults: &Value, depth: usize) -> Strin
 
 /// Bare where every YAML reader takes it as the same text.
 fn scalar(value: &Value) -> String {
-    let Some(text) = value.as_str() else { return value.to_string() };
+    let text = value.as_str().unwrap_or_default();
+    // Two dots make no number.
+    let is_release = text.split('.').count() == 3 && text.split('.').all(|part| part.parse::<u8>().is_ok());
     let reserved = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
-    if text.starts_with(|c: char| c.is_ascii_alphabetic())
+    if (is_release || text.starts_with(|c: char| c.is_ascii_alphabetic()))
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         && !reserved.contains(&text.to_lowercase().as_str())
     {

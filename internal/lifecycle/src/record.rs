@@ -77,6 +77,7 @@ impl ClusterRecord {
             pins: &self.pins,
             started_groups: &self.started_groups,
             made_key: self.made_key.as_deref(),
+            node_credentials: None,
         };
         ClusterInputs {
             config: &self.config,

@@ -8,10 +8,15 @@ module "cluster" {
   image               = var.image_id
   ssh_public_keys     = var.ssh_public_keys
   debug               = var.debug
+  kubernetes          = var.kubernetes
+  node_credentials    = var.node_credentials
+  pod_cidr            = var.pod_cidr
+  service_cidr        = var.service_cidr
   custom_endpoint     = var.custom_endpoint
   load_balancer_host  = coalesce(one(azurerm_public_ip.api[*].ip_address), local.internal_address)
   internal_host       = local.internal_address
 
+  metadata_addresses          = ["169.254.169.254", "168.63.129.16"]
   control_plane_boot_commands = [local.hairpin_command]
 }
 

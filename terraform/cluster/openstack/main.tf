@@ -8,6 +8,10 @@ module "cluster" {
   image               = var.image_id != null ? var.image_id : var.image_url
   ssh_public_keys     = var.ssh_public_keys
   debug               = var.debug
+  kubernetes          = var.kubernetes
+  node_credentials    = var.node_credentials
+  pod_cidr            = var.pod_cidr
+  service_cidr        = var.service_cidr
   custom_endpoint     = var.custom_endpoint
   load_balancer_host  = coalesce(one(openstack_networking_floatingip_v2.api[*].address), local.endpoint.address)
   internal_host       = local.endpoint.address

@@ -15,6 +15,10 @@ module "cluster" {
   image               = var.os_image
   ssh_public_keys     = var.ssh_public_keys
   debug               = var.debug
+  kubernetes          = var.kubernetes
+  node_credentials    = var.node_credentials
+  pod_cidr            = var.pod_cidr
+  service_cidr        = var.service_cidr
   custom_endpoint     = var.custom_endpoint
   load_balancer_host  = local.endpoint_address
   internal_host       = local.endpoint_address

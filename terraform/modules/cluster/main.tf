@@ -26,5 +26,6 @@ locals {
     } if group.role == "control-plane" || var.has_single_workers
   ]...)
 
-  internal_host = coalesce(var.internal_host, var.load_balancer_host)
+  internal_host        = coalesce(var.internal_host, var.load_balancer_host)
+  api_server_cert_sans = distinct(compact([var.load_balancer_host, local.internal_host, var.custom_endpoint]))
 }

@@ -31,14 +31,20 @@ output "nodes" {
 
 output "group_user_data" {
   description = "The cloud-init configuration of each worker group's nodes, by the group's key."
-  value       = { for key, group in var.node_groups : key => local.user_data.worker if group.role == "worker" }
+  value       = { for key, group in var.node_groups : key => local.user_data[key] if group.role == "worker" }
 }
 
 output "node_user_data" {
   description = "Each node's cloud-init configuration, by `GROUP-INDEX`."
   value = {
-    for key, slot in local.slots : key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "first" : slot.role]
+    for key, slot in local.slots :
+    key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "${slot.group}/first" : slot.group]
   }
+}
+
+output "node_files" {
+  description = "The files that each group's nodes need before they join, by path. The control plane's user-data holds only some."
+  value       = { for key, group in local.members : key => merge(local.boot_files[key], local.later_files[key]) }
 }
 
 output "endpoint" {
@@ -53,5 +59,5 @@ output "internal_endpoint" {
 
 output "api_server_cert_sans" {
   description = "The names that the API server's certificate must hold."
-  value       = distinct(compact([var.load_balancer_host, local.internal_host, var.custom_endpoint]))
+  value       = local.api_server_cert_sans
 }

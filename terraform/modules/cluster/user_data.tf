@@ -6,19 +6,64 @@ locals {
   ]
 
   # Linux answers for it on every interface, and a restart of systemd-networkd leaves `lo` alone.
-  address_commands = var.is_virtual_address ? ["ip address replace ${var.internal_host}/32 dev lo"] : []
+  hold_address = "ip address replace ${var.internal_host}/32 dev lo"
 
-  boot_commands = {
-    worker        = local.debug_commands
-    control-plane = concat(local.debug_commands, var.control_plane_boot_commands)
-    first         = concat(local.debug_commands, var.control_plane_boot_commands, local.address_commands)
-  }
+  # With Kubernetes it is held only until keepalived runs, so that a failed install can be looked at.
+  hold_free_address = "cloud-init-per instance address bash -c 'timeout 5 bash -c \": </dev/tcp/${var.internal_host}/22\" || ${local.hold_address}'"
+  address_commands  = !var.is_virtual_address ? [] : [var.kubernetes == null ? local.hold_address : local.hold_free_address]
 
-  user_data = {
-    for node, commands in local.boot_commands : node => "#cloud-config\n${yamlencode(merge(
-      length(var.ssh_public_keys) == 0 ? {} : { ssh_authorized_keys = var.ssh_public_keys },
+  # Each group's nodes are alike, but for the first of the control plane.
+  kinds = merge(
+    { for key, group in var.node_groups : key => { group = key, commands = group.role == "worker" ? [] : var.control_plane_boot_commands } },
+    {
+      for key, group in var.node_groups :
+      "${key}/first" => { group = key, commands = concat(var.control_plane_boot_commands, local.address_commands) }
+      if group.role == "control-plane"
+    },
+  )
+
+  base_config = {
+    for key, kind in local.kinds : key => merge(
       { ssh_pwauth = false },
-      length(commands) == 0 ? {} : { bootcmd = commands },
-    ))}"
+      length(local.debug_commands) + length(kind.commands) == 0 ? {} : { bootcmd = concat(local.debug_commands, kind.commands) },
+    )
   }
+  keys = length(var.ssh_public_keys) == 0 ? {} : { ssh_authorized_keys = var.ssh_public_keys }
+
+  member_config = {
+    for key, kind in local.kinds : key => "#cloud-config\n${yamlencode(merge(local.base_config[key], {
+      # The default user's name differs from image to image.
+      users = ["default", merge({ name = "cctl", shell = "/bin/bash", sudo = "ALL=(ALL) NOPASSWD:ALL" }, local.keys)]
+      write_files = [
+        for path, content in local.boot_files[kind.group] : {
+          path        = path
+          content     = content
+          permissions = startswith(path, "/usr/local/sbin/") ? "0755" : startswith(path, "/etc/cctl/") ? "0600" : "0644"
+        }
+      ]
+      runcmd = ["systemctl enable --now --no-block cctl-node"]
+    }))}" if var.kubernetes != null
+  }
+
+  # The user's parts stay as they were typed. Their lists extend ours, and they replace nothing.
+  extra_parts = {
+    for key, group in local.members : key => [
+      for part in concat(var.kubernetes.cloud_init, group.cloud_init) : {
+        type       = startswith(part, "#!") ? "text/x-shellscript" : "text/cloud-config"
+        content    = part
+        Merge-Type = "list(append)+dict(no_replace,recurse_list)+str()"
+      }
+    ]
+  }
+
+  # No conditional chooses between these, since it would make both sensitive.
+  user_data = merge(
+    { for key, config in local.base_config : key => "#cloud-config\n${yamlencode(merge(config, local.keys))}" },
+    local.member_config,
+    {
+      for key, config in local.member_config :
+      key => "#cloud-config-archive\n${yamlencode(concat([{ type = "text/cloud-config", content = config }], local.extra_parts[local.kinds[key].group]))}"
+      if length(local.extra_parts[local.kinds[key].group]) > 0
+    },
+  )
 }

@@ -43,7 +43,7 @@ variable "image" {
 }
 
 variable "ssh_public_keys" {
-  description = "The keys that may log in as the image's default user."
+  description = "The keys that may log in as the image's default user or, with Kubernetes, as `cctl`."
   type        = list(string)
 }
 
@@ -63,7 +63,7 @@ variable "load_balancer_host" {
 }
 
 variable "is_virtual_address" {
-  description = "Whether there is no load balancer, and the first control-plane node holds `internal_host` as a second address."
+  description = "Whether there is no load balancer, and a control-plane node holds `internal_host` as a second address: the first one, or with Kubernetes a healthy one."
   type        = bool
   default     = false
 }
@@ -84,4 +84,37 @@ variable "has_single_workers" {
   description = "Whether workers are single instances, at most 1024 in a group, and not scaling groups."
   type        = bool
   default     = false
+}
+
+variable "kubernetes" {
+  description = "As the root module's variable, with its defaults filled in."
+  type        = any
+}
+
+variable "node_credentials" {
+  description = "As the root module's variable."
+  type        = any
+  sensitive   = true
+}
+
+variable "pod_cidr" {
+  description = "The pods' range."
+  type        = string
+}
+
+variable "service_cidr" {
+  description = "The range of Kubernetes Services."
+  type        = string
+}
+
+variable "provider_id_format" {
+  description = "A format for `cloud-init query` that gives a node's provider id. Empty where the cloud controller finds a node by its name."
+  type        = string
+  default     = ""
+}
+
+variable "metadata_addresses" {
+  description = "The addresses that hand out user-data or credentials, which pods must not reach."
+  type        = list(string)
+  default     = ["169.254.169.254"]
 }

@@ -13,7 +13,7 @@ const CREATE: &str = "iam create azure --yes --resource-group Made";
 fn site_without_identity(engine: Engine) -> Site<Arm> {
     let site = site(engine);
     fs::remove_file(site.path("cctl.yaml")).unwrap();
-    site.ok(&format!("config generate azure --name demo --region {REGION}"));
+    site.ok(&format!("config generate azure --name demo --region {REGION} --infrastructure-only"));
     site
 }
 

@@ -37,6 +37,7 @@ const PROFILE: Profile = Profile {
     name: "aws",
     features: &[
         Feature::InstanceTypes,
+        Feature::CloudAddons,
         Feature::DiskTypes,
         Feature::Zones,
         Feature::Autoscaling,

@@ -44,6 +44,7 @@ const PROFILE: Profile = Profile {
     name: "azure",
     features: &[
         Feature::InstanceTypes,
+        Feature::CloudAddons,
         Feature::DiskTypes,
         Feature::Zones,
         Feature::Autoscaling,

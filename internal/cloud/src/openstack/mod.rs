@@ -37,7 +37,13 @@ pub(crate) struct OpenStack;
 
 const PROFILE: Profile = Profile {
     name: "openstack",
-    features: &[Feature::InstanceTypes, Feature::DiskTypes, Feature::Zones, Feature::Subnets],
+    features: &[
+        Feature::InstanceTypes,
+        Feature::CloudAddons,
+        Feature::DiskTypes,
+        Feature::Zones,
+        Feature::Subnets,
+    ],
     region: Setting {
         key: "region",
         variables: &["OS_REGION_NAME"],

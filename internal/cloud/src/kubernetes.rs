@@ -1,0 +1,108 @@
+//! The variables from which the shared module makes nodes of Kubernetes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Taint};
+use serde::{Deserialize, Serialize};
+
+use crate::Profile;
+
+/// The label by which a node names its group.
+pub const GROUP_LABEL: &str = "cctl/group";
+
+pub fn node_labels(key: &str, group: &NodeGroup) -> BTreeMap<String, String> {
+    group.labels.clone().into_iter().chain([(GROUP_LABEL.to_owned(), key.to_owned())]).collect()
+}
+
+/// What user-data holds to join the cluster and to be recognised. None of it is a private key.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeCredentials {
+    /// `sha256:HEX` of the CA's public key.
+    pub ca_hash: String,
+    pub join_token: String,
+    /// The secrets with which nodes of each role vouch for their SSH host keys.
+    pub control_plane_proof: String,
+    pub worker_proof: String,
+}
+
+impl fmt::Debug for NodeCredentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NodeCredentials").field("ca_hash", &self.ca_hash).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct KubernetesVariables {
+    version: String,
+    has_cloud_controller: bool,
+    package_mirror: Option<String>,
+    binary_mirror: Option<String>,
+    image_mirrors: BTreeMap<String, String>,
+    cluster_configuration: Option<String>,
+    kube_proxy_configuration: Option<String>,
+    skip_phases: Vec<Phase>,
+    patches: Vec<Patch>,
+    cloud_init: Vec<String>,
+    groups: BTreeMap<String, Group>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Group {
+    labels: BTreeMap<String, String>,
+    taints: Vec<Taint>,
+    cloud_init: Vec<String>,
+}
+
+impl KubernetesVariables {
+    pub fn new(profile: &Profile, config: &Config) -> Option<Self> {
+        let kubernetes = config.kubernetes.as_ref()?;
+        let Kubernetes { version, mirrors, kubeadm, cloud_init, .. } = kubernetes.clone();
+        let group = |(key, group): (&String, &NodeGroup)| {
+            let (labels, taints) = (node_labels(key, group), config.taints(group));
+            (key.clone(), Group { labels, taints, cloud_init: group.cloud_init.clone() })
+        };
+        Some(Self {
+            version,
+            has_cloud_controller: profile.has_cloud_controller(kubernetes),
+            package_mirror: mirrors.packages,
+            binary_mirror: mirrors.binaries,
+            image_mirrors: mirrors.images,
+            cluster_configuration: kubeadm.cluster_configuration,
+            kube_proxy_configuration: kubeadm.kube_proxy_configuration,
+            skip_phases: kubeadm.skip_phases,
+            patches: kubeadm.patches,
+            cloud_init,
+            groups: config.node_groups.iter().map(group).collect(),
+        })
+    }
+
+    /// The add-ons are not among the variables, and get their defaults.
+    pub fn put_into(self, config: &mut Config) {
+        config.kubernetes = Some(Kubernetes {
+            mirrors: Mirrors {
+                packages: self.package_mirror,
+                binaries: self.binary_mirror,
+                images: self.image_mirrors,
+                ..Mirrors::default()
+            },
+            kubeadm: Kubeadm {
+                cluster_configuration: self.cluster_configuration,
+                kube_proxy_configuration: self.kube_proxy_configuration,
+                skip_phases: self.skip_phases,
+                patches: self.patches,
+            },
+            cloud_init: self.cloud_init,
+            ..Kubernetes::new(&self.version)
+        });
+        for (key, Group { mut labels, taints, cloud_init }) in self.groups {
+            labels.remove(GROUP_LABEL);
+            let taints = Some(taints.iter().map(Taint::to_string).collect());
+            config.node_groups.entry(key).and_modify(|group| {
+                (group.labels, group.taints, group.cloud_init) = (labels, taints, cloud_init);
+            });
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Turning nodes into a cluster, and operating that cluster.
+//!
+//! This crate is internal to cctl and offers no API: anything in it may change in any release.
+
+mod error;
+
+pub use error::{Error, Result};

@@ -1,0 +1,101 @@
+# The files that make a machine a node. The scripts are not rendered: they read /etc/cctl/settings.
+
+locals {
+  # User-data is scarce, so comments and indentation stay here.
+  scripts = {
+    for name in ["node", "endpoint", "approver"] :
+    name => replace(file("${path.module}/${name}.sh.tftpl"), "/(?m)^ *(# .*\\n|\\n)?/", "")
+  }
+
+  settings = {
+    for key, group in local.members : key => {
+      ROLE               = group.role
+      VERSION            = "v${var.kubernetes.version}"
+      API                = local.api_endpoint
+      TOKEN_ID           = split(".", var.node_credentials.join_token)[0]
+      PACKAGE_MIRROR     = var.kubernetes.package_mirror
+      BINARY_MIRROR      = trimsuffix(var.kubernetes.binary_mirror, "/")
+      IMAGE_REPOSITORY   = try(yamldecode(local.own_cluster).imageRepository, "registry.k8s.io")
+      PROVIDER_ID_FORMAT = var.provider_id_format
+      METADATA_ADDRESSES = join(" ", var.metadata_addresses)
+      VIRTUAL_ADDRESS    = var.is_virtual_address && group.role == "control-plane" ? local.internal_host : ""
+      ROUTER_ID          = tostring(parseint(local.uid, 16) % 255 + 1)
+    }
+  }
+
+  # kubeadm applies them in the order of their names.
+  patch_files = {
+    for index, patch in try(var.kubernetes.patches, []) :
+    format("/etc/cctl/patches/%s%03d+%s.yaml", patch.target, index, patch.type) => patch
+  }
+
+  # With `server`, containerd does not fall back to the registry itself.
+  mirror_files = {
+    for registry, url in try(var.kubernetes.image_mirrors, {}) :
+    "/etc/containerd/certs.d/${registry}/hosts.toml" => <<-TOML
+      server = ${jsonencode(url)}
+      [host.${jsonencode(url)}]
+      capabilities = ["pull", "resolve"]
+      override_path = ${can(regex("/v2(/|$)", url))}
+    TOML
+  }
+
+  # After cloud-init, so that the user's own parts can prepare the node.
+  node_unit = <<-UNIT
+    [Unit]
+    After=cloud-final.service
+    ConditionPathExists=!/var/lib/cctl/joined
+    [Service]
+    ExecStart=/usr/local/sbin/cctl-node run
+    Restart=on-failure
+    RestartSec=15
+    StandardOutput=append:/var/log/cctl-node.log
+    [Install]
+    WantedBy=cloud-init.target
+  UNIT
+
+  approver_unit = <<-UNIT
+    [Unit]
+    Description=Approves the certificates of nodes that join
+    [Service]
+    ExecStart=/usr/local/sbin/cctl-approver
+    Restart=always
+    RestartSec=5
+    [Install]
+    WantedBy=multi-user.target
+  UNIT
+
+  unsigned_files = {
+    for key, group in local.members : key => merge(
+      {
+        "/usr/local/sbin/cctl-node"             = local.scripts.node
+        "/etc/systemd/system/cctl-node.service" = local.node_unit
+        "/etc/cctl/settings"                    = join("", [for name, value in local.settings[key] : "${name}='${replace(value, "'", "'\\''")}'\n"])
+        "/etc/cctl/join.yaml"                   = local.join_configuration[key]
+        "/etc/cctl/proof"                       = var.node_credentials["${replace(group.role, "-", "_")}_proof"]
+      },
+      var.is_virtual_address && group.role == "control-plane" ? { "/usr/local/sbin/cctl-endpoint" = local.scripts.endpoint } : {},
+      { for path, patch in local.patch_files : path => patch.patch if patch.target == "kubeletconfiguration" },
+      local.mirror_files,
+    )
+  }
+
+  # By the revision, cctl sees that a node which has not joined yet needs newer files.
+  boot_files = {
+    for key, files in local.unsigned_files : key => merge(files, { "/etc/cctl/revision" = sha256(jsonencode(files)) })
+  }
+
+  # The control plane waits for cctl anyway, which brings these along with the keys.
+  later_files = {
+    for key, group in local.members : key => merge([
+      for configuration in [for owner, text in local.init_configuration : text if owner == key] : merge(
+        {
+          "/etc/cctl/init.yaml"                       = configuration
+          "/usr/local/sbin/cctl-approver"             = local.scripts.approver
+          "/etc/systemd/system/cctl-approver.service" = local.approver_unit
+        },
+        { for path, patch in local.patch_files : path => patch.patch },
+      )
+    ]...)
+  }
+}
