@@ -6,10 +6,10 @@ locals {
   ]
 
   # Linux answers for it on every interface, and a restart of systemd-networkd leaves `lo` alone.
-  hold_address = "ip address replace ${var.internal_host}/32 dev lo"
+  hold_address = "ip address replace ${local.internal_host}/32 dev lo"
 
   # With Kubernetes it is held only until keepalived runs, so that a failed install can be looked at.
-  hold_free_address = "cloud-init-per instance address bash -c 'timeout 5 bash -c \": </dev/tcp/${var.internal_host}/22\" || ${local.hold_address}'"
+  hold_free_address = "cloud-init-per instance address bash -c 'timeout 5 bash -c \": </dev/tcp/${local.internal_host}/22\" || ${local.hold_address}'"
   address_commands  = !var.is_virtual_address ? [] : [var.kubernetes == null ? local.hold_address : local.hold_free_address]
 
   # Each group's nodes are alike, but for the first of the control plane.
