@@ -3,5 +3,6 @@
 //! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
 mod error;
+pub mod kubeconfig;
 
 pub use error::{Error, Result};
