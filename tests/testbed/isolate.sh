@@ -19,4 +19,6 @@ SIOCSIFFLAGS, UP_AND_RUNNING = 0x8914, 0x41
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
 '
 # shellcheck disable=SC2016 # the inner shell expands these
-exec unshare "${namespaces[@]}" bash -ec '"$CCTL_TOOLS/python/bin/python" -c "$0"; exec "$@"' "$loopback_up" "$@"
+exec unshare "${namespaces[@]}" bash -ec '
+  "$CCTL_TOOLS/python/bin/python" -c "$0"
+  CCTL_ISOLATED=$(readlink /proc/self/ns/mnt) exec "$@"' "$loopback_up" "$@"

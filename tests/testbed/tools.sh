@@ -8,6 +8,8 @@ export CCTL_TOOLS=${CCTL_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cctl-testbed}
 # shellcheck disable=SC2034 # read by the scripts that source this file
 BUILD=${CARGO_TARGET_DIR:-$PROJECT/target}
 
+DEBIAN_MIRROR=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
+export KUBERNETES_VERSION=${KUBERNETES_VERSION:-1.34.3}
 MICROMAMBA_RELEASE=${MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0}
 
 find_micromamba() {

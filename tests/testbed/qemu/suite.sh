@@ -4,11 +4,9 @@
 set -euo pipefail
 # shellcheck source=tests/testbed/tools.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tools.sh"
-# shellcheck source=tests/testbed/qemu/guest.sh
-. "$TESTBED/qemu/guest.sh"
 
 PACKAGES=(
-  curl debootstrap dnsmasq-base e2fsprogs fdisk iproute2 iptables libvirt-clients libvirt-daemon
+  curl dnsmasq-base e2fsprogs fdisk iproute2 iptables libvirt-clients libvirt-daemon
   libvirt-daemon-driver-qemu mtools openssh-client ovmf
 )
 QEMU=(qemu-system-x86 qemu-utils)
@@ -29,7 +27,7 @@ install_qemu() {
 [ "$(id -u)" = 0 ] || { echo "The QEMU suite needs root, for libvirt's networks and for debootstrap." >&2 && exit 1; }
 is_installed "${QEMU[@]}" || install_qemu
 is_installed "${PACKAGES[@]}" || install_debian "${PACKAGES[@]}"
-build_guest
+"$TESTBED/guest/build.sh" --disk bare
 
 # An emulated boot takes a whole core.
 RUST_TEST_THREADS=${CCTL_QEMU_THREADS:-3} exec "$TESTBED/isolate.sh" "$@"

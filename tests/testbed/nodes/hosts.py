@@ -1,0 +1,37 @@
+"""Names for cctl's side, in a copy of /etc/hosts that only the tests' mount namespace sees."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from ipaddress import IPv4Address
+from pathlib import Path
+
+HOSTS = Path("/etc/hosts")
+FIRST = IPv4Address("127.1.0.0")
+
+
+def is_isolated() -> bool:
+    has_routes = len(Path("/proc/net/route").read_text().splitlines()) > 1
+    return not has_routes and os.environ.get("CCTL_ISOLATED") == os.readlink(
+        "/proc/self/ns/mnt"
+    )
+
+
+def publish(name: str) -> str:
+    """Gives the name a loopback address of its own. Others may be doing the same."""
+    lock = os.open(HOSTS.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # The copy is deleted once it is mounted, which tells it from the machine's file.
+        if HOSTS.stat().st_nlink > 0:
+            with tempfile.NamedTemporaryFile() as copy:
+                shutil.copy(HOSTS, copy.name)
+                subprocess.run(["mount", "--bind", copy.name, HOSTS], check=True)
+        address = FIRST + len(HOSTS.read_text().splitlines()) + 1
+        with HOSTS.open("a") as hosts:
+            hosts.write(f"\n{address} {name}\n")
+        return str(address)
+    finally:
+        os.close(lock)

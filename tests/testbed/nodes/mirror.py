@@ -1,0 +1,31 @@
+"""Serves a guest's mirror folder to the nodes, as http://mirror.test. Its v2/ is a read-only registry."""
+
+import functools
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from vpc import GATEWAY, Vpc
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def guess_type(self, path: str) -> str:
+        if "/manifests/" in path:
+            return "application/vnd.oci.image.manifest.v1+json"
+        return "application/octet-stream"
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        with self.server.log.open("a") as log:
+            print(format % arguments, file=log)
+
+
+def serve(folder: Path, vpc: Vpc, log: Path) -> None:
+    server = ThreadingHTTPServer(
+        (GATEWAY, 80), functools.partial(Handler, directory=folder), False
+    )
+    server.socket, server.log = vpc.socket(), log
+    log.touch()
+    server.socket.bind(server.server_address)
+    server.socket.listen()
+    vpc.names["mirror.test"] = GATEWAY
+    threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -1,0 +1,73 @@
+"""The nodes' network: one bridge in a namespace that has no other interface, and its resolver."""
+
+import contextlib
+import os
+import socket
+import struct
+import subprocess
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+# From the range for benchmarks, which no VPC uses. It is also the resolver and the mirror.
+GATEWAY = "198.18.0.1"
+OWN_NETWORK = "/proc/thread-self/ns/net"
+
+
+class Vpc:
+    def __init__(self) -> None:
+        self.outside = os.open(OWN_NETWORK, os.O_RDONLY)
+        os.unshare(os.CLONE_NEWNET)
+        self.inside = os.open(OWN_NETWORK, os.O_RDONLY)
+        # A router with no route refuses at once, so a download fails and does not hang.
+        Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+        Path("/proc/sys/net/ipv4/icmp_ratelimit").write_text("0")
+        os.setns(self.outside)
+
+        self.path = f"/proc/{os.getpid()}/fd/{self.inside}"
+        self.names: dict[str, str] = {}
+        self.ip("link set lo up")
+        # Without an address of its own, a bridge changes it as ports come and go.
+        self.ip("link add vpc up address 02:00:00:00:00:01 type bridge")
+        self.ip(f"address add {GATEWAY}/32 dev vpc")
+        resolver = self.socket(socket.SOCK_DGRAM)
+        resolver.bind((GATEWAY, 53))
+        threading.Thread(target=self.resolve, args=[resolver], daemon=True).start()
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Moves this thread. A socket or a process stays in the network where it was made."""
+        os.setns(self.inside)
+        try:
+            yield
+        finally:
+            os.setns(self.outside)
+
+    def ip(self, command: str) -> None:
+        with self.entered():
+            subprocess.run(["ip", *command.split()], check=True)
+
+    def resolve(self, server: socket.socket) -> None:
+        while True:
+            query, client = server.recvfrom(1500)
+            with contextlib.suppress(OSError, IndexError, ValueError):
+                server.sendto(answer(query, self.names), client)
+
+    def socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        with self.entered():
+            return socket.socket(type=kind)
+
+
+def answer(query: bytes, names: dict[str, str]) -> bytes:
+    """The answer to a DNS query, as RFC 1035 lays it out. There are only A records."""
+    labels, at = [], 12
+    while length := query[at]:
+        labels.append(query[at + 1 : at + 1 + length].decode())
+        at += 1 + length
+    address = names.get(".".join(labels).lower())
+    record = b""
+    if address and query[at + 1 : at + 3] == b"\0\1":
+        record = struct.pack("!HHHIH", 0xC00C, 1, 1, 5, 4) + socket.inet_aton(address)
+    no_such_name = 0 if address else 3
+    header = struct.pack("!HHHHH", 0x8180 | no_such_name, 1, bool(record), 0, 0)
+    return query[:2] + header + query[12 : at + 5] + record
