@@ -22,4 +22,6 @@ jobs:
           rustup default 1.95.0
       - name: Let the tests make a network of their own
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Load the kernel modules that nodes may not load themselves
+        run: sudo modprobe --all br_netfilter nf_tables overlay
       - run: .ci/run

@@ -74,13 +74,21 @@ install_oldest_engines() { install_packages oldest-engines terraform=1.9.8 opent
 
 install_kubernetes() { install_packages kubernetes kubernetes-server=1.34.3 etcd=3.4.16; }
 
+# install_kubernetes_release VERSION: what a guest's programs and images are made from, and with.
+install_kubernetes_release() {
+  install_python
+  install_packages "kubernetes-$1" kubernetes-{client,server}="$1" coredns=1.8.4
+}
+
+install_python() { install_packages python python=3.12 pip; }
+
 install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9; }
 
 # install_python_tool NAME REQUIREMENT...
 install_python_tool() {
   local name=$1
   shift
-  install_packages python python=3.12 pip
+  install_python
   is_current "$name" "$*" && return
   echo "Installing $*" >&2
   "$CCTL_TOOLS/python/bin/python" -m venv --clear "$CCTL_TOOLS/$name"
@@ -92,10 +100,13 @@ install_moto() { install_python_tool moto 'moto[server]==5.2.7'; }
 
 install_checkov() { install_python_tool checkov checkov==3.4.5; }
 
-# install_debian APT-ARGUMENT...: for the slow suites, whose servers only Debian packages.
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo --preserve-env env "PATH=$PATH:/usr/sbin" "$@"; fi
+}
+
+# install_debian APT-ARGUMENT...: for what only Debian packages.
 install_debian() {
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 --option DPkg::Lock::Timeout=900)
-  [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+  local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 --option DPkg::Lock::Timeout=900)
   "${apt[@]}" update >&2
   "${apt[@]}" install --no-install-recommends "$@" >&2
 }

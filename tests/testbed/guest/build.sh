@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # build.sh [--disk] [bare|VERSION]...: builds the guests that are not current, by default the one with
-# the usual Kubernetes. With --disk, also their disks for QEMU. It needs root, on Debian or Ubuntu.
+# the usual Kubernetes. With --disk, also their disks for QEMU. It needs root.
 set -euo pipefail
 # shellcheck source=tests/testbed/tools.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tools.sh"
@@ -15,7 +15,6 @@ umask 022
 mkdir -p "$CCTL_TOOLS"
 exec 9>"$CCTL_TOOLS/guest.lock"
 flock 9
-PATH=$PATH:/usr/sbin
 command -v debootstrap >/dev/null || install_debian debootstrap debian-archive-keyring
 
 exec 3>&2

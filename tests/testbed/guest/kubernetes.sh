@@ -66,8 +66,7 @@ build_kubernetes_guest() {
   local version=${1:-$KUBERNETES_VERSION} wanted
   local guest=$CCTL_TOOLS/guest-$version
   build_bare_guest
-  install_packages python python=3.12 pip
-  install_packages "kubernetes-$version" kubernetes-{client,server}="$version" coredns=1.8.4
+  install_kubernetes_release "$version"
   wanted=$(cat "$TESTBED"/guest/{debian.sh,kubernetes.sh,images.py} | cksum)
   is_current "guest-$version" "$wanted" && return
   echo "Building a guest with Kubernetes $version" >&2

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from vpc import GATEWAY, Vpc
 
+# A second address, from the range for documentation. Tests of the guard take it for a metadata service.
+STAND_IN = "192.0.2.80"
+
 
 class Handler(SimpleHTTPRequestHandler):
     def guess_type(self, path: str) -> str:
@@ -21,11 +24,12 @@ class Handler(SimpleHTTPRequestHandler):
 
 def serve(folder: Path, vpc: Vpc, log: Path) -> None:
     server = ThreadingHTTPServer(
-        (GATEWAY, 80), functools.partial(Handler, directory=folder), False
+        ("", 80), functools.partial(Handler, directory=folder), False
     )
     server.socket, server.log = vpc.socket(), log
     log.touch()
     server.socket.bind(server.server_address)
     server.socket.listen()
+    vpc.ip(f"address add {STAND_IN}/32 dev vpc")
     vpc.names["mirror.test"] = GATEWAY
     threading.Thread(target=server.serve_forever, daemon=True).start()
