@@ -3,6 +3,8 @@
 //!
 //! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
+pub mod addon;
+mod addon_flannel;
 mod advice;
 mod aws;
 mod azure;

@@ -7,6 +7,7 @@ use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
 
+use crate::addon::{DefaultAddon, Recipe};
 use crate::{
     ClusterInputs, Found, GroupSummary, Iam, Identity, Imported, Lost, NodeIdentities, OwnVariables, Part,
     Pins, Place, Profile, Result, Stack,
@@ -71,6 +72,21 @@ pub trait Target: Send + Sync {
     /// The few of the target's own outputs that belong in a status, each with its label.
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)>;
 
+    /// `None` if the target has no such add-on.
+    fn addon(&self, addon: DefaultAddon, config: &Config) -> Option<Recipe> {
+        (addon == DefaultAddon::PodNetwork).then(|| crate::addon_flannel::recipe(config))
+    }
+
+    /// The text of an add-on's configuration file, for a complete cluster.
+    fn addon_settings(
+        &self,
+        _addon: DefaultAddon,
+        _inputs: &ClusterInputs,
+        _cluster: &State,
+    ) -> Result<String> {
+        Ok(String::new())
+    }
+
     /// The next step for a common error of the provider or the cloud.
     fn advice(&self, error: &str) -> Option<&'static str>;
 
@@ -110,6 +126,12 @@ pub trait Cloud: Send + Sync {
 
     /// Starts to remove something that `find` gave. It is no error if that is already gone.
     async fn remove(&self, found: &Found) -> Result<()>;
+
+    /// Where nodes have no identity: makes an add-on a login, as the start of its configuration file.
+    /// The add-on's earlier login may end with that.
+    async fn addon_login(&self, _addon: DefaultAddon, _identity: &Identity) -> Result<String> {
+        Ok(String::new())
+    }
 
     /// The nodes, of any cluster, that run as one of these identities.
     async fn nodes_using(&self, _identities: &NodeIdentities) -> Result<Vec<String>> {

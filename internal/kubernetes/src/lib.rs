@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
+pub mod addons;
 mod error;
 pub mod kubeconfig;
 

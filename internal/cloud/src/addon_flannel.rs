@@ -1,0 +1,26 @@
+//! The default pod network, which is the same on every target.
+
+use cctl_config::Config;
+
+use crate::addon::{Edit, Recipe};
+
+const VERSION: &str = "v0.27.4";
+
+pub(crate) const DAEMON_SET: &str = "kube-flannel-ds";
+
+pub(crate) fn recipe(config: &Config) -> Recipe {
+    let range = config.network.pod_cidr.to_string().into();
+    Recipe {
+        release: format!("Flannel {VERSION}"),
+        urls: vec![format!(
+            "https://github.com/flannel-io/flannel/releases/download/{VERSION}/kube-flannel.yml"
+        )],
+        ..Recipe::default()
+    }
+    .edit(
+        "ConfigMap",
+        "kube-flannel-cfg",
+        [Edit::SetInJson { key: "net-conf.json", field: "Network", value: range }],
+    )
+    .edit("DaemonSet", DAEMON_SET, [Edit::OnEveryNode])
+}

@@ -1,0 +1,130 @@
+//! Carrying out a recipe's edits.
+
+use cctl_cloud::addon::{Edit, ObjectEdits, Recipe};
+use serde_json::{Value, json};
+
+use super::edit_container;
+use crate::{Error, Result};
+
+/// What the object lacks.
+pub(super) type Lack = String;
+
+const POD: &str = "/spec/template/spec";
+
+pub(super) fn apply(recipe: &Recipe, objects: &mut Vec<Value>) -> Result<()> {
+    for ObjectEdits { kind, name, edits } in &recipe.edits {
+        let lacks = |what: String| {
+            Error::unfit(
+                format!("the manifests of {} have no {what}", recipe.release),
+                "a mirror must serve that release unchanged; or set this add-on to `custom`, and bring your own",
+            )
+        };
+        let object =
+            objects.iter_mut().find(|object| object["kind"] == *kind && object["metadata"]["name"] == *name);
+        let object = object.ok_or_else(|| lacks(format!("{kind} {name}")))?;
+        for edit in edits {
+            change(object, edit, recipe).map_err(|lack| lacks(format!("{lack} in the {kind} {name}")))?;
+        }
+    }
+    objects.retain(|object| !object.is_null());
+    objects.extend(recipe.added.iter().cloned());
+    Ok(())
+}
+
+fn change(object: &mut Value, edit: &Edit, recipe: &Recipe) -> Result<(), Lack> {
+    match edit {
+        Edit::Omit => *object = Value::Null,
+        Edit::OnControlPlane => on_control_plane(object)?,
+        Edit::OnEveryNode => mapping(object, POD)?["tolerations"] = json!([{ "operator": "Exists" }]),
+        Edit::AwaitLabel(label) => {
+            let terms = json!({ "nodeSelectorTerms": [{ "matchExpressions": [{ "key": label, "operator": "Exists" }] }] });
+            mapping(object, POD)?["affinity"] =
+                json!({ "nodeAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": terms } });
+        }
+        Edit::Set(pointer, value) => set(object, pointer, value)?,
+        Edit::SetInJson { key, field, value } => {
+            let text = mapping(object, "/data")?.get_mut(key).ok_or_else(|| format!("key {key}"))?;
+            let mut inner: Value =
+                serde_json::from_str(text.as_str().unwrap_or_default()).unwrap_or_default();
+            *inner.get_mut(field).ok_or_else(|| format!("`{field}` under {key}"))? = value.clone();
+            *text = format!("{inner:#}\n").into();
+        }
+        Edit::OmitVolume(name) => {
+            let pod = mapping(object, POD)?;
+            remove_named(pod, "volumes", name).ok_or_else(|| format!("volume {name}"))?;
+            for container in containers(pod) {
+                remove_named(container, "volumeMounts", name);
+            }
+        }
+        Edit::Container(name, edits) => {
+            for edit in edits {
+                edit_container::change(mapping(object, POD)?, name, edit, recipe)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A DaemonSet fits any number of control-plane nodes, and never has two pods ask for one port.
+fn on_control_plane(object: &mut Value) -> Result<(), Lack> {
+    let pod = mapping(object, POD)?;
+    pod["nodeSelector"] = json!({ "node-role.kubernetes.io/control-plane": "" });
+    pod["tolerations"] = json!([{ "operator": "Exists" }]);
+    pod["priorityClassName"] = "system-cluster-critical".into();
+    pod["hostNetwork"] = true.into();
+    pod["dnsPolicy"] = "Default".into();
+    remove(pod, &["affinity", "topologySpreadConstraints"]);
+    // The API's Service needs kube-proxy, or a pod network that replaces it.
+    let host = json!({ "name": "KUBERNETES_SERVICE_HOST", "valueFrom": { "fieldRef": { "fieldPath": "status.hostIP" } } });
+    for container in containers(pod) {
+        put_named(container, "env", host.clone());
+        put_named(container, "env", json!({ "name": "KUBERNETES_SERVICE_PORT", "value": "6443" }));
+    }
+    object["kind"] = "DaemonSet".into();
+    remove(&mut object["spec"], &["replicas", "strategy", "progressDeadlineSeconds"]);
+    Ok(())
+}
+
+pub(super) fn set(object: &mut Value, pointer: &str, value: &Value) -> Result<(), Lack> {
+    let (parent, key) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
+    let parent = mapping(object, parent)?;
+    match value {
+        Value::Null if parent.get(key).is_none() => return Err(format!("field {pointer}")),
+        Value::Null => remove(parent, &[key]),
+        _ => parent[key] = value.clone(),
+    }
+    Ok(())
+}
+
+pub(super) fn mapping<'a>(object: &'a mut Value, pointer: &str) -> Result<&'a mut Value, Lack> {
+    object.pointer_mut(pointer).filter(|found| found.is_object()).ok_or_else(|| format!("field {pointer}"))
+}
+
+fn remove(mapping: &mut Value, keys: &[&str]) {
+    if let Some(fields) = mapping.as_object_mut() {
+        fields.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
+
+pub(super) fn containers(pod: &mut Value) -> impl Iterator<Item = &mut Value> {
+    pod.get_mut("containers")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter(|item| item.is_object())
+}
+
+pub(super) fn remove_named(parent: &mut Value, list: &str, name: &str) -> Option<Value> {
+    let items = parent.get_mut(list)?.as_array_mut()?;
+    Some(items.remove(items.iter().position(|item| item["name"] == name)?))
+}
+
+/// An item of the same name keeps its place, since a variable may refer to earlier ones.
+pub(super) fn put_named(parent: &mut Value, list: &str, item: Value) {
+    let mut items = parent[list].as_array().cloned().unwrap_or_default();
+    match items.iter_mut().find(|old| old["name"] == item["name"]) {
+        Some(old) => *old = item,
+        None => items.push(item),
+    }
+    parent[list] = items.into();
+}

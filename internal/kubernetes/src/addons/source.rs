@@ -1,0 +1,101 @@
+//! Where a manifest comes from, once the mirrors are applied.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+
+use super::download::download;
+use super::files::{self, File};
+use crate::{Error, Result};
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Source {
+    /// A file or folder of the user's.
+    Own {
+        path: PathBuf,
+        shown: String,
+    },
+    Remote(Url),
+    /// The file that a mirror's folder holds for a URL.
+    Mirrored {
+        path: PathBuf,
+        original: String,
+    },
+}
+
+impl Source {
+    pub fn locate(reference: &str, mirrors: &BTreeMap<String, String>, root: &Path) -> Result<Self> {
+        if !is_url(reference) {
+            return Ok(Self::Own { path: root.join(reference), shown: reference.to_owned() });
+        }
+        let fitting =
+            mirrors.iter().filter_map(|(start, mirror)| Some((mirror, reference.strip_prefix(start)?)));
+        let Some((mirror, rest)) = fitting.min_by_key(|(_, rest)| rest.len()) else {
+            return remote(reference);
+        };
+        // Either side may be written with or without its last slash.
+        let is_at_slash = rest.starts_with('/') || reference[..reference.len() - rest.len()].ends_with('/');
+        let joined = match is_at_slash && !rest.is_empty() {
+            true => format!("{}/{}", mirror.trim_end_matches('/'), rest.trim_start_matches('/')),
+            false => format!("{mirror}{rest}"),
+        };
+        if is_url(mirror) {
+            return remote(&joined);
+        }
+        Ok(Self::Mirrored { path: root.join(without_query(&joined)), original: shown(reference) })
+    }
+
+    pub async fn fetch(&self) -> Result<File> {
+        match self {
+            Self::Remote(url) => Ok(File::decode(shown(url.as_str()), &download(url).await?)),
+            Self::Own { path, shown } => files::read(path, shown, files::CHECK_PATH),
+            Self::Mirrored { path, original } => {
+                let hint = format!("save {original} there, or correct `kubernetes.mirrors.addons`");
+                files::read(path, &path.display().to_string(), &hint)
+            }
+        }
+    }
+}
+
+fn remote(text: &str) -> Result<Source> {
+    let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    // A login with a bare `/`, `?` or `#` would be sent to a host that its start names.
+    let is_misread = |url: &Url| url.username().is_empty() && login_end(text).is_some();
+    url.filter(|url| !is_misread(url)).map(Source::Remote).ok_or_else(|| {
+        Error::unfit(
+            format!("{} is not a valid http or https URL", shown(text)),
+            "correct it under `kubernetes`, and percent-encode any sign in its login",
+        )
+    })
+}
+
+fn is_url(reference: &str) -> bool {
+    reference.contains("://")
+}
+
+/// The place of the `@` that ends a URL's login. One in a path or a query, as in `/chart@1.2`, is none.
+fn login_end(url: &str) -> Option<usize> {
+    let start = url.find("://")? + 3;
+    let authority = url[start..].split(['/', '?', '#']).next()?;
+    let is_cut_login = !authority.starts_with('[')
+        && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let searched = if is_cut_login && !authority.contains('@') { &url[start..] } else { authority };
+    Some(start + searched.rfind('@')?)
+}
+
+pub(super) fn without_login(reference: &str) -> String {
+    match reference.split_once("://").zip(login_end(reference)) {
+        Some(((scheme, _), end)) => format!("{scheme}://{}", &reference[end + 1..]),
+        None => reference.to_owned(),
+    }
+}
+
+fn without_query(url: &str) -> &str {
+    url.split(['?', '#']).next().unwrap_or(url)
+}
+
+/// A path as it is, and a URL without its login and its query, which may hold a token.
+pub(super) fn shown(reference: &str) -> String {
+    if is_url(reference) { without_query(&without_login(reference)).to_owned() } else { reference.to_owned() }
+}

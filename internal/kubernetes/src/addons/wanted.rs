@@ -1,0 +1,89 @@
+//! The add-ons that a config asks for.
+
+use std::path::Path;
+
+use cctl_cloud::Target;
+use cctl_cloud::addon::{DefaultAddon, Recipe};
+use cctl_config::{Addon, Config};
+use sha2::{Digest, Sha256};
+
+use super::files::{self, File};
+use super::source::{self, Source};
+use crate::Result;
+
+pub(super) struct Wanted {
+    pub name: String,
+    pub sources: Vec<Source>,
+    /// A manifest's URL without its login.
+    address: String,
+    /// `None` for the user's manifests.
+    pub default: Option<(DefaultAddon, Recipe)>,
+}
+
+pub(super) fn all(target: &dyn Target, config: &Config, root: &Path) -> Result<Vec<Wanted>> {
+    let Some(kubernetes) = &config.kubernetes else { return Ok(Vec::new()) };
+    let (addons, mut all) = (&kubernetes.addons, Vec::<Wanted>::new());
+    let locate = |reference: &String| Source::locate(reference, &kubernetes.mirrors.addons, root);
+    for addon in DefaultAddon::ALL {
+        let choice = match addon {
+            DefaultAddon::PodNetwork => addons.pod_network,
+            DefaultAddon::CloudController => addons.cloud_controller,
+            DefaultAddon::DiskDriver => addons.disk_driver,
+        };
+        let Some(recipe) = target.addon(addon, config).filter(|_| choice == Addon::Default) else { continue };
+        let sources = recipe.urls.iter().map(locate).collect::<Result<_>>()?;
+        all.push(Wanted {
+            name: addon.name().to_owned(),
+            sources,
+            address: String::new(),
+            default: Some((addon, recipe)),
+        });
+    }
+    for reference in &addons.manifests {
+        // Two URLs may differ only in what is not shown.
+        let shown = source::shown(reference);
+        let mut name = shown.clone();
+        for count in 2.. {
+            if all.iter().all(|earlier| earlier.name != name) {
+                break;
+            }
+            name = format!("{shown} ({count})");
+        }
+        all.push(Wanted {
+            name,
+            sources: vec![locate(reference)?],
+            address: source::without_login(reference),
+            default: None,
+        });
+    }
+    Ok(all)
+}
+
+impl Wanted {
+    /// The user's files. None if the add-on has a URL, even a mirrored one.
+    pub fn own_files(&self) -> Result<Vec<File>> {
+        match &self.sources[..] {
+            [Source::Own { path, shown }] => files::read_all(path, shown),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn revision(&self, own_files: &[File]) -> String {
+        match &self.default {
+            Some((_, recipe)) => {
+                let recipe_text = serde_json::to_string(recipe).expect("a recipe is plain data");
+                format!("{} ({})", recipe.release, short_hash(&recipe_text))
+            }
+            // What a URL serves is taken to stay as it is. Its query may name a version.
+            None if own_files.is_empty() => short_hash(&self.address),
+            // A checkout with other line ends is no change.
+            None => {
+                short_hash(&Vec::from_iter(own_files.iter().flat_map(|file| file.text.lines())).join("\n"))
+            }
+        }
+    }
+}
+
+pub(super) fn short_hash(text: &str) -> String {
+    Sha256::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+}
