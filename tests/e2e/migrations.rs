@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{
     Cloud, ClusterInputs, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
-    OwnVariables, Part, Pins, Place, Profile, Purpose, Result, Setting, Stack, Target,
+    OwnVariables, Part, Pins, Place, Profile, Purpose, Result, Setting, Stack, Target, Worker,
 };
 use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
@@ -212,6 +212,9 @@ impl Cloud for Nowhere {
     }
     async fn find(&self, _: Stack, _: &Identity) -> Result<Vec<Found>> {
         Ok(Vec::new())
+    }
+    async fn workers(&self, _: &Identity, _: &State) -> Result<Vec<Worker>> {
+        unreachable!()
     }
     async fn pin(&self, _: &Config, _: Option<&Pins>) -> Result<Pins> {
         unreachable!()

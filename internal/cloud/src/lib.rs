@@ -30,6 +30,7 @@ mod rest;
 mod target;
 mod to_config;
 mod variables;
+mod worker;
 
 use cctl_config::{Config, Flaw};
 
@@ -46,6 +47,7 @@ pub use profile::{Feature, Profile, Setting};
 pub use target::{Cloud, Progress, Target, Transfer};
 pub use to_config::Imported;
 pub use variables::{ClusterInputs, Decided, OwnVariables, Unset, cluster_source};
+pub use worker::Worker;
 
 pub const TARGETS: &[&dyn Target] =
     &[&aws::Aws, &azure::Azure, &gcp::Gcp, &openstack::OpenStack, &qemu::Qemu];

@@ -10,7 +10,7 @@ use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
 use crate::addon::{DefaultAddon, Recipe};
 use crate::{
     ClusterInputs, Found, GroupSummary, Iam, Identity, Imported, Lost, NodeIdentities, OwnVariables, Part,
-    Pins, Place, Profile, Result, Stack,
+    Pins, Place, Profile, Result, Stack, Worker,
 };
 
 /// What can be said of a target without credentials.
@@ -120,6 +120,9 @@ pub trait Cloud: Send + Sync {
     async fn lost(&self, _identity: &Identity, _cluster: &State) -> Result<Vec<Lost>> {
         Ok(Vec::new())
     }
+
+    /// The workers that exist now, whoever started them, without those that are stopped or on their way out.
+    async fn workers(&self, identity: &Identity, cluster: &State) -> Result<Vec<Worker>>;
 
     /// All that bears a stack's mark, in an order in which it can be removed.
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>>;

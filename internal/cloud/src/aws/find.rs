@@ -15,7 +15,7 @@ use super::mark::{self, Mark};
 use super::xml::Element;
 use crate::{Found, Identity, NodeIdentities, Removal, Result};
 
-const INSTANCES: &str = "reservationSet/item/instancesSet/item";
+pub(super) const INSTANCES: &str = "reservationSet/item/instancesSet/item";
 
 /// `DescribeTags` takes at most this many load balancers or target groups.
 const TAG_BATCH: usize = 20;

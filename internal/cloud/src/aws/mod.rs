@@ -14,6 +14,7 @@ mod parts;
 mod remove;
 mod to_config;
 mod variables;
+mod workers;
 mod xml;
 
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ use self::api::{Api, STS};
 use self::variables::IamVariables;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
-    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target,
+    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, Worker,
 };
 
 pub(crate) struct Aws;
@@ -164,6 +165,10 @@ impl Cloud for Region {
 
     async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
         lookup::pin(&self.api, config, pinned).await
+    }
+
+    async fn workers(&self, identity: &Identity, cluster: &State) -> Result<Vec<Worker>> {
+        workers::list(&self.api, identity, cluster).await
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {

@@ -84,9 +84,8 @@ impl Api {
     }
 
     /// The items of every page.
-    pub async fn list(&self, path: &str, version: &str, filter: Option<&str>) -> Result<Vec<Value>> {
-        let filter = filter.map(|filter| ("$filter", filter));
-        let mut request = self.request(Method::GET, path, version).await?.query(filter.as_slice());
+    pub async fn list(&self, path: &str, version: &str, query: Option<(&str, &str)>) -> Result<Vec<Value>> {
+        let mut request = self.request(Method::GET, path, version).await?.query(query.as_slice());
         let mut items = Vec::new();
         loop {
             let mut page = self.rest.call(request).await?;

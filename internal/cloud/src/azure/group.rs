@@ -23,7 +23,7 @@ pub(super) async fn find(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
             managed.name == identity.full_name() && managed.group.to_lowercase() == scope.to_lowercase()
         });
         if let Some(role) = role(api, &scope, &identity.uid).await? {
-            for assignment in api.list(&assignments, AUTHORIZATION, Some("atScope()")).await? {
+            for assignment in api.list(&assignments, AUTHORIZATION, Some(("$filter", "atScope()"))).await? {
                 let granted = &assignment["properties"];
                 if text(&granted["roleDefinitionId"]).ends_with(text(&role["name"])) {
                     // Whoever else was given the role loses it with the role, and is not adopted.
@@ -51,7 +51,7 @@ pub(super) async fn find(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
 
 pub(super) async fn role(api: &Api, scope: &str, uid: &str) -> Result<Option<Value>> {
     let path = format!("{scope}/providers/Microsoft.Authorization/roleDefinitions");
-    let roles = api.list(&path, AUTHORIZATION, Some("type eq 'CustomRole'")).await?;
+    let roles = api.list(&path, AUTHORIZATION, Some(("$filter", "type eq 'CustomRole'"))).await?;
     let ending = format!("-{uid}-control-plane");
     Ok(roles.into_iter().find(|role| text(&role["properties"]["roleName"]).ends_with(&ending)))
 }

@@ -21,6 +21,7 @@ mod sizes;
 mod to_config;
 mod tokens;
 mod variables;
+mod workers;
 
 use std::collections::BTreeMap;
 
@@ -35,7 +36,7 @@ use self::outputs::Home;
 use self::variables::IamVariables;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, Lost,
-    NodeIdentities, OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target,
+    NodeIdentities, OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, Worker,
 };
 
 pub(crate) struct Azure;
@@ -180,6 +181,10 @@ impl Cloud for Api {
 
     async fn lost(&self, identity: &Identity, cluster: &State) -> Result<Vec<Lost>> {
         find::failed(self, identity, cluster).await
+    }
+
+    async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
+        workers::list(self, cluster).await
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {

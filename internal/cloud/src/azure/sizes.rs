@@ -19,7 +19,7 @@ pub(super) struct Size {
 pub(super) async fn of(api: &Api, config: &Config) -> Result<BTreeMap<String, Size>> {
     let (path, filter) =
         (api.path("/providers/Microsoft.Compute/skus"), format!("location eq '{}'", api.region));
-    let mut offered = api.list(&path, "2021-07-01", Some(&filter)).await?;
+    let mut offered = api.list(&path, "2021-07-01", Some(("$filter", &filter))).await?;
     offered.retain(|sku| sku["resourceType"] == "virtualMachines");
     if offered.is_empty() {
         return Err(Error::unfit(

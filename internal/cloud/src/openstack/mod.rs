@@ -17,6 +17,7 @@ mod to_config;
 mod unfinished;
 mod unplugged;
 mod variables;
+mod workers;
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,7 @@ use self::api::Api;
 use self::credentials::Credentials;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins,
-    Place, Profile, Result, Setting, Stack, Target,
+    Place, Profile, Result, Setting, Stack, Target, Worker,
 };
 
 pub(crate) struct OpenStack;
@@ -142,6 +143,10 @@ impl Cloud for Api {
     async fn lost(&self, identity: &Identity, cluster: &State) -> Result<Vec<Lost>> {
         Ok([unfinished::settle(self, identity, cluster).await?, unplugged::instances(self, cluster).await?]
             .concat())
+    }
+
+    async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
+        workers::list(self, cluster).await
     }
 
     async fn find(&self, _: Stack, identity: &Identity) -> Result<Vec<Found>> {

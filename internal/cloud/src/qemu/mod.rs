@@ -28,7 +28,7 @@ use cctl_engine::{Address, Change, Resource, Secrets, State};
 use self::virsh::Virsh;
 use crate::{
     Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins, Place,
-    Profile, Progress, Result, Setting, Stack, Target,
+    Profile, Progress, Result, Setting, Stack, Target, Worker,
 };
 
 pub(crate) struct Qemu;
@@ -143,6 +143,11 @@ impl Cloud for Host {
 
     async fn lost(&self, identity: &Identity, cluster: &State) -> Result<Vec<Lost>> {
         lost::lost(&self.virsh, identity, cluster).await
+    }
+
+    async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
+        let running = self.virsh.names(&["list", "--state-running"]).await?;
+        Ok(crate::worker::recorded(cluster, |name| running.contains(name)))
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
