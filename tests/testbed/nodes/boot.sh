@@ -10,7 +10,7 @@ if [ $$ != 1 ]; then
 fi
 
 connect() {
-  nsenter --net="$VPC" ip link add "$PORT" up master vpc type veth peer name eth0 netns 1
+  nsenter --net="$VPC" ip link add "$PORT" up master vpc type veth peer name eth0 netns /proc/self/fd/3 3</proc/self/ns/net
   ip -batch - <<COMMANDS
 link set lo up
 link set eth0 up
