@@ -36,6 +36,7 @@ isolator=$TESTBED/isolate.sh
 install_engines
 install_oldest_engines
 install_kubernetes
+install_kubectl
 install_moto
 [ $# -gt 0 ] || lint
 cargo test --locked --workspace --no-run

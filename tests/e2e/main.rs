@@ -9,6 +9,7 @@ mod failures;
 mod faults;
 mod gcp;
 mod identity;
+mod kubeconfig;
 mod life_cycle;
 mod locks;
 mod migrations;

@@ -3,6 +3,10 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use serde_json::{Value, json};
+
+/// A kubeconfig's lists. Each holds one entry of a cluster.
+pub(super) const LISTS: [&str; 3] = ["clusters", "contexts", "users"];
 
 pub struct Credential {
     /// `NAME-UID`. It names the cluster, the user and the context in a kubeconfig.
@@ -15,6 +19,31 @@ pub struct Credential {
     /// The name that the API server sees.
     pub user: String,
     pub expires: Timestamp,
+}
+
+impl Credential {
+    /// Its entry for one of the lists. What the user added to the old one, such as a namespace or
+    /// a proxy, stays, unless it contradicts the credential.
+    pub(super) fn entry(&self, list: &str, old: Option<&Value>) -> Value {
+        let name = &self.cluster;
+        let (key, mut fields) = match list {
+            "clusters" => {
+                ("cluster", json!({ "certificate-authority-data": self.ca, "server": self.server }))
+            }
+            "contexts" => ("context", json!({ "cluster": name, "user": name })),
+            _ => {
+                ("user", json!({ "client-certificate-data": self.certificate, "client-key-data": self.key }))
+            }
+        };
+        let added = old.filter(|_| key != "user").and_then(|old| old[key].as_object());
+        for (field, value) in added.into_iter().flatten() {
+            let contradicts = ["certificate-authority", "insecure-skip-tls-verify"].contains(&field.as_str());
+            if fields.get(field).is_none() && !contradicts {
+                fields[field] = value.clone();
+            }
+        }
+        json!({ "name": name, key: fields })
+    }
 }
 
 impl fmt::Debug for Credential {

@@ -1,5 +1,103 @@
 //! Putting a cluster's credential into kubeconfig files, and taking it out again.
 
 mod credential;
+mod document;
+mod file;
+mod outline;
+mod splice;
+#[cfg(test)]
+mod tests;
 
-pub use credential::Credential;
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use self::credential::Credential;
+use self::credential::LISTS;
+use self::file::{File, Lock};
+use crate::{Error, Result};
+
+pub struct Stored {
+    /// The file that holds the key.
+    pub file: PathBuf,
+    /// Whether only its owner may read it.
+    pub is_private: bool,
+    /// Whether the cluster's context is now the current one.
+    pub is_current: bool,
+}
+
+/// The files that kubectl reads, the one that wins first.
+pub fn search_path() -> Result<Vec<PathBuf>> {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let listed: Vec<_> = env::split_paths(&listed).filter(|path| path != "").collect();
+    if !listed.is_empty() {
+        return Ok(listed);
+    }
+    let homeless = || Error::unfit("there is no home folder to hold a kubeconfig", "set KUBECONFIG or HOME");
+    Ok(vec![env::home_dir().ok_or_else(homeless)?.join(".kube/config")])
+}
+
+/// Stores it as kubectl would: an entry changes in the first file that has it, and a new one goes
+/// to the first file that exists, or else to the last.
+pub fn merge(credential: &Credential, paths: &[PathBuf], make_current: bool) -> Result<Stored> {
+    update(paths, |files| put(credential, files, make_current))
+}
+
+/// Stores it in a private file of the cluster's own, with its context as the current one.
+pub fn write(credential: &Credential, path: &Path, may_hold_others: bool) -> Result<Stored> {
+    update(&[path.to_owned()], |files| {
+        if !may_hold_others && !files[0].document.holds_only(&credential.cluster) {
+            return Err(Error::unfit(
+                format!("{} was left as it is, since it holds entries of another cluster", path.display()),
+                "name another file, or name this one in KUBECONFIG and use --merge",
+            ));
+        }
+        files[0].make_private();
+        put(credential, files, true)
+    })
+}
+
+/// Takes a cluster's entries out of a file. Whether it had any.
+pub fn remove(cluster: &str, path: &Path) -> Result<bool> {
+    update(&[path.to_owned()], |files| {
+        files[0].edit(|document| document.remove(cluster))?;
+        Ok(files[0].has_changed())
+    })
+}
+
+fn put(credential: &Credential, files: &mut [File], make_current: bool) -> Result<Stored> {
+    let name = &credential.cluster;
+    let usual = files.iter().position(File::exists).unwrap_or(files.len() - 1);
+    let mut home = usual;
+    for list in LISTS {
+        home = files.iter().position(|file| file.document.entry(list, name).is_some()).unwrap_or(usual);
+        files[home]
+            .edit(|document| document.put(list, &credential.entry(list, document.entry(list, name))))?;
+    }
+    let current =
+        files.iter().find_map(|file| file.document.current_context()).map(|current| current == name);
+    if current.is_none() || make_current && current == Some(false) {
+        files[usual].edit(|document| document.set_current_context(name))?;
+    }
+    // The users come last.
+    let (file, is_private) = (files[home].path.clone(), files[home].is_private());
+    Ok(Stored { file, is_private, is_current: make_current || current != Some(false) })
+}
+
+/// Writes the files that an edit changes, and those only: the others may be in read-only folders.
+/// The edit is made anew on what they hold once they are locked.
+fn update<T>(paths: &[PathBuf], edit: impl Fn(&mut [File]) -> Result<T>) -> Result<T> {
+    let (mut locked, mut locks) = (BTreeSet::new(), Vec::new());
+    loop {
+        let mut files = paths.iter().map(|path| File::read(path)).collect::<Result<Vec<_>>>()?;
+        let outcome = edit(&mut files)?;
+        files.retain(File::has_changed);
+        files.iter().try_for_each(File::check_is_writable)?;
+        if files.iter().all(|file| locked.contains(&file.path)) {
+            return files.iter().try_for_each(File::write).map(|()| outcome);
+        }
+        for file in files.iter().filter(|file| locked.insert(file.path.clone())) {
+            locks.push(Lock::take(&file.path)?);
+        }
+    }
+}
