@@ -1,5 +1,6 @@
 //! The flags that every command takes.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use jiff::SignedDuration;
 
 use crate::commands::Command;
 
-/// Creates, upgrades and removes a cluster's infrastructure from one short config file.
+/// Creates, upgrades and removes a Kubernetes cluster from one short config file.
 #[derive(Parser)]
 #[command(name = "cctl", version, max_term_width = 100)]
 pub struct Arguments {
@@ -43,6 +44,9 @@ pub struct Global {
     /// How long to wait for another run's lock, such as 30s or 10m
     #[arg(long, global = true, value_name = "DURATION", default_value = "0s", value_parser = duration)]
     pub lock_timeout: Duration,
+    /// The private key for the nodes. By default, the workspace's own, or else your agent's and ~/.ssh's
+    #[arg(long, global = true, value_name = "FILE", env = "CCTL_SSH_KEY_FILE", hide_env_values = true)]
+    pub ssh_key: Option<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -77,7 +81,7 @@ impl TfLog {
 }
 
 /// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse::<SignedDuration>());
     let parsed = parsed
         .ok()

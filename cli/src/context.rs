@@ -40,6 +40,7 @@ impl Context {
             switch_engine: self.global.switch_engine,
             log_level: self.global.tf_log.level(),
             lock_timeout: self.global.lock_timeout,
+            ssh_key_file: self.global.ssh_key.clone().filter(|file| !file.is_empty()).map(Into::into),
             stop: signals::listen(self.terminal.clone())?,
             frontend: self.terminal.clone(),
         })

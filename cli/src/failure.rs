@@ -5,6 +5,7 @@ use std::fmt::Write;
 use cctl_cloud::Target;
 use cctl_config::Problem;
 use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
+use cctl_kubernetes::Trouble;
 use cctl_lifecycle::{Error, Kind, Operation, Threat, Unfinished};
 use serde_json::{Map, Value, json};
 
@@ -93,6 +94,13 @@ impl Failure {
                 self.hint(hint)
             }
             Error::Cloud(error) => self.advise(&error.to_string()),
+            Error::Kubernetes(error) => {
+                if let cctl_kubernetes::Error::Stuck { troubles, .. } = error {
+                    self.details.extend(troubles.iter().map(trouble_text));
+                    self.field("troubles", json!(troubles));
+                }
+                error.hint().into_iter().for_each(|hint| self.hint(hint));
+            }
             Error::Declined => {}
             Error::Guarded(threats) => self.explain_threats(threats),
             Error::Locked { holder, is_remote } => {
@@ -176,6 +184,8 @@ impl Failure {
         if let Some(file) = unsaved_state.as_ref().map(|path| path.display().to_string()) {
             self.details.push(format!("The state could not be stored, and is only in {file}. The next run in this workspace stores it."));
             self.field("unsavedState", file.into());
+        } else if matches!(unfinished.cause, Error::Kubernetes(_)) {
+            self.details.push("The machines are kept, and go on running.".to_owned());
         } else if let Some(existing) = existing {
             let list =
                 if *stack == cctl_cloud::Stack::Iam { "cctl state list --iam" } else { "cctl state list" };
@@ -228,6 +238,11 @@ fn diagnostic_text(diagnostic: &Diagnostic) -> String {
     let text = render::harmless(&diagnostic.text());
     let lines = text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("{indent}{line}\n"));
     resource.into_iter().chain(lines).collect()
+}
+
+fn trouble_text(Trouble { subject, reason, log }: &Trouble) -> String {
+    let lines: String = log.iter().map(|line| format!("    {}\n", render::harmless(line))).collect();
+    format!("  {}: {}\n{lines}", paint::strong(render::harmless(subject)), render::harmless(reason))
 }
 
 fn problem_text(file: &str, problem: &Problem) -> String {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use cctl_cloud::Transfer;
 use cctl_engine::{Action, Address, Event};
+use cctl_kubernetes::Status;
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::render::{self, paint};
@@ -20,14 +21,29 @@ pub struct Progress {
     bars: MultiProgress,
     step: Option<ProgressBar>,
     resources: BTreeMap<Address, ProgressBar>,
+    nodes: BTreeMap<String, NodeLine>,
     done: usize,
     /// The name of what is being downloaded, and when a plain log last heard of it.
     transfer: Option<(String, Instant)>,
 }
 
+struct NodeLine {
+    /// `None` once it is done.
+    bar: Option<ProgressBar>,
+    state: String,
+    told: Instant,
+}
+
 impl Progress {
     pub fn new() -> Self {
-        Self { bars: MultiProgress::new(), step: None, resources: BTreeMap::new(), done: 0, transfer: None }
+        Self {
+            bars: MultiProgress::new(),
+            step: None,
+            resources: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            done: 0,
+            transfer: None,
+        }
     }
 
     /// A line that stays. Nothing can be done about a standard error that is gone.
@@ -90,23 +106,51 @@ impl Progress {
         }
     }
 
+    pub fn node(&mut self, Status { subject, state, remark, is_done }: Status) {
+        let [subject, remark] = [subject, remark].map(|text| render::harmless(text).replace('\n', " "));
+        let old = self.nodes.remove(&subject);
+        let is_news = old.as_ref().is_none_or(|old| old.state != state);
+        let (mut bar, mut told) = old.map_or((None, Instant::now()), |old| (old.bar, old.told));
+        if is_done {
+            bar.take().iter().for_each(|bar| self.remove(bar));
+            if is_news {
+                self.line(&format!("{} {subject}: {state}", paint::good("+")));
+            }
+        } else {
+            let live = bar.get_or_insert_with(|| {
+                self.bar("  {spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}", String::new())
+            });
+            live.set_prefix(format!("{subject}: {state}"));
+            live.set_message(remark.clone());
+            if self.bars.is_hidden() && (is_news || told.elapsed().as_secs() >= HEARTBEAT_SECONDS) {
+                let remark = if remark.is_empty() { remark } else { format!(" ({remark})") };
+                self.line(&format!("  {subject}: {state}{remark}"));
+                told = Instant::now();
+            }
+        }
+        self.nodes.insert(subject, NodeLine { bar, state: state.to_owned(), told });
+    }
+
     pub fn in_flight(&self) -> Vec<Address> {
         self.resources.keys().cloned().collect()
     }
 
     /// Takes all that is live off the screen.
     pub fn clear(&mut self) {
-        for bar in std::mem::take(&mut self.resources).into_values().chain(self.step.take()) {
+        let nodes = std::mem::take(&mut self.nodes).into_values().filter_map(|node| node.bar);
+        for bar in std::mem::take(&mut self.resources).into_values().chain(nodes).chain(self.step.take()) {
             bar.finish_and_clear();
         }
         (self.done, self.transfer) = (0, None);
     }
 
     fn end(&mut self, address: &Address) {
-        if let Some(bar) = self.resources.remove(address) {
-            bar.finish_and_clear();
-            self.bars.remove(&bar);
-        }
+        self.resources.remove(address).iter().for_each(|bar| self.remove(bar));
+    }
+
+    fn remove(&self, bar: &ProgressBar) {
+        bar.finish_and_clear();
+        self.bars.remove(bar);
     }
 
     fn bar(&self, template: &str, text: String) -> ProgressBar {

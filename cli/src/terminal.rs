@@ -74,6 +74,15 @@ impl Terminal {
             .map(|answer| answer.trim().to_owned())
     }
 
+    /// Before another program takes the terminal.
+    pub fn clear(&self) {
+        self.state().progress.clear();
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
     pub fn explain(&self, error: &Error) -> Failure {
         Failure::new(error, self.state().target)
     }
@@ -166,6 +175,12 @@ impl Frontend for Terminal {
                     .to_owned(),
             }),
             Event::Engine(event) => self.state().progress.resource(event),
+            Event::Node(status) => self.state().progress.node(status),
+            Event::Released(service) => self.state().progress.line(&format!(
+                "{} Deleted the Service {}",
+                paint::danger("-"),
+                render::harmless(service)
+            )),
             Event::Swept(found) => {
                 self.state().progress.line(&format!("{} Removed {found}", paint::danger("-")))
             }

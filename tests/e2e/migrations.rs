@@ -56,6 +56,7 @@ async fn run_in_order_once_and_only_after_approval(engine: Engine) {
         engine: Some(Choice::Path(engine.path())),
         switch_engine: false,
         log_level: None,
+        ssh_key_file: None,
         lock_timeout: Duration::ZERO,
         stop: user.stop.clone(),
         frontend: Arc::new(user),

@@ -1,18 +1,43 @@
 //! `cctl create`.
 
+use std::time::Duration;
+
 use cctl_cloud::Stack;
-use cctl_lifecycle::{Converged, CreateOptions, Mode, Operation, Result};
+use cctl_lifecycle::{Converged, CreateOptions, Mode, NodeOptions, Operation, Result};
 use clap::Args;
 use serde_json::json;
 
 use super::Report;
 use super::upgrade::Permits;
+use crate::arguments::duration;
 use crate::context::Context;
 use crate::render::{self, paint};
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
+    #[command(flatten)]
+    creation: Creation,
+    #[command(flatten)]
+    time_limit: TimeLimit,
+}
+
+#[derive(Args)]
+pub struct TimeLimit {
+    /// How long Kubernetes may take to be ready once the machines are there
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    timeout: Duration,
+}
+
+impl TimeLimit {
+    pub fn options(&self) -> NodeOptions {
+        NodeOptions { time_limit: self.timeout, rotate_join_token: false }
+    }
+}
+
+// The flags that both stacks take.
+#[derive(Args)]
+pub struct Creation {
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -25,10 +50,13 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, context: &Context) -> Result<Report> {
-        let options = self.options();
-        Ok(report(Stack::Cluster, options.mode, context.lifecycle()?.create(&options).await?))
+        let options = self.creation.options();
+        let created = context.lifecycle()?.create(&options, self.time_limit.options()).await?;
+        Ok(report(Stack::Cluster, options.mode, created))
     }
+}
 
+impl Creation {
     pub fn options(self) -> CreateOptions {
         let mode = if self.dry_run { Mode::Check } else { Mode::Apply };
         CreateOptions {
@@ -52,7 +80,7 @@ pub fn report(stack: Stack, mode: Mode, created: Option<Converged>) -> Report {
         return Report::new("This was a dry run, so nothing was changed.\n", json!({ "applied": false }));
     }
     let (outputs, done) = (render::outputs_json(&state), paint::good("Created"));
-    let text = match (stack, outputs.get("endpoint")) {
+    let mut text = match (stack, outputs.get("endpoint")) {
         (Stack::Cluster, Some(endpoint)) => format!(
             "{done} {}. Its endpoint is {}.\n",
             proposal.identity.full_name(),
@@ -60,5 +88,8 @@ pub fn report(stack: Stack, mode: Mode, created: Option<Converged>) -> Report {
         ),
         _ => format!("{done} {}.\n{}", proposal.identity.full_name(), render::outputs_text(&state)),
     };
+    if outputs.contains_key("node_files") {
+        text += "Kubernetes runs. `cctl kubeconfig` gives you a credential for kubectl.\n";
+    }
     Report::new(text, json!({ "applied": applied, "outputs": outputs }))
 }

@@ -22,7 +22,7 @@ pub enum Command {
     Show,
     /// Show or apply changes to the identities
     #[command(subcommand)]
-    Upgrade(upgrade::Command),
+    Upgrade(upgrade::Command<upgrade::Permits>),
     /// Remove the identities, once no node uses them
     Destroy,
 }
@@ -44,7 +44,7 @@ pub struct Create {
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
     #[command(flatten)]
-    creation: create::Arguments,
+    creation: create::Creation,
 }
 
 impl Command {
@@ -57,7 +57,7 @@ impl Command {
                     format!("{}\n{}", status::headline(Stack::Iam, &iam), render::outputs_text(&iam.state));
                 Ok(Report::new(text, json!({ "iam": status::stack_json(&iam) })))
             }
-            Self::Upgrade(command) => command.run(context, Stack::Iam).await,
+            Self::Upgrade(command) => command.run(context).await,
             Self::Destroy => {
                 Ok(terminate::report("identities", context.lifecycle()?.destroy_iam().await?.as_slice()))
             }

@@ -7,6 +7,7 @@ mod generate;
 mod iam;
 mod output;
 mod place;
+mod ssh;
 mod state;
 mod status;
 mod terminate;
@@ -31,11 +32,13 @@ pub enum Command {
     Create(create::Arguments),
     /// Show or apply the changes that bring the cluster to cctl.yaml
     #[command(subcommand)]
-    Upgrade(upgrade::Command),
+    Upgrade(upgrade::Command<upgrade::ClusterFlags>),
     /// Show what exists
     Status,
     /// Print the cluster's outputs
     Output(output::Arguments),
+    /// Log in to a node, or run a command on it
+    Ssh(ssh::Arguments),
     /// Remove everything that the cluster owns
     Terminate(terminate::Arguments),
     /// Write the cluster as a plain root module, for an engine without cctl
@@ -51,9 +54,10 @@ impl Command {
             Self::Config(command) => command.run(context),
             Self::Iam(command) => command.run(context).await,
             Self::Create(arguments) => arguments.run(context).await,
-            Self::Upgrade(command) => command.run(context, cctl_cloud::Stack::Cluster).await,
+            Self::Upgrade(command) => command.run(context).await,
             Self::Status => status::run(context).await,
             Self::Output(arguments) => arguments.run(context).await,
+            Self::Ssh(arguments) => arguments.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
             Self::Export(arguments) => arguments.run(context).await,
             Self::State(command) => command.run(context).await,

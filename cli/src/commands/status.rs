@@ -1,7 +1,7 @@
 //! `cctl status`.
 
 use cctl_cloud::{ClusterOutputs, Stack};
-use cctl_lifecycle::{Result, StackStatus, Status};
+use cctl_lifecycle::{ClusterView, Result, StackStatus, Status};
 use serde_json::{Map, Value, json};
 
 use super::Report;
@@ -12,6 +12,7 @@ pub async fn run(context: &Context) -> Result<Report> {
     let status = context.lifecycle()?.status().await?;
     let json = json!({
         "cluster": status.cluster.as_ref().map(stack_json),
+        "kubernetes": kubernetes_json(&status),
         "iam": status.iam.as_ref().map(stack_json),
         "state": status.location.to_string(),
         "engine": status.engine,
@@ -22,7 +23,10 @@ pub async fn run(context: &Context) -> Result<Report> {
 }
 
 fn text(status: &Status) -> String {
-    let mut text = status.cluster.as_ref().map_or_else(|| "No cluster.\n".to_owned(), cluster_text);
+    let mut text = status
+        .cluster
+        .as_ref()
+        .map_or_else(|| "No cluster.\n".to_owned(), |cluster| cluster_text(cluster, status.nodes.as_ref()));
     match &status.iam {
         Some(iam) => text += &(headline(Stack::Iam, iam) + "\n"),
         // A cluster that exists has identities from elsewhere, or needs none.
@@ -43,7 +47,20 @@ fn text(status: &Status) -> String {
     text
 }
 
-fn cluster_text(cluster: &StackStatus) -> String {
+fn version(cluster: &StackStatus) -> Option<&str> {
+    Some(&cluster.entry.inputs.cluster()?.config.kubernetes.as_ref()?.version)
+}
+
+fn kubernetes_json(status: &Status) -> Option<Value> {
+    let (version, view) = (version(status.cluster.as_ref()?)?, status.nodes.as_ref());
+    Some(json!({
+        "version": version,
+        "nodes": view.and_then(|view| view.as_deref().ok()).map(render::nodes_json),
+        "error": view.and_then(|view| view.as_ref().err()).map(ToString::to_string),
+    }))
+}
+
+fn cluster_text(cluster: &StackStatus, view: Option<&ClusterView>) -> String {
     let outputs = ClusterOutputs::read(&cluster.state);
     let facts = [
         ("endpoint", outputs.as_ref().map(|outputs| outputs.endpoint.clone())),
@@ -55,20 +72,16 @@ fn cluster_text(cluster: &StackStatus) -> String {
     let facts = facts
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| vec![paint::quiet(name), render::harmless(&value)]);
-    let header = ["NODE GROUP", "ROLE", "NODES", "TYPE", "ZONES"].map(paint::quiet).to_vec();
-    let groups = cluster.groups.iter().map(|(name, group)| {
-        let zones: Vec<_> = group.zones.iter().map(String::as_str).collect();
-        vec![
-            name.clone(),
-            group.role.to_string(),
-            group.count.to_string(),
-            group.instance_type.clone(),
-            zones.join(", "),
-        ]
+    let kubernetes = version(cluster).map(|version| {
+        vec![paint::quiet("Kubernetes"), format!("{version}, {}", render::nodes_summary(view))]
     });
-    let [facts, groups] = [facts.collect::<Vec<_>>(), [header].into_iter().chain(groups).collect()]
-        .map(|rows| render::table("  ", &rows));
-    format!("{}\n{facts}\n{groups}\n", headline(Stack::Cluster, cluster))
+    let facts = render::table("  ", &kubernetes.into_iter().chain(facts).collect::<Vec<_>>());
+    let nodes = view.and_then(|view| view.as_deref().ok()).unwrap_or_default();
+    format!(
+        "{}\n{facts}\n{}\n",
+        headline(Stack::Cluster, cluster),
+        render::groups_text(&cluster.groups, nodes)
+    )
 }
 
 pub fn headline(stack: Stack, status: &StackStatus) -> String {

@@ -1,18 +1,18 @@
 //! `cctl upgrade` and `cctl iam upgrade`.
 
-use cctl_cloud::Stack;
 use cctl_engine::Address;
-use cctl_lifecycle::{Mode, Operation, Result};
+use cctl_lifecycle::{Converged, Mode, NodeOptions, Operation, Result};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::Report;
+use super::create::TimeLimit;
 use crate::context::Context;
 use crate::failure::CHANGES_PENDING;
 use crate::render::{self, paint};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Command<Flags: Args> {
     /// Show what would change, and change nothing
     Check {
         /// Exit with 3 if there are changes
@@ -20,7 +20,18 @@ pub enum Command {
         exit_code: bool,
     },
     /// Show what will change, ask, and apply exactly that
-    Apply(Permits),
+    Apply(Flags),
+}
+
+#[derive(Args)]
+pub struct ClusterFlags {
+    #[command(flatten)]
+    permits: Permits,
+    #[command(flatten)]
+    time_limit: TimeLimit,
+    /// Give new nodes another join token, and refuse the old one
+    #[arg(long)]
+    rotate_join_token: bool,
 }
 
 #[derive(Args)]
@@ -36,33 +47,46 @@ impl Permits {
     }
 }
 
-impl Command {
-    pub async fn run(self, context: &Context, stack: Stack) -> Result<Report> {
-        let (mode, wants_code, permits) = match self {
-            Self::Check { exit_code } => (Mode::Check, exit_code, Vec::new()),
-            Self::Apply(permits) => (Mode::Apply, false, permits.addresses()),
-        };
+impl Command<ClusterFlags> {
+    pub async fn run(self, context: &Context) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
-        let upgraded = match stack {
-            Stack::Cluster => lifecycle.upgrade(mode, &permits).await?,
-            Stack::Iam => lifecycle.upgrade_iam(mode, &permits).await?,
-        };
-        let (diff, apply) = (&upgraded.proposal.diff, Operation::Upgrade.command(stack));
-        let pending = !upgraded.applied && !diff.is_empty();
-        let text = match (pending, diff.threats().is_empty()) {
-            _ if upgraded.applied => {
-                format!("{} {}.\n", paint::good("Upgraded"), upgraded.proposal.identity.full_name())
+        Ok(match self {
+            Self::Check { exit_code } => {
+                report(lifecycle.upgrade(Mode::Check, &[], NodeOptions::default()).await?, exit_code)
             }
-            (false, _) => "No changes.\n".to_owned(),
-            (true, true) => format!("`{apply}` applies this.\n"),
-            (true, false) => {
-                format!("`{apply}` will refuse this, unless --allow-destroy names each precious resource.\n")
+            Self::Apply(ClusterFlags { permits, time_limit, rotate_join_token }) => {
+                let nodes = NodeOptions { rotate_join_token, ..time_limit.options() };
+                report(lifecycle.upgrade(Mode::Apply, &permits.addresses(), nodes).await?, false)
             }
-        };
-        let json = json!({ "applied": upgraded.applied, "changesPending": pending, "outputs": render::outputs_json(&upgraded.state) });
-        Ok(Report {
-            exit_code: if pending && wants_code { CHANGES_PENDING } else { 0 },
-            ..Report::new(text, json)
         })
     }
+}
+
+impl Command<Permits> {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let lifecycle = context.lifecycle()?;
+        Ok(match self {
+            Self::Check { exit_code } => report(lifecycle.upgrade_iam(Mode::Check, &[]).await?, exit_code),
+            Self::Apply(permits) => {
+                report(lifecycle.upgrade_iam(Mode::Apply, &permits.addresses()).await?, false)
+            }
+        })
+    }
+}
+
+fn report(upgraded: Converged, wants_code: bool) -> Report {
+    let (diff, apply) = (&upgraded.proposal.diff, Operation::Upgrade.command(upgraded.proposal.stack));
+    let pending = !upgraded.applied && !diff.is_empty();
+    let text = match (pending, diff.threats().is_empty()) {
+        _ if upgraded.applied => {
+            format!("{} {}.\n", paint::good("Upgraded"), upgraded.proposal.identity.full_name())
+        }
+        (false, _) => "No changes.\n".to_owned(),
+        (true, true) => format!("`{apply}` applies this.\n"),
+        (true, false) => {
+            format!("`{apply}` will refuse this, unless --allow-destroy names each precious resource.\n")
+        }
+    };
+    let json = json!({ "applied": upgraded.applied, "changesPending": pending, "outputs": render::outputs_json(&upgraded.state) });
+    Report { exit_code: if pending && wants_code { CHANGES_PENDING } else { 0 }, ..Report::new(text, json) }
 }

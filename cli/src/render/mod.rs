@@ -1,5 +1,6 @@
 //! Text and JSON for what the lifecycle reports. Nothing here prints.
 
+mod nodes;
 mod outputs;
 pub mod paint;
 mod plan_json;
@@ -11,6 +12,7 @@ use cctl_cloud::{Found, GroupSummary};
 use cctl_lifecycle::Holder;
 use serde_json::{Value, json};
 
+pub use self::nodes::{groups_text, nodes_json, nodes_summary};
 pub use self::outputs::{outputs_json, outputs_text, value_text};
 pub use self::plan_json::plan_json;
 pub use self::plan_text::plan_text;

@@ -2,7 +2,7 @@
 
 use cctl_cloud::Part;
 use cctl_engine::{Action, Change, Difference, Side};
-use cctl_lifecycle::{Diff, MigrationRun, Proposal};
+use cctl_lifecycle::{Diff, KubernetesChange, MigrationRun, Proposal};
 use serde_json::{Value, json};
 
 use super::group_json;
@@ -25,6 +25,7 @@ pub fn plan_json(proposal: &Proposal) -> Value {
         },
         "nodeGroups": groups.collect::<Value>(),
         "changes": diff.changes.iter().map(|(part, change)| change_json(diff, part, change)).collect::<Value>(),
+        "kubernetes": diff.kubernetes.iter().map(kubernetes_json).collect::<Value>(),
         "outputs": diff.outputs,
         "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),
         "stateMovesTo": diff.state_move.as_ref().map(ToString::to_string),
@@ -56,6 +57,10 @@ fn difference_json(difference: &Difference) -> Value {
         "sensitive": sides.contains(&&Side::Sensitive),
         "forcesReplacement": difference.forces_replacement,
     })
+}
+
+fn kubernetes_json(change: &KubernetesChange) -> Value {
+    json!({ "action": change.action, "subject": change.subject, "detail": change.detail })
 }
 
 fn migration_json(migration: &MigrationRun) -> Value {

@@ -2,7 +2,7 @@
 
 use cctl_cloud::{GroupSummary, Part, Stack};
 use cctl_engine::{Action, Change, Difference, MASK, Side};
-use cctl_lifecycle::{Diff, GroupChange, Operation, Proposal};
+use cctl_lifecycle::{Diff, GroupChange, KubernetesChange, Operation, Proposal};
 
 use super::{count, harmless, paint, place, sign, table};
 
@@ -25,6 +25,11 @@ pub fn plan_text(proposal: &Proposal) -> String {
         header,
         section("Node groups", table("  ", &diff.groups.iter().map(group_row).collect::<Vec<_>>())),
     ];
+    let row = |change: &KubernetesChange| {
+        vec![format!("{} {}", sign(change.action), harmless(&change.subject)), harmless(&change.detail)]
+    };
+    sections
+        .push(section("In the cluster", table("  ", &diff.kubernetes.iter().map(row).collect::<Vec<_>>())));
     sections.push(section("State", state_lines(diff)));
     for changes in diff.changes.chunk_by(|(a, _), (b, _)| (a.purpose, &a.group) == (b.purpose, &b.group)) {
         sections.push(section(

@@ -20,6 +20,9 @@ pub struct ClusterOutputs {
     pub control_plane_nodes: BTreeMap<String, NodeOutputs>,
     /// Each group's cloud name, by its key.
     pub worker_groups: BTreeMap<String, String>,
+    /// With Kubernetes, what each group's nodes need before they join, by path. It holds secrets.
+    #[serde(default)]
+    pub node_files: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

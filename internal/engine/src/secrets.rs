@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 pub const MASK: &str = "(sensitive)";
@@ -57,6 +59,14 @@ impl Secrets {
         }
     }
 
+    /// Learns also how it reads within a longer text in base64, wherever in that it starts.
+    pub fn learn_with_base64(&self, secret: &str) {
+        self.learn(secret);
+        for rest in (0..3).filter_map(|start| secret.as_bytes().get(start..)) {
+            self.learn(&BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+        }
+    }
+
     /// Learns every string inside a value.
     pub(crate) fn learn_all(&self, value: &Value) {
         match value {
@@ -95,6 +105,17 @@ impl Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn masks_a_secret_at_any_place_in_an_encoded_text() {
+        let secrets = Secrets::default();
+        secrets.learn_with_base64("0123456789abcdef");
+        for before in ["token: ", "token:  ", "token:   "] {
+            let masked =
+                |secret| secrets.mask(&BASE64_STANDARD.encode(format!("{before}{secret}\n"))).contains(MASK);
+            assert!(masked("0123456789abcdef") && !masked("fedcba9876543210"));
+        }
+    }
 
     #[test]
     fn masks_secret_variables_but_not_their_neighbours() {

@@ -1,5 +1,9 @@
 //! What can go wrong with nodes and with the cluster.
 
+use std::time::Duration;
+
+use serde::Serialize;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -9,10 +13,34 @@ pub enum Error {
     Unfit { message: String, hint: String },
     #[error("{message}")]
     Failed { message: String, hint: String },
+    #[error("cannot reach {node} over SSH: {reason}")]
+    Unreachable { node: String, reason: String },
+    #[error("the nodes accept none of your SSH keys: {0}")]
+    Denied(String),
+    #[error(
+        "{0} is not the node that it should be: its SSH host key is neither the recorded one nor vouched for"
+    )]
+    Impostor(String),
+    #[error("no control-plane node has a ready API server: {0}")]
+    ApiDown(String),
+    #[error("a command on {node} failed: {output}")]
+    Command { node: String, output: String },
+    /// The set-up did not get through.
+    #[error("{message}")]
+    Stuck { message: String, troubles: Vec<Trouble> },
     #[error(transparent)]
     Cloud(#[from] cctl_cloud::Error),
     #[error(transparent)]
     Engine(#[from] cctl_engine::Error),
+}
+
+/// A node or a workload that is not as it should be.
+#[derive(Debug, Serialize)]
+pub struct Trouble {
+    pub subject: String,
+    pub reason: String,
+    /// The telling lines of its own logs, with secrets masked.
+    pub log: Vec<String>,
 }
 
 impl Error {
@@ -22,5 +50,37 @@ impl Error {
 
     pub fn failed(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Failed { message: message.into(), hint: hint.into() }
+    }
+
+    /// The next step.
+    pub fn hint(&self) -> Option<&str> {
+        Some(match self {
+            Self::Unfit { hint, .. } | Self::Failed { hint, .. } => hint,
+            Self::Unreachable { .. } => {
+                "check that `network.allowedSources.ssh` admits this machine. A private cluster needs a route to it, or `ssh.jumpHost`"
+            }
+            Self::Denied(_) => {
+                "add the private key to your SSH agent, or name it with --ssh-key. A key with a passphrase needs the agent"
+            }
+            Self::Impostor(_) => {
+                "find out who answers at its address, and send it nothing. docs/security.md says how a node is recognised"
+            }
+            Self::ApiDown(_) => "look at a node with `cctl ssh NODE`",
+            Self::Command { .. } | Self::Stuck { .. } => {
+                "`cctl ssh NODE` logs in to a node, whose log is /var/log/cctl-node.log"
+            }
+            Self::Cloud(_) | Self::Engine(_) => return None,
+        })
+    }
+
+    /// For how long it may go on while nodes start.
+    pub(crate) fn patience(&self) -> Duration {
+        match self {
+            Self::Unreachable { .. } | Self::ApiDown(_) => Duration::MAX,
+            Self::Cloud(error) if error.is_passing() => Duration::MAX,
+            // sshd may answer before cloud-init has made the user, and a new CRD is not served at once.
+            Self::Denied(_) | Self::Command { .. } => Duration::from_secs(90),
+            _ => Duration::ZERO,
+        }
     }
 }

@@ -3,7 +3,25 @@
 //! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
 pub mod addons;
+mod admission;
+mod api;
+mod bootstrap;
+mod credentials;
 mod error;
 pub mod kubeconfig;
+mod machine;
+mod marks;
+mod nodes;
+mod script;
+mod services;
+mod signing;
+mod ssh;
 
-pub use error::{Error, Result};
+pub use api::Api;
+pub use bootstrap::{Bootstrap, Pace, Status};
+pub use credentials::{Authority, conceal, new_join_token};
+pub use error::{Error, Result, Trouble};
+pub use marks::Marks;
+pub use nodes::Node;
+pub use signing::{Signed, sign};
+pub use ssh::{Host, Route, Ssh};

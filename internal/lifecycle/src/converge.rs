@@ -1,10 +1,14 @@
 //! Bringing a stack to what is wanted: a creation, its resumption and an upgrade are all this.
 
+use std::time::Duration;
+
 use cctl_cloud::{Lost, Stack, Target, Transfer};
 use cctl_engine::{Action, Address, Migration, Module, Plan, Planned, Source, State, pending_migrations};
+use cctl_kubernetes::Authority;
 
 use crate::adoption::Adoption;
 use crate::draft::Draft;
+use crate::kubernetes::{Intent, keep_authority};
 use crate::run::Run;
 use crate::ssh_key::NewKey;
 use crate::{
@@ -29,6 +33,9 @@ pub(crate) struct Goal<'a> {
     pub mode: Mode,
     pub entry: StackRecord,
     pub new_key: Option<NewKey>,
+    pub new_authority: Option<Authority>,
+    /// For the set-up of Kubernetes.
+    pub time_limit: Duration,
     pub allow_destroy: &'a [Address],
 }
 
@@ -43,6 +50,7 @@ struct Work<'a> {
     migrations: Vec<&'static Migration>,
     adoption: Adoption,
     lost: Vec<Lost>,
+    intent: Intent,
 }
 
 impl Work<'_> {
@@ -54,7 +62,7 @@ impl Work<'_> {
 
 impl Run<'_> {
     pub async fn converge(&mut self, goal: Goal<'_>) -> Result<Converged> {
-        let work = self.prepare(goal).await?;
+        let mut work = self.prepare(goal).await?;
         let is_first = self.record.stack(work.stack).is_none();
         if is_first && work.goal.mode == Mode::Apply && self.lifecycle.frontend.consent() != Consent::Askable
         {
@@ -75,13 +83,13 @@ impl Run<'_> {
         if proposal.diff.is_empty() {
             // Only what cctl alone acts on may be new, or a killed run may have got through.
             self.install(&work, &draft)?;
-            self.finish(&work).await?;
+            self.finish(&work, work.goal.entry.clone()).await?;
             return Ok(Converged { proposal, applied: false, state: work.state });
         }
 
         guard::check(&proposal.diff, work.goal.allow_destroy)?;
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
-        self.fetch(&work).await?;
+        self.fetch(&mut work, &proposal.diff).await?;
         self.back_up(work.stack, work.goal.operation).await?;
         self.begin(&work).await?;
         let applied = self.apply(&work, &draft, planned, &plan).await;
@@ -114,7 +122,14 @@ impl Run<'_> {
             _ => Vec::new(),
         };
         let migrations = pending_migrations(target.migrations(stack), &goal.entry.migrations);
+        let intent = match goal.entry.inputs.cluster() {
+            Some(cluster) => {
+                Intent::new(target, &self.lifecycle.workspace, cluster, self.record.kubernetes())?
+            }
+            None => Intent::default(),
+        };
         Ok(Work {
+            intent,
             source: self.lifecycle.source(&goal.entry)?,
             module: self.store.module(stack),
             goal,
@@ -128,12 +143,12 @@ impl Run<'_> {
     }
 
     /// With nothing to destroy or adopt, and nobody to show a plan to, one engine call does.
-    async fn create_unplanned(&mut self, work: Work<'_>) -> Result<Converged> {
+    async fn create_unplanned(&mut self, mut work: Work<'_>) -> Result<Converged> {
         let proposal = self.propose(&work, &Plan::default(), Vec::new());
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
         work.module.write(&work.source)?;
         self.init(&work.module).await?;
-        self.fetch(&work).await?;
+        self.fetch(&mut work, &proposal.diff).await?;
         self.begin(&work).await?;
         self.lifecycle.step("Creating");
         let applied = self.engine.apply_unplanned(&work.module, &|event| self.observe(event)).await;
@@ -141,7 +156,12 @@ impl Run<'_> {
     }
 
     /// Fetches what the apply will need, before anything is changed.
-    async fn fetch(&self, work: &Work<'_>) -> Result<()> {
+    async fn fetch(&self, work: &mut Work<'_>, diff: &Diff) -> Result<()> {
+        if let Some(kubernetes) = work.goal.entry.kubernetes_mut().filter(|_| diff.concerns_nodes()) {
+            kubernetes.is_settled = false;
+            diff.new_machines().for_each(|node| kubernetes.forget(node));
+            self.prepare_kubernetes(&mut work.intent, &work.goal.entry, &work.state).await?;
+        }
         let StackRecord { identity, inputs, .. } = &work.goal.entry;
         let Some(cluster) = inputs.cluster() else { return Ok(()) };
         let (place, frontend) = (self.lifecycle.place(work.stack, identity)?, &self.lifecycle.frontend);
@@ -199,6 +219,8 @@ impl Run<'_> {
                     format!("the plan now changes {} in a way that was not approved", surprise.address);
                 return Err(Error::refused(message, "run the command again to see the new plan"));
             }
+        } else if approved.changes.is_empty() && approved.outputs.is_empty() {
+            return Ok(());
         }
         self.lifecycle.step("Applying");
         Ok(self.engine.apply(&work.module, planned, &|event| self.observe(event)).await?)
@@ -231,6 +253,7 @@ impl Run<'_> {
         let mut diff = Diff {
             migrations,
             state_move: self.pending_move(),
+            kubernetes: work.intent.changes.clone(),
             ..Diff::new(work.target, &entry.inputs, &work.state, plan)
         };
         for Lost { address, reason } in &work.lost {
@@ -276,18 +299,17 @@ impl Run<'_> {
 
     /// Makes the uid and the operation durable, before the first change.
     async fn begin(&mut self, work: &Work<'_>) -> Result<()> {
+        if let Some(authority) = &work.goal.new_authority {
+            keep_authority(authority, &self.lifecycle.workspace)?;
+        }
         let creating = work.goal.entry.unfinished.filter(|operation| *operation == Operation::Create);
         let unfinished = creating.or(Some(work.goal.operation));
         self.record_goal(work, StackRecord { unfinished, ..work.goal.entry.clone() }).await
     }
 
-    async fn finish(&mut self, work: &Work<'_>) -> Result<()> {
-        let mut entry = StackRecord {
-            was_created: true,
-            unfinished: None,
-            providers: work.module.providers()?,
-            ..work.goal.entry.clone()
-        };
+    async fn finish(&mut self, work: &Work<'_>, entry: StackRecord) -> Result<()> {
+        let mut entry =
+            StackRecord { was_created: true, unfinished: None, providers: work.module.providers()?, ..entry };
         entry.migrations.extend(work.migrations.iter().map(|migration| migration.name.to_owned()));
         self.record_goal(work, entry).await
     }
@@ -299,6 +321,15 @@ impl Run<'_> {
         self.save(work.stack, Some(StackRecord { template_version: cctl_templates::VERSION, ..entry })).await
     }
 
+    /// What follows the engine's part.
+    async fn complete(&mut self, work: &Work<'_>) -> Result<()> {
+        let mut entry = work.goal.entry.clone();
+        if let Some(kubernetes) = entry.kubernetes_mut().filter(|kubernetes| !kubernetes.is_settled) {
+            *kubernetes = self.set_up_kubernetes(&work.intent, work.goal.time_limit).await?;
+        }
+        self.finish(work, entry).await
+    }
+
     async fn conclude(
         &mut self,
         work: &Work<'_>,
@@ -306,7 +337,7 @@ impl Run<'_> {
         applied: Result<()>,
     ) -> Result<Converged> {
         let finished = match applied {
-            Ok(()) => self.finish(work).await,
+            Ok(()) => self.complete(work).await,
             Err(error) => Err(error),
         };
         match finished {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_cloud::{GroupSummary, Part, Target};
 use cctl_engine::{Action, Address, Change, Move, Plan, State};
 
-use crate::{ClusterRecord, Inputs, Location};
+use crate::{ClusterRecord, Inputs, KubernetesChange, Location};
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -21,6 +21,7 @@ pub struct Diff {
     pub migrations: Vec<MigrationRun>,
     /// Where the state would move first.
     pub state_move: Option<Location>,
+    pub kubernetes: Vec<KubernetesChange>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +63,7 @@ impl Diff {
             && self.outputs.is_empty()
             && self.migrations.is_empty()
             && self.state_move.is_none()
+            && self.kubernetes.is_empty()
     }
 
     pub fn count(&self, action: Action) -> usize {

@@ -17,6 +17,8 @@ pub enum Error {
     Engine(#[from] cctl_engine::Error),
     #[error(transparent)]
     Cloud(#[from] cctl_cloud::Error),
+    #[error(transparent)]
+    Kubernetes(cctl_kubernetes::Error),
     #[error("{message}")]
     Plain { kind: Kind, message: String, hint: String },
     #[error("not confirmed, so nothing was changed")]
@@ -53,6 +55,16 @@ pub enum Kind {
     Interrupted,
 }
 
+impl From<cctl_kubernetes::Error> for Error {
+    fn from(error: cctl_kubernetes::Error) -> Self {
+        match error {
+            cctl_kubernetes::Error::Engine(error) => Self::Engine(error),
+            cctl_kubernetes::Error::Cloud(error) => Self::Cloud(error),
+            own => Self::Kubernetes(own),
+        }
+    }
+}
+
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Plain { kind, message: message.into(), hint: hint.into() }
@@ -82,10 +94,11 @@ impl Error {
         match self {
             Self::Config(_)
             | Self::Engine(cctl_engine::Error::Unfit { .. })
+            | Self::Kubernetes(cctl_kubernetes::Error::Unfit { .. })
             | Self::Cloud(cctl_cloud::Error::Unfit { .. }) => Kind::Usage,
             Self::Engine(cctl_engine::Error::Locked(_)) | Self::Locked { .. } => Kind::Locked,
             Self::Engine(cctl_engine::Error::Stopped(_)) => Kind::Interrupted,
-            Self::Engine(_) | Self::Cloud(_) => Kind::Failed,
+            Self::Engine(_) | Self::Cloud(_) | Self::Kubernetes(_) => Kind::Failed,
             Self::Plain { kind, .. } => *kind,
             Self::Declined | Self::Guarded(_) => Kind::Refused,
             // An interrupt promises that the state is saved.

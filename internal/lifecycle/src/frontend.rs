@@ -33,6 +33,9 @@ pub enum Event<'a> {
     Connecting(&'static dyn Target),
     Transfer(Transfer<'a>),
     Engine(cctl_engine::Event),
+    Node(cctl_kubernetes::Status<'a>),
+    /// A Service was deleted, so that its load balancer goes.
+    Released(&'a str),
     /// A plan, whether or not it will be applied.
     Planned(&'a Proposal),
     Question(&'a Question<'a>),

@@ -11,6 +11,7 @@ mod error;
 mod frontend;
 mod guard;
 mod holder;
+mod kubernetes;
 mod local_lock;
 mod operations;
 mod record;
@@ -23,6 +24,7 @@ mod sweep;
 mod teardown;
 mod workspace;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,7 +39,8 @@ pub use error::{Error, Kind, Result, Unfinished};
 pub use frontend::{Consent, Event, Frontend, HeldLock, Proposal, Question, Removals};
 pub use guard::Threat;
 pub use holder::Holder;
-pub use operations::{CreateOptions, Exported, IamRequest, StackStatus, Status};
+pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session};
+pub use operations::{CreateOptions, Exported, IamRequest, NodeOptions, StackStatus, Status};
 pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use store::Location;
 pub use teardown::Removed;
@@ -54,6 +57,8 @@ pub struct Lifecycle {
     pub switch_engine: bool,
     pub log_level: Option<LogLevel>,
     pub lock_timeout: Duration,
+    /// The private key for the nodes, if the user names one.
+    pub ssh_key_file: Option<PathBuf>,
     pub stop: Stop,
     pub frontend: Arc<dyn Frontend>,
 }

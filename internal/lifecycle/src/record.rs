@@ -9,7 +9,7 @@ use cctl_engine::Flavor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Kind, Location, Result};
+use crate::{Error, Kind, KubernetesRecord, Location, Result};
 
 /// The version of each JSON document that cctl stores.
 const FORMAT: u64 = 1;
@@ -67,9 +67,20 @@ pub struct ClusterRecord {
     pub started_groups: BTreeSet<String>,
     /// The public half of the key that cctl made, if the config names none.
     pub made_key: Option<String>,
+    pub kubernetes: Option<KubernetesRecord>,
 }
 
 impl ClusterRecord {
+    /// Whether Kubernetes was ever started.
+    pub fn is_founded(&self) -> bool {
+        self.kubernetes.as_ref().is_some_and(KubernetesRecord::is_founded)
+    }
+
+    /// The keys that new nodes admit.
+    pub(crate) fn public_keys(&self) -> impl Iterator<Item = &str> {
+        self.config.ssh.public_keys.iter().chain(&self.made_key).map(|key| key.trim())
+    }
+
     pub(crate) fn inputs<'a>(&'a self, identity: &'a Identity, place: &'a Place) -> ClusterInputs<'a> {
         let decided = Decided {
             identity,
@@ -77,7 +88,7 @@ impl ClusterRecord {
             pins: &self.pins,
             started_groups: &self.started_groups,
             made_key: self.made_key.as_deref(),
-            node_credentials: None,
+            node_credentials: self.kubernetes.as_ref().map(|kubernetes| &kubernetes.credentials),
         };
         ClusterInputs {
             config: &self.config,
@@ -134,6 +145,10 @@ impl Record {
         }
     }
 
+    pub fn kubernetes(&self) -> Option<&KubernetesRecord> {
+        self.cluster.as_ref()?.inputs.cluster()?.kubernetes.as_ref()
+    }
+
     pub fn uids(&self) -> Vec<&str> {
         let stacks = self.cluster.iter().chain(&self.iam).map(|entry| &entry.identity);
         stacks.chain(&self.kept_volumes).map(|identity| identity.uid.as_str()).collect()
@@ -145,6 +160,13 @@ impl Record {
 }
 
 impl StackRecord {
+    pub(crate) fn kubernetes_mut(&mut self) -> Option<&mut KubernetesRecord> {
+        match &mut self.inputs {
+            Inputs::Cluster(cluster) => cluster.kubernetes.as_mut(),
+            Inputs::Iam { .. } => None,
+        }
+    }
+
     /// A stack that does not exist yet, and so needs no migration.
     pub(crate) fn new(target: &dyn Target, name: &str, account: &str, region: &str, inputs: Inputs) -> Self {
         let uid = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();

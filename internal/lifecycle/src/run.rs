@@ -164,6 +164,9 @@ impl<'a> Run<'a> {
 
     async fn check(&mut self, subject: &Subject) -> Result<()> {
         self.lifecycle.check_config(&self.record)?;
+        if let Some(kubernetes) = self.record.kubernetes() {
+            cctl_kubernetes::conceal(&kubernetes.credentials, &self.engine.secrets);
+        }
         let mut versions =
             Stack::ALL.into_iter().filter_map(|stack| Some(self.record.stack(stack)?.template_version));
         if let Some(newer) = versions.find(|version| *version > cctl_templates::VERSION) {

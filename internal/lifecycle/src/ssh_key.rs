@@ -1,12 +1,13 @@
-//! The SSH key that cctl makes for a config that names none.
+//! The SSH key that cctl makes for a config that names none, and the one that a user names.
 
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use cctl_engine::files;
 use ssh_key::private::Ed25519Keypair;
-use ssh_key::{LineEnding, PrivateKey};
+use ssh_key::{LineEnding, PrivateKey, PublicKey};
 
-use crate::{Error, Kind, Result, Workspace};
+use crate::{ClusterRecord, Error, Kind, Result, Workspace};
 
 /// A key that is not on disk until a change is approved.
 pub(crate) struct NewKey(PrivateKey);
@@ -43,6 +44,32 @@ impl NewKey {
 
 pub(crate) fn path(workspace: &Workspace) -> PathBuf {
     workspace.data("secrets/id_ed25519")
+}
+
+/// Refuses a key with which no node could be reached, before any is paid for. Of the formats that
+/// `ssh` reads, only OpenSSH's own is looked into.
+pub(crate) fn check_named(file: Option<&Path>, cluster: &ClusterRecord) -> Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    let unfit = |fault: &str, hint: &str| {
+        Err(Error::new(Kind::Usage, format!("the SSH key {} {fault}", file.display()), hint))
+    };
+    let Some(content) = files::read(file)? else { return unfit("does not exist", "correct --ssh-key") };
+    let is_listed = |key: PrivateKey| {
+        let mut listed = cluster.public_keys().filter_map(|listed| PublicKey::from_openssh(listed).ok());
+        listed.any(|listed| listed.key_data() == key.public_key().key_data())
+    };
+    if !content.starts_with(b"-----BEGIN") || content.contains(&b'\r') || !content.ends_with(b"\n") {
+        unfit(
+            "is no private key that `ssh` reads",
+            "name the private file, whose lines, the last one too, must end in a plain line feed",
+        )
+    } else if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+        unfit("can be read by others, so `ssh` would ignore it", "run `chmod 600` on it")
+    } else if !cluster.is_founded() && PrivateKey::from_openssh(content).is_ok_and(|key| !is_listed(key)) {
+        unfit("is not one that the nodes will admit", "list its public half under `ssh.publicKeys`")
+    } else {
+        Ok(())
+    }
 }
 
 fn unusable(workspace: &Workspace, error: impl std::fmt::Display) -> Error {

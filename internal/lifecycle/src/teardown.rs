@@ -4,9 +4,10 @@ use cctl_cloud::{Found, Identity, Removal, Stack};
 use cctl_engine::{Source, State, files};
 
 use crate::adoption::unrecorded;
+use crate::kubernetes::authority_file;
 use crate::run::Run;
 use crate::sweep::Sweep;
-use crate::{Error, Operation, Removals, Result, StackRecord};
+use crate::{ClusterRecord, Error, Operation, Removals, Result, StackRecord};
 
 const DESTROY_ATTEMPTS: usize = 3;
 
@@ -55,7 +56,13 @@ impl Run<'_> {
         self.back_up(stack, Operation::Terminate).await?;
         self.save(stack, Some(StackRecord { unfinished: Some(Operation::Terminate), ..entry.clone() }))
             .await?;
-        let removed = match self.remove_all(Some(&source), approved).await {
+        let removal = async {
+            if entry.inputs.cluster().is_some_and(ClusterRecord::is_founded) {
+                self.lifecycle.release_load_balancers(&entry, &self.state(stack).await?).await?;
+            }
+            self.remove_all(Some(&source), approved).await
+        };
+        let removed = match removal.await {
             Ok(removed) => removed,
             Err(error) => return Err(self.unfinished(stack, Operation::Terminate, error).await),
         };
@@ -63,6 +70,12 @@ impl Run<'_> {
             self.record.kept_volumes.push(entry.identity);
         }
         files::remove(self.store.module(stack).folder())?;
+        if stack == Stack::Cluster {
+            let workspace = &self.lifecycle.workspace;
+            [authority_file(workspace), workspace.kubeconfig_file()]
+                .iter()
+                .try_for_each(|file| files::remove(file))?;
+        }
         self.save(stack, None).await?;
         Ok(removed)
     }

@@ -25,6 +25,10 @@ impl Workspace {
         self.root.join(cctl_config::FILE_NAME)
     }
 
+    pub fn kubeconfig_file(&self) -> PathBuf {
+        self.data("secrets/kubeconfig")
+    }
+
     pub(crate) fn path(&self, path: &str) -> PathBuf {
         self.root.join(path)
     }

@@ -29,10 +29,11 @@ locals {
     format("/etc/cctl/patches/%s%03d+%s.yaml", patch.target, index, patch.type) => patch
   }
 
-  # With `server`, containerd does not fall back to the registry itself.
+  # With `server`, containerd does not fall back to the registry itself. cctl knows its files by their first line.
   mirror_files = {
     for registry, url in try(var.kubernetes.image_mirrors, {}) :
     "/etc/containerd/certs.d/${registry}/hosts.toml" => <<-TOML
+      # By cctl
       server = ${jsonencode(url)}
       [host.${jsonencode(url)}]
       capabilities = ["pull", "resolve"]

@@ -1,43 +1,60 @@
 //! Creating, upgrading and terminating the cluster.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use cctl_cloud::{Identity, NodeIdentities, Pins, Stack, Target};
 use cctl_config::Config;
 use cctl_engine::{Address, State};
+use cctl_kubernetes::Authority;
 
 use crate::converge::Goal;
+use crate::kubernetes::check_can_change;
 use crate::run::{Run, Subject};
 use crate::ssh_key::{self, NewKey};
 use crate::{
-    ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question,
-    Removed, Result, StackRecord,
+    ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, KubernetesRecord, Lifecycle, Mode,
+    Operation, Question, Removed, Result, StackRecord,
 };
 
 const STACK: Stack = Stack::Cluster;
 
+/// What only a cluster with Kubernetes heeds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NodeOptions {
+    /// For the set-up of Kubernetes, from when the machines are there.
+    pub time_limit: Duration,
+    pub rotate_join_token: bool,
+}
+
 impl Lifecycle {
     /// Creates the cluster, or resumes its creation. `None` if it exists already.
-    pub async fn create(&self, options: &CreateOptions) -> Result<Option<Converged>> {
+    pub async fn create(&self, options: &CreateOptions, nodes: NodeOptions) -> Result<Option<Converged>> {
         let config = self.required_config()?;
         let subject = Subject { command: "cctl create", stack: Some(STACK), mode: options.mode };
         self.locked(subject, async |run| {
             if run.is_created(STACK) {
                 return Ok(None);
             }
-            let goal =
-                run.cluster_goal(config, Operation::Create, options.mode, &options.allow_destroy).await?;
+            let goal = run
+                .cluster_goal(config, Operation::Create, options.mode, &options.allow_destroy, nodes)
+                .await?;
             run.create(goal, options.rollback_on_failure).await.map(Some)
         })
         .await
     }
 
-    pub async fn upgrade(&self, mode: Mode, allow_destroy: &[Address]) -> Result<Converged> {
+    pub async fn upgrade(
+        &self,
+        mode: Mode,
+        allow_destroy: &[Address],
+        nodes: NodeOptions,
+    ) -> Result<Converged> {
         let config = self.required_config()?;
         let command = if mode == Mode::Check { "cctl upgrade check" } else { "cctl upgrade apply" };
         self.locked(Subject { command, stack: Some(STACK), mode }, async |run| {
             run.upgradable(STACK)?;
-            let goal = run.cluster_goal(config, Operation::Upgrade, mode, allow_destroy).await?;
+            let goal = run.cluster_goal(config, Operation::Upgrade, mode, allow_destroy, nodes).await?;
             run.converge(goal).await
         })
         .await
@@ -103,10 +120,12 @@ impl Run<'_> {
         operation: Operation,
         mode: Mode,
         allow_destroy: &'a [Address],
+        nodes: NodeOptions,
     ) -> Result<Goal<'a>> {
         let target = self.lifecycle.target(config.provider.name())?;
         let (place, recorded) = (target.place(config), self.record.cluster.clone());
         let earlier = recorded.as_ref().and_then(|entry| entry.inputs.cluster());
+        let (kubernetes, new_authority) = self.kubernetes_goal(target, config, earlier, nodes)?;
         let (node_identities, iam) = self.node_identities(target, config).await?;
         self.connect(target, &place).await?;
         iam.iter().try_for_each(|iam| self.check_account(iam))?;
@@ -114,14 +133,55 @@ impl Run<'_> {
         let pins = self.pins(config, earlier).await?;
         let (made_key, new_key) = self.ssh_key(config, earlier)?;
         let started_groups = self.started_groups(target, config).await?;
-        let cluster =
-            ClusterRecord { config: config.clone(), pins, node_identities, started_groups, made_key };
+        let cluster = ClusterRecord {
+            config: config.clone(),
+            pins,
+            node_identities,
+            started_groups,
+            made_key,
+            kubernetes,
+        };
         let inputs = Inputs::Cluster(Box::new(cluster));
         let entry = match recorded {
             Some(recorded) => StackRecord { inputs, ..recorded },
             None => StackRecord::new(target, &config.name, self.cloud().account(), &place.region, inputs),
         };
-        Ok(Goal { operation, mode, entry, new_key, allow_destroy })
+        Ok(Goal {
+            operation,
+            mode,
+            entry,
+            new_key,
+            new_authority,
+            time_limit: nodes.time_limit,
+            allow_destroy,
+        })
+    }
+
+    fn kubernetes_goal(
+        &self,
+        target: &dyn Target,
+        config: &Config,
+        earlier: Option<&ClusterRecord>,
+        nodes: NodeOptions,
+    ) -> Result<(Option<KubernetesRecord>, Option<Authority>)> {
+        earlier.map_or(Ok(()), |earlier| check_can_change(target, earlier, config))?;
+        if config.kubernetes.is_none() {
+            let none = || {
+                Error::new(
+                    Kind::Usage,
+                    "a cluster without `kubernetes` has no join token",
+                    "leave out --rotate-join-token",
+                )
+            };
+            return if nodes.rotate_join_token { Err(none()) } else { Ok((None, None)) };
+        }
+        let (mut record, authority) =
+            KubernetesRecord::carry_on(self.record.kubernetes(), config, &self.lifecycle.workspace)?;
+        if nodes.rotate_join_token {
+            record.credentials.join_token = cctl_kubernetes::new_join_token()?;
+        }
+        cctl_kubernetes::conceal(&record.credentials, &self.engine.secrets);
+        Ok((Some(record), authority))
     }
 
     async fn pins(&self, config: &Config, earlier: Option<&ClusterRecord>) -> Result<Pins> {

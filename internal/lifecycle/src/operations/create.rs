@@ -1,7 +1,7 @@
 //! What creating and upgrading have in common for both stacks.
 
 use cctl_cloud::Stack;
-use cctl_engine::{Address, Failure};
+use cctl_engine::Address;
 
 use crate::converge::Goal;
 use crate::run::Run;
@@ -38,7 +38,7 @@ impl Run<'_> {
         let stack = goal.entry.inputs.stack();
         let may_roll_back = !goal.entry.was_created && !goal.entry.inputs.is_protected();
         let mut error = match self.converge(goal).await {
-            Err(error) if failed_apply(&error).is_some() => error,
+            Err(error) if failure(&error).is_some() => error,
             outcome => return outcome,
         };
         if !may_roll_back {
@@ -56,7 +56,7 @@ impl Run<'_> {
                 (Ok(()), Error::Unfinished(unfinished)) => unfinished.rolled_back = true,
                 (Ok(()), _) => {}
                 (Err(second), _) => {
-                    let first = failed_apply(&error).map_or("", |failure| &failure.diagnostics[0].summary);
+                    let first = failure(&error).unwrap_or_default();
                     self.lifecycle.notice(format!(
                         "the rollback did not finish. The creation had failed with: {first}"
                     ));
@@ -75,15 +75,16 @@ impl Run<'_> {
     }
 }
 
-/// The engine's failure to create something, as against a failure to keep the books.
-fn failed_apply(error: &Error) -> Option<&Failure> {
+/// The gist of a failure to create something, as against a failure to keep the books.
+fn failure(error: &Error) -> Option<String> {
     let Error::Unfinished(unfinished) = error else { return None };
     match &unfinished.cause {
         Error::Engine(cctl_engine::Error::Failed(failure))
             if !failure.is_bookkeeping && unfinished.unsaved_state.is_none() =>
         {
-            Some(failure)
+            Some(failure.diagnostics[0].summary.clone())
         }
+        Error::Kubernetes(error) => Some(error.to_string()),
         _ => None,
     }
 }

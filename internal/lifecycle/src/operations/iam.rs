@@ -134,7 +134,15 @@ impl Lifecycle {
         if let (Some(config), Inputs::Iam { tags, .. }) = (config, &mut entry.inputs) {
             tags.clone_from(&config.tags);
         }
-        Goal { operation, mode, entry, new_key: None, allow_destroy }
+        Goal {
+            operation,
+            mode,
+            entry,
+            new_key: None,
+            new_authority: None,
+            time_limit: Default::default(),
+            allow_destroy,
+        }
     }
 }
 

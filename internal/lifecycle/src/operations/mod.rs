@@ -7,6 +7,7 @@ mod iam;
 mod state;
 mod status;
 
+pub use cluster::NodeOptions;
 pub use create::CreateOptions;
 pub use export::Exported;
 pub use iam::IamRequest;

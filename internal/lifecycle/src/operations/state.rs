@@ -43,7 +43,7 @@ impl Lifecycle {
             // Without a record, nothing says that the stack was not completed after the backup.
             let was_created = run.record.stack(stack).is_none_or(|current| current.was_created);
             let mut record = run.record.clone();
-            let entry = record
+            let mut entry = record
                 .stack_mut(stack)
                 .insert(StackRecord {
                     was_created,
@@ -51,6 +51,10 @@ impl Lifecycle {
                     ..backup.entry.clone()
                 })
                 .clone();
+            // A backup must bring back neither a join token that was replaced nor the time before `kubeadm init`.
+            if let Some((restored, current)) = entry.kubernetes_mut().zip(run.record.kubernetes()) {
+                *restored = current.clone();
+            }
             self.check_config(&record)?;
             self.confirm(Question::Restore(&backup)).await?;
 

@@ -7,7 +7,7 @@ use cctl_engine::State;
 
 use crate::local_lock::LocalLock;
 use crate::store::Store;
-use crate::{Error, Holder, Kind, Lifecycle, Location, Result, StackRecord};
+use crate::{ClusterView, Error, Holder, Kind, Lifecycle, Location, Result, StackRecord};
 
 pub struct Status {
     pub location: Location,
@@ -15,6 +15,8 @@ pub struct Status {
     pub engine: Option<String>,
     pub running: Option<Holder>,
     pub cluster: Option<StackStatus>,
+    /// `None` until Kubernetes runs.
+    pub nodes: Option<ClusterView>,
     pub iam: Option<StackStatus>,
     /// Terminated clusters whose volumes were kept.
     pub kept_volumes: Vec<Identity>,
@@ -34,8 +36,16 @@ impl Lifecycle {
         let record = entries.record;
         self.check_config(&record)?;
         let live_lease = entries.lease.filter(|lease| !lease.looks_expired()).map(|lease| lease.holder);
+        let (cluster, mut nodes) = (self.read_stack(&store, record.cluster).await?, None);
+        if let Some(status) = &cluster
+            && let Some(inputs) = status.entry.inputs.cluster().filter(|inputs| inputs.is_founded())
+        {
+            nodes = Some(self.look_at_cluster(inputs, &status.state).await);
+            self.stop.check()?;
+        }
         Ok(Status {
-            cluster: self.read_stack(&store, record.cluster).await?,
+            cluster,
+            nodes,
             iam: self.read_stack(&store, record.iam).await?,
             engine: record.engine.map(|engine| format!("{} {}", engine.flavor, engine.version)),
             running: LocalLock::current_holder(&self.workspace).or(live_lease),

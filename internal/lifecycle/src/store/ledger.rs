@@ -78,7 +78,8 @@ impl Ledger {
         change(&mut entries)?;
         let lineage =
             if stored.lineage.is_empty() { uuid::Uuid::new_v4().to_string() } else { stored.lineage };
-        let outputs = json!({ OUTPUT: { "type": "string", "value": record::encode(&entries) } });
+        let outputs =
+            json!({ OUTPUT: { "type": "string", "sensitive": true, "value": record::encode(&entries) } });
         self.engine
             .push_state(&self.module, &State::of_outputs(&lineage, stored.serial + 1, outputs))
             .await?;

@@ -1,0 +1,90 @@
+//! The Kubernetes API, through kubectl on a control-plane node. That needs no way to port 6443, no
+//! credential on this machine, and no client of cctl's own that could differ from the cluster's version.
+
+use std::sync::Mutex;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::script::emit;
+use crate::{Error, Host, Result, Ssh};
+
+/// Each node asks its own server, which works whatever the load balancer does.
+const KUBECTL: &str = "kubectl() { command kubectl --kubeconfig /etc/kubernetes/admin.conf \
+    --server https://127.0.0.1:6443 --tls-server-name kubernetes --request-timeout 30s \"$@\"; }";
+
+pub struct Api<'a> {
+    ssh: &'a Ssh,
+    hosts: Vec<Host>,
+    chosen: Mutex<Option<Host>>,
+}
+
+impl<'a> Api<'a> {
+    pub fn new(ssh: &'a Ssh, control_plane: Vec<Host>) -> Self {
+        Self { ssh, hosts: control_plane, chosen: Mutex::default() }
+    }
+
+    /// A node whose API server is ready.
+    pub(crate) async fn member(&self) -> Result<Host> {
+        if let Some(host) = self.chosen.lock().expect("not poisoned").clone() {
+            return Ok(host);
+        }
+        let probe = format!("{KUBECTL}\ntest -e /var/lib/cctl/joined\nkubectl get --raw /readyz");
+        let host = first_to_run(self.ssh, &self.hosts, &probe).await.map_err(|error| match error {
+            Error::Command { output, .. } => {
+                Error::ApiDown(output.lines().last().unwrap_or("none has joined").to_owned())
+            }
+            other => other,
+        })?;
+        *self.chosen.lock().expect("not poisoned") = Some(host.clone());
+        Ok(host.clone())
+    }
+
+    /// Runs a script that may call `kubectl`. After a failure, the next call chooses its node anew.
+    pub(crate) async fn run(&self, script: &str) -> Result<String> {
+        let output = self.ssh.run(&self.member().await?, &format!("{KUBECTL}\n{script}")).await;
+        output.inspect_err(|_| *self.chosen.lock().expect("not poisoned") = None)
+    }
+
+    /// The items of a list, as in `pods -A`.
+    pub(crate) async fn list<T: DeserializeOwned>(&self, what: &str) -> Result<Vec<T>> {
+        #[derive(serde::Deserialize)]
+        struct List<T> {
+            items: Vec<T>,
+        }
+        let list = serde_json::from_str::<List<T>>(&self.run(&format!("kubectl get {what} -o json")).await?);
+        list.map(|list| list.items).map_err(|error| {
+            Error::failed(format!("cannot read the cluster's {what}: {error}"), "try a newer cctl")
+        })
+    }
+
+    pub(crate) async fn apply(&self, objects: &[Value]) -> Result<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects }).to_string();
+        let apply = "kubectl apply --server-side --force-conflicts --field-manager cctl -f -";
+        self.run(&format!("{} | {apply}", emit(&list))).await.map(drop)
+    }
+}
+
+/// The host on which a script succeeds first, so that a dead one costs no time. The endpoint may
+/// lead to a dead one too, so all get a second try.
+pub(crate) async fn first_to_run<'h>(ssh: &Ssh, hosts: &'h [Host], script: &str) -> Result<&'h Host> {
+    let mut errors = Vec::new();
+    for _ in 0..2 {
+        let mut runs: FuturesUnordered<_> =
+            hosts.iter().map(|host| async move { ssh.run(host, script).await.map(|_| host) }).collect();
+        while let Some(outcome) = runs.next().await {
+            match outcome {
+                Ok(host) => return Ok(host),
+                Err(error) => errors.push(error),
+            }
+        }
+    }
+    // A node that answered says more than one that did not.
+    errors.sort_by_key(|error| matches!(error, Error::Unreachable { .. }));
+    Err(errors.into_iter().next().unwrap_or_else(|| Error::ApiDown("none has joined".into())))
+}

@@ -1,0 +1,150 @@
+//! Starting the cluster on one control-plane node, and joining the others to it.
+
+use std::net::Ipv4Addr;
+
+use cctl_config::Role;
+use futures_util::future::try_join_all;
+
+use super::Bootstrap;
+use super::wait::{Outcome, Pending};
+use crate::machine::{Look, Machine, Phase};
+use crate::script::quote;
+use crate::{Api, Authority, Host, Node, Result};
+
+impl Bootstrap<'_> {
+    /// Learns the host keys of these control-plane nodes.
+    pub async fn meet(&self, nodes: &[(String, Ipv4Addr)]) -> Result<Vec<Host>> {
+        let mut met = Vec::<Host>::new();
+        self.until(async || {
+            let strangers = nodes.iter().filter(|(name, _)| met.iter().all(|host| host.name != *name));
+            let introduce = async |(name, address): &(String, Ipv4Addr)| match self
+                .ssh
+                .introduce(name, *address, &self.credentials.control_plane_proof)
+                .await
+            {
+                Ok(host) => Ok(Ok(host)),
+                Err(error) => Pending::unless_reached(name, error).map(Err),
+            };
+            let mut pending = Vec::new();
+            for outcome in try_join_all(strangers.map(introduce)).await? {
+                match outcome {
+                    Ok(host) => met.push(host),
+                    Err(unreached) => pending.push(unreached),
+                }
+            }
+            Ok(Outcome::unless(pending))
+        })
+        .await?;
+        Ok(met)
+    }
+
+    /// Chooses the node that will start the cluster, and gives it the CA. That waits until all are
+    /// installed, since most faults show by then, and cost least.
+    pub async fn choose_founder<'h>(&self, hosts: &'h [Host], authority: &Authority) -> Result<&'h Host> {
+        self.until(async || {
+            let (looks, pending) = self.watch_all(hosts).await?;
+            // The record may be older than the nodes. No second cluster is started even then.
+            let has_begun = |look: &Option<Look>| {
+                look.as_ref().is_some_and(|look| look.phase == Phase::Joined || look.is_ordered)
+            };
+            if let Some(index) = looks.iter().position(has_begun) {
+                return Ok(Outcome::Done(&hosts[index]));
+            }
+            if !looks.iter().all(|look| look.as_ref().is_some_and(|look| look.phase == Phase::Waiting)) {
+                return Ok(Outcome::Waiting(pending));
+            }
+            self.machine(&hosts[0]).hand_over(authority).await?;
+            Ok(Outcome::Done(&hosts[0]))
+        })
+        .await
+    }
+
+    /// Whether any of these is part of a cluster.
+    pub async fn has_member(&self, hosts: &[Host]) -> Result<bool> {
+        self.until(async || {
+            let (looks, pending) = self.watch_all(hosts).await?;
+            Ok(match looks.iter().flatten().any(|look| look.phase == Phase::Joined) {
+                false if looks.iter().any(Option::is_none) => Outcome::Waiting(pending),
+                found => Outcome::Done(found),
+            })
+        })
+        .await
+    }
+
+    /// Runs `kubeadm init` on the node that has the CA.
+    pub async fn found(&self, founder: &Host, certificate: &str) -> Result<()> {
+        let machine = self.machine(founder);
+        self.see_through(founder, "init", async || Ok(())).await?;
+        self.until(async || machine.check_authority(certificate).await.map(Outcome::Done)).await
+    }
+
+    /// Joins one more node. etcd takes one new member at a time.
+    pub async fn join(&self, api: &Api<'_>, host: &Host) -> Result<()> {
+        self.see_through(host, "join", async || {
+            self.machine(host).copy_keys_from(&api.member().await?).await?;
+            // The name of a control-plane node is given to no one else, a second attempt included.
+            let earlier = api.nodes().await?.into_iter().filter(|node| node.address == Some(host.address));
+            let delete =
+                |node: Node| format!("kubectl delete node --ignore-not-found {}\n", quote(&node.name));
+            api.run(&earlier.map(delete).collect::<String>()).await.map(drop)
+        })
+        .await
+    }
+
+    /// Gives a node one order, unless it has one from an interrupted run, and waits for the outcome.
+    async fn see_through(
+        &self,
+        host: &Host,
+        action: &str,
+        prepare: impl AsyncFn() -> Result<()>,
+    ) -> Result<()> {
+        let (group, mut was_ordered) = (self.control_plane_group(), false);
+        self.until(async || {
+            let (look, mut pending) = self.watch(host, group).await?;
+            match look {
+                Some(look) if look.phase == Phase::Joined => return Ok(Outcome::Done(())),
+                Some(look) if look.is_ordered && !was_ordered => {
+                    self.forgive(host, look.failures);
+                    was_ordered = true;
+                }
+                Some(look) if was_ordered && self.new_failures(host, &look) > 0 => {
+                    pending = Pending {
+                        has_failed: true,
+                        state: format!("kubeadm {action} failed"),
+                        remark: String::new(),
+                        ..pending
+                    };
+                }
+                Some(look) if look.phase == Phase::Waiting && !look.is_ordered => {
+                    prepare().await?;
+                    self.forgive(host, look.failures);
+                    self.machine(host).order(action, &self.files[group]).await?;
+                    was_ordered = true;
+                }
+                _ => {}
+            }
+            Ok(Outcome::Waiting(vec![pending]))
+        })
+        .await?;
+        self.report_done(&host.name, Phase::Joined.text());
+        Ok(())
+    }
+
+    async fn watch_all(&self, hosts: &[Host]) -> Result<(Vec<Option<Look>>, Vec<Pending>)> {
+        let group = self.control_plane_group();
+        let mut watched = try_join_all(hosts.iter().map(|host| self.watch(host, group))).await?;
+        // Those that only wait for the others come last in an error.
+        let looks = watched.iter().map(|(look, _)| look.clone()).collect();
+        watched.sort_by_key(|(look, _)| look.as_ref().is_some_and(|look| look.phase == Phase::Waiting));
+        Ok((looks, watched.into_iter().map(|(_, pending)| pending).collect()))
+    }
+
+    fn control_plane_group(&self) -> &str {
+        let group = self.config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
+        group.expect("a valid config has a control plane").0
+    }
+
+    fn machine<'m>(&'m self, host: &'m Host) -> Machine<'m> {
+        Machine { ssh: self.ssh, host }
+    }
+}

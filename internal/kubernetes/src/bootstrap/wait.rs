@@ -1,0 +1,111 @@
+//! Waiting, within the time limit, and saying what was waited for when that is over.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::{Bootstrap, Status};
+use crate::machine::Machine;
+use crate::{Error, Host, Result, Trouble};
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// How many logs an error shows, and how long each may take to read.
+const SHOWN_LOGS: usize = 3;
+const READING: Duration = Duration::from_secs(60);
+
+pub(super) enum Outcome<T> {
+    Done(T),
+    Waiting(Vec<Pending>),
+}
+
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub subject: String,
+    pub state: String,
+    pub remark: String,
+    /// Whose logs may say more.
+    pub host: Option<Host>,
+    /// What else may say more.
+    pub details: Vec<String>,
+    /// Waiting will not help.
+    pub has_failed: bool,
+}
+
+impl Pending {
+    pub fn new(subject: &str, state: impl Into<String>) -> Self {
+        let (subject, state) = (subject.to_owned(), state.into());
+        Self { subject, state, remark: String::new(), host: None, details: Vec::new(), has_failed: false }
+    }
+
+    /// One node that cannot be reached yet holds up no look at the others.
+    pub fn unless_reached(subject: &str, error: Error) -> Result<Self> {
+        match error {
+            Error::Unreachable { reason, .. } => {
+                Ok(Self { remark: reason, ..Self::new(subject, "waiting for SSH") })
+            }
+            other => Err(other),
+        }
+    }
+}
+
+impl Outcome<()> {
+    pub fn unless(pending: Vec<Pending>) -> Self {
+        if pending.is_empty() { Self::Done(()) } else { Self::Waiting(pending) }
+    }
+}
+
+impl Bootstrap<'_> {
+    /// Takes a step again and again until it is done. Every step may be dropped halfway.
+    pub(super) async fn until<T>(&self, mut step: impl AsyncFnMut() -> Result<Outcome<T>>) -> Result<T> {
+        let (mut pending, mut failing_since) = (Vec::new(), None);
+        while let Ok(outcome) = self.pace.stop.unless_requested(timeout_at(self.deadline, step())).await? {
+            match outcome {
+                Ok(Outcome::Done(result)) => return Ok(result),
+                Ok(Outcome::Waiting(now)) => (pending, failing_since) = (now, None),
+                Err(error) if error.patience() == Duration::MAX => {
+                    pending.retain(|item| item.subject != "the cluster");
+                    pending.push(Pending {
+                        remark: error.to_string(),
+                        ..Pending::new("the cluster", "not answering")
+                    });
+                }
+                Err(error) if failing_since.get_or_insert_with(Instant::now).elapsed() < error.patience() => {
+                    pending = vec![Pending {
+                        remark: error.to_string(),
+                        ..Pending::new("the cluster", "refusing")
+                    }];
+                }
+                Err(error) => return Err(error),
+            }
+            if let Some(failed) = pending.iter().find(|item| item.has_failed).map(|item| item.subject.clone())
+            {
+                pending.retain(|item| item.has_failed);
+                return Err(self.stuck(format!("{failed} could not become a node"), pending).await);
+            }
+            for Pending { subject, state, remark, .. } in &pending {
+                (self.pace.observer)(Status { subject, state, remark, is_done: false });
+            }
+            self.pace.stop.sleep(PAUSE).await?;
+        }
+        let limit = jiff::SignedDuration::try_from(self.pace.time_limit).unwrap_or_default();
+        Err(self.stuck(format!("Kubernetes was not ready within the time limit of {limit:#}"), pending).await)
+    }
+
+    async fn stuck(&self, message: String, pending: Vec<Pending>) -> Error {
+        let mut troubles = Vec::new();
+        for (index, Pending { subject, state, remark, host, details, .. }) in pending.into_iter().enumerate()
+        {
+            let mut log = details;
+            if let Some(host) = host.as_ref().filter(|_| index < SHOWN_LOGS) {
+                let machine = Machine { ssh: self.ssh, host };
+                let lines = self.pace.stop.unless_requested(timeout(READING, machine.telling_lines())).await;
+                log.extend(lines.into_iter().flatten().flatten());
+            }
+            let reason =
+                if remark.is_empty() || log.contains(&remark) { state } else { format!("{state}: {remark}") };
+            troubles.push(Trouble { subject, reason, log });
+        }
+        Error::Stuck { message, troubles }
+    }
+}

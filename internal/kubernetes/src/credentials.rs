@@ -1,0 +1,68 @@
+//! What is made before the nodes: the CA that user-data pins, and the secrets that it holds.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use cctl_cloud::NodeCredentials;
+use cctl_engine::Secrets;
+use jiff::{ToSpan, ZonedDateTime};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyPair, KeyUsagePurpose,
+    PublicKeyData,
+};
+
+use crate::{Error, Result};
+
+/// The cluster's CA. Its key stays with cctl only until a control-plane node has it.
+pub struct Authority {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Authority {
+    /// A new CA for ten years, as kubeadm's is, and new credentials that pin it.
+    pub fn generate() -> Result<(Self, NodeCredentials)> {
+        let day = |span| {
+            let date = ZonedDateTime::now().date().saturating_add(span);
+            rcgen::date_time_ymd(date.year().into(), date.month().unsigned_abs(), date.day().unsigned_abs())
+        };
+        let mut params = CertificateParams::default();
+        params.distinguished_name = DistinguishedName::new();
+        params.distinguished_name.push(DnType::CommonName, "kubernetes");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
+        // Neither a time zone nor a node's slow clock may put its start in the future.
+        (params.not_before, params.not_after) = (day((-2).days()), day(10.years()));
+
+        let key = KeyPair::generate().map_err(no_randomness)?;
+        let certificate = params.self_signed(&key).map_err(no_randomness)?.pem();
+        let credentials = NodeCredentials {
+            ca_hash: format!("sha256:{}", hex::encode(digest(&SHA256, &key.subject_public_key_info()))),
+            join_token: new_join_token()?,
+            control_plane_proof: random_text(48)?,
+            worker_proof: random_text(48)?,
+        };
+        Ok((Self { certificate, key: key.serialize_pem() }, credentials))
+    }
+}
+
+pub fn new_join_token() -> Result<String> {
+    Ok(format!("{}.{}", random_text(6)?, random_text(16)?))
+}
+
+/// Keeps the credentials out of all text, also where a provider logs the encoded user-data.
+pub fn conceal(credentials: &NodeCredentials, secrets: &Secrets) {
+    let token_secret = credentials.join_token.rsplit('.').next().unwrap_or_default();
+    for secret in [token_secret, &credentials.control_plane_proof, &credentials.worker_proof] {
+        secrets.learn_with_base64(secret);
+    }
+}
+
+/// Five bits to a character, from those that a bootstrap token may have.
+fn random_text(length: usize) -> Result<String> {
+    let mut bytes = vec![0; length];
+    getrandom::fill(&mut bytes).map_err(no_randomness)?;
+    Ok(bytes.iter().filter_map(|byte| char::from_digit(u32::from(byte % 32), 32)).collect())
+}
+
+fn no_randomness(error: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot make a key: {error}"), "check that this system offers random numbers")
+}

@@ -1,0 +1,281 @@
+//! Reaching nodes with the system's `ssh`, which honours the user's agent and config.
+//!
+//! The endpoint's port 22 leads to any control-plane node, and that one only forwards: each session
+//! runs to the wanted node itself, and is checked against that node's host key.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::hmac;
+use cctl_engine::Secrets;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::{Error, Result};
+
+/// The first value of each option counts, so the user's own config can only add to these.
+const CONFIG: &str = "\
+Host cctl-first-contact
+  StrictHostKeyChecking no
+  UserKnownHostsFile /dev/null
+Host cctl-endpoint
+  UserKnownHostsFile control-plane.keys
+Host cctl-*
+  IgnoreUnknown KnownHostsCommand
+  User cctl
+  Port 22
+  HostKeyAlias node
+  StrictHostKeyChecking yes
+  GlobalKnownHostsFile /dev/null
+  KnownHostsCommand none
+  CheckHostIP no
+  HashKnownHosts no
+  UpdateHostKeys no
+  VerifyHostKeyDNS no
+  CanonicalizeHostname no
+  ControlPath none
+  ForwardAgent no
+  ForwardX11 no
+  ClearAllForwardings yes
+  PermitLocalCommand no
+  RemoteCommand none
+  LogLevel INFO
+  ServerAliveInterval 5
+  ServerAliveCountMax 4
+";
+
+/// Prints, for each of the node's host keys, an HMAC that only the holder of its user-data can make.
+const PROOF: &str = r#"python3 -c '
+import glob, hmac
+secret = open("/etc/cctl/proof", "rb").read()
+for path in glob.glob("/etc/ssh/ssh_host_*_key.pub"):
+    print(hmac.new(secret, b" ".join(open(path, "rb").read().split()[:2]), "sha256").hexdigest())
+'"#;
+
+/// How a cluster is reached.
+pub struct Route {
+    pub endpoint: String,
+    pub jump_host: Option<String>,
+    /// The only private key to offer. Without one, `ssh` looks where it always does.
+    pub key_file: Option<PathBuf>,
+    /// The keys that the nodes admit. An agent offers these first, before a node loses patience.
+    pub public_keys: Vec<String>,
+}
+
+/// A node whose host key is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Host {
+    pub name: String,
+    pub address: Ipv4Addr,
+    pub key: String,
+}
+
+pub struct Ssh {
+    program: PathBuf,
+    /// `ssh` runs in here, so that no path needs quoting and a socket's name stays short.
+    folder: TempDir,
+    pub(crate) secrets: Secrets,
+    knows_endpoint: AtomicBool,
+    calls: AtomicU64,
+}
+
+impl Ssh {
+    pub fn find_program() -> Result<PathBuf> {
+        which::which("ssh").map_err(|_| {
+            Error::unfit("cctl reaches nodes with `ssh`, which is not on PATH", "install OpenSSH's client")
+        })
+    }
+
+    pub fn new(route: &Route, secrets: &Secrets) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("cctl-").tempdir();
+        let ssh = Self {
+            program: Self::find_program()?,
+            folder: folder.map_err(cctl_engine::Error::file("write to", &std::env::temp_dir()))?,
+            secrets: secrets.clone(),
+            knows_endpoint: false.into(),
+            calls: 0.into(),
+        };
+        let mut config = format!("Host cctl-endpoint cctl-first-contact\n  HostName {}\n", route.endpoint);
+        config.extend(route.jump_host.iter().map(|host| format!("  ProxyJump {host}\n")));
+        config += CONFIG;
+        if let Some(file) = &route.key_file {
+            let linked =
+                std::path::absolute(file).and_then(|file| symlink(file, ssh.folder.path().join("identity")));
+            linked.map_err(cctl_engine::Error::file("link to", file))?;
+            config += "  IdentityFile identity\n  IdentitiesOnly yes\n";
+        } else {
+            // Naming any identity turns off the usual ones.
+            let usual =
+                ["ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"].map(|kind| format!("~/.ssh/id_{kind}"));
+            config.extend(usual.iter().map(|file| format!("  IdentityFile {file}\n")));
+            for (index, key) in route.public_keys.iter().enumerate() {
+                ssh.write(&format!("{index}.pub"), key.trim())?;
+                config += &format!("  IdentityFile {index}.pub\n");
+            }
+        }
+        ssh.write(
+            "config",
+            &(config + "Host *\n  BatchMode yes\n  ConnectTimeout 15\nInclude ~/.ssh/config\n"),
+        )?;
+        Ok(ssh)
+    }
+
+    /// From here on, the endpoint too must show the key of one of these control-plane nodes.
+    pub fn expect_at_endpoint(&self, control_plane: &[Host]) -> Result<()> {
+        let keys: String = control_plane.iter().map(|host| format!("node {}\n", host.key)).collect();
+        self.write("control-plane.keys", &keys)?;
+        self.knows_endpoint.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Learns a node's host key, which the node must vouch for with the secret in its user-data.
+    /// Until it has, it is sent nothing but the question.
+    pub async fn introduce(&self, name: &str, address: Ipv4Addr, secret: &str) -> Result<Host> {
+        let call = self.next_call();
+        let mut command = self.command(address, &call, &format!("{call}.keys"));
+        command.arg("-oStrictHostKeyChecking=accept-new");
+        let proofs = self.execute(command, &call, name, PROOF).await;
+        let seen = self.take(&format!("{call}.keys"));
+        let key = seen.split_whitespace().skip(1).take(2).collect::<Vec<_>>().join(" ");
+        match is_vouched_for(&key, &proofs?, secret) {
+            true => Ok(Host { name: name.to_owned(), address, key }),
+            false => Err(Error::Impostor(name.to_owned())),
+        }
+    }
+
+    /// Runs a script as root, and returns its output. The script may hold secrets.
+    pub async fn run(&self, host: &Host, script: &str) -> Result<String> {
+        let (call, keys) = (self.next_call(), self.pin(host)?);
+        let mut command = self.command(host.address, &call, &keys);
+        // One login serves all calls, and ends by itself soon after the last.
+        command.args([
+            "-oControlMaster=auto",
+            "-oControlPersist=10",
+            &format!("-oControlPath={keys}.socket"),
+        ]);
+        self.execute(command, &call, &host.name, script).await
+    }
+
+    /// The user's own session: a shell, or else this command. It is valid while `self` lives.
+    pub fn session(&self, host: &Host, remote: &[String], has_terminal: bool) -> Result<Command> {
+        let mut command = self.command(host.address, &self.next_call(), &self.pin(host)?);
+        command
+            .args([if has_terminal { "-t" } else { "-T" }, "-oLogLevel=ERROR", "--", "cctl-node"])
+            .args(remote);
+        Ok(command)
+    }
+
+    fn command(&self, address: Ipv4Addr, call: &str, keys: &str) -> Command {
+        let hop = if self.knows_endpoint.load(Ordering::SeqCst) { "endpoint" } else { "first-contact" };
+        let mut command = Command::new(&self.program);
+        command.current_dir(self.folder.path()).args([
+            "-Fconfig",
+            &format!("-oHostName={address}"),
+            &format!("-oUserKnownHostsFile={keys}"),
+            // A shared login silences its proxy's standard error.
+            &format!("-oProxyCommand=ssh -Fconfig -E{call}.log -W%h:%p cctl-{hop}"),
+        ]);
+        command
+    }
+
+    async fn execute(&self, mut command: Command, call: &str, node: &str, script: &str) -> Result<String> {
+        command.args(["-T", "cctl-node", "sudo -n bash -s"]).process_group(0).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let failed = || cctl_engine::Error::file("run", &self.program);
+        let mut child = command.spawn().map_err(failed())?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        // In braces, a script that a broken connection has cut short does not start.
+        let script = format!("set -euo pipefail\n{{\n{script}\n}} </dev/null\n");
+        let send = async move { drop(stdin.write_all(script.as_bytes()).await) };
+        let output = tokio::join!(child.wait_with_output(), send).0.map_err(failed())?;
+        let (hop, stderr) = (self.take(&format!("{call}.log")), String::from_utf8_lossy(&output.stderr));
+        match output.status.code() {
+            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Some(255) | None => Err(explain(node, &hop, &stderr)),
+            Some(_) => {
+                Err(Error::Command { node: node.to_owned(), output: self.secrets.mask(stderr.trim()) })
+            }
+        }
+    }
+
+    /// The file that holds only this host's key.
+    fn pin(&self, host: &Host) -> Result<String> {
+        let name =
+            hex::encode(&digest(&SHA256, format!("{} {}", host.address, host.key).as_bytes()).as_ref()[..12]);
+        if !self.folder.path().join(&name).exists() {
+            self.write(&name, &format!("node {}\n", host.key))?;
+        }
+        Ok(name)
+    }
+
+    fn next_call(&self) -> String {
+        self.calls.fetch_add(1, Ordering::SeqCst).to_string()
+    }
+
+    fn write(&self, name: &str, content: &str) -> Result<()> {
+        Ok(cctl_engine::files::write(&self.folder.path().join(name), content)?)
+    }
+
+    /// What `ssh` has written to a file, if anything.
+    fn take(&self, name: &str) -> String {
+        let path = self.folder.path().join(name);
+        let content = fs::read_to_string(&path).unwrap_or_default();
+        let _ = fs::remove_file(path);
+        content
+    }
+}
+
+fn is_vouched_for(host_key: &str, proofs: &str, secret: &str) -> bool {
+    let secret = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
+    let mut proofs = proofs.lines().filter_map(|line| hex::decode(line).ok());
+    proofs.any(|proof| hmac::verify(&secret, host_key.as_bytes(), &proof).is_ok())
+}
+
+/// Why `ssh` itself failed, from what the hop to the endpoint and the session have said.
+fn explain(node: &str, hop: &str, session: &str) -> Error {
+    const WRONG_KEY: &str = "Host key verification failed";
+    let is_news = |line: &&str| {
+        ![
+            "Warning: Permanently added",
+            "UNKNOWN port 65535",
+            "kex_exchange_identification",
+            "stdio forwarding failed",
+        ]
+        .iter()
+        .any(|noise| line.contains(noise))
+    };
+    let said = hop.lines().chain(session.lines()).map(str::trim).filter(|line| !line.is_empty());
+    let reason = said.filter(is_news).next_back().unwrap_or("the connection was closed").to_owned();
+    let unreachable = |reason| Error::Unreachable { node: node.to_owned(), reason };
+    if session.contains(WRONG_KEY) && session.contains("for node") {
+        Error::Impostor(node.to_owned())
+    } else if hop.contains(WRONG_KEY) {
+        // The load balancer may have chosen a node that is still new.
+        unreachable("the endpoint showed an SSH host key that is not on record".to_owned())
+    } else if reason.contains("Permission denied") || hop.contains("Too many authentication failures") {
+        Error::Denied(reason)
+    } else {
+        unreachable(reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proof_holds_only_for_its_key_and_its_secret() {
+        // RFC 4231, test case 2.
+        let proofs = "noise\n5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843\n";
+        assert!(is_vouched_for("what do ya want for nothing?", proofs, "Jefe"));
+        assert!(!is_vouched_for("another key", proofs, "Jefe"));
+        assert!(!is_vouched_for("what do ya want for nothing?", proofs, "another secret"));
+        assert!(!is_vouched_for("", "", "Jefe"));
+    }
+}

@@ -1,0 +1,12 @@
+//! Kubernetes as a part of the cluster's life.
+
+mod access;
+mod changes;
+mod record;
+mod set_up;
+
+pub use self::access::{ClusterView, Session};
+pub use self::changes::KubernetesChange;
+pub(crate) use self::changes::{Intent, check_can_change};
+pub use self::record::KubernetesRecord;
+pub(crate) use self::record::{authority_file, keep_authority};
