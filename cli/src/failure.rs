@@ -215,7 +215,7 @@ impl Failure {
     fn advise(&mut self, error: &str) {
         // Before a target is known, the error may be that of any cloud's state backend.
         let targets = self.target.as_ref().map_or(cctl_cloud::TARGETS, std::slice::from_ref);
-        if let Some(advice) = targets.iter().find_map(|target| target.advice(error)) {
+        if let Some(advice) = targets.iter().find_map(|target| target.profile().advice_for(error)) {
             self.hint(advice);
         }
     }

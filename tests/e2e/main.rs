@@ -23,3 +23,4 @@ mod secrets;
 mod signals;
 mod terminal;
 mod testbed;
+mod user_data;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{
     Cloud, ClusterInputs, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
-    OwnVariables, Part, Pins, Place, Profile, Purpose, Result, Setting, Stack, Target, Worker,
+    OwnVariables, Part, Pins, Place, Profile, Purpose, Result, Setting, Stack, Target, UserData, Worker,
 };
 use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
@@ -153,7 +153,14 @@ impl Iam for Release {
 impl Target for Release {
     fn profile(&self) -> &'static Profile {
         const REGION: Setting = Setting { key: "region", variables: &[], example: "here", is_required: true };
-        &Profile { name: "release", features: &[], region: REGION, scope: None }
+        &Profile {
+            name: "release",
+            features: &[],
+            region: REGION,
+            scope: None,
+            user_data: UserData { limit: 0, own: 0 },
+            advice: &[],
+        }
     }
 
     fn iam(&self) -> Option<&dyn Iam> {
@@ -194,9 +201,6 @@ impl Target for Release {
         unreachable!()
     }
     fn config_from(&self, _: &Variables) -> Result<Imported> {
-        unreachable!()
-    }
-    fn advice(&self, _: &str) -> Option<&'static str> {
         unreachable!()
     }
     fn is_passing(&self, _: &str) -> bool {

@@ -6,15 +6,19 @@ use serde_json::Value;
 
 use crate::{ClusterInputs, Place, Purpose, TARGETS, Target};
 
-/// The labels of a kind of block in a target's root modules, joined by a dot.
-fn declared(target: &dyn Target, block: &str, with_iam: bool) -> Vec<String> {
+/// Each block of a kind in a target's root modules: its labels, joined by a dot, and its body.
+pub(crate) fn blocks(target: &dyn Target, block: &str, with_iam: bool) -> Vec<(String, String)> {
     let iam = cctl_templates::iam(target.name()).into_iter().filter(|_| with_iam);
     let files = cctl_templates::cluster(target.name()).into_iter().chain(iam);
     let own = files.filter(|(path, _)| !path.starts_with("modules"));
-    let text: String = own.map(|(_, file)| String::from_utf8(file).unwrap()).collect();
-    let labels =
-        text.lines().filter_map(|line| line.strip_prefix(block)?.strip_prefix(" \"")?.rsplit_once("\" {"));
-    labels.map(|(labels, _)| labels.replace("\" \"", ".")).collect()
+    let text: String = own.map(|(_, file)| format!("\n{}", String::from_utf8(file).unwrap())).collect();
+    let start = format!("\n{block} \"");
+    let blocks = text.split(&start).skip(1).filter_map(|rest| rest.split("\n}").next()?.split_once("\" {"));
+    blocks.map(|(labels, body)| (labels.replace("\" \"", "."), body.to_owned())).collect()
+}
+
+pub(crate) fn declared(target: &dyn Target, block: &str, with_iam: bool) -> Vec<String> {
+    blocks(target, block, with_iam).into_iter().map(|(labels, _)| labels).collect()
 }
 
 fn starter(target: &dyn Target) -> String {

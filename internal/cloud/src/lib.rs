@@ -5,11 +5,11 @@
 
 pub mod addon;
 mod addon_flannel;
-mod advice;
 mod aws;
 mod azure;
 #[cfg(test)]
 mod contract;
+mod environment;
 mod error;
 mod found;
 mod gcp;
@@ -29,6 +29,7 @@ mod qemu;
 mod rest;
 mod target;
 mod to_config;
+mod user_data;
 mod variables;
 mod worker;
 
@@ -46,6 +47,7 @@ pub use pins::{Node, Pins};
 pub use profile::{Feature, Profile, Setting};
 pub use target::{Cloud, Progress, Target, Transfer};
 pub use to_config::Imported;
+pub use user_data::UserData;
 pub use variables::{ClusterInputs, Decided, OwnVariables, Unset, cluster_source};
 pub use worker::Worker;
 
@@ -64,5 +66,6 @@ pub fn check(config: &Config) -> Vec<Flaw> {
     let is_new = |flaw: &Flaw| !flaws.iter().any(|earlier| flaw.path.starts_with(&earlier.path));
     let own: Vec<_> = target.check(config).into_iter().filter(is_new).collect();
     flaws.extend(own);
+    flaws.extend(user_data::check(target.profile(), config));
     flaws
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use cctl_config::Role;
+use cctl_engine::Address;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +14,11 @@ pub struct Part {
     pub group: Option<String>,
     /// What would be lost with it, if it is precious.
     pub precious: Option<&'static str>,
+}
+
+/// The group of a resource whose key is a node's `GROUP-INDEX`, or `GROUP-INDEX/WORD`.
+pub(crate) fn group_of_node(address: &Address) -> Option<&str> {
+    Some(address.key()?.rsplit_once('-')?.0)
 }
 
 /// In the order in which a diff shows them.

@@ -107,7 +107,7 @@ impl Pins {
     fn unused_id(&self, key: &str) -> String {
         let mut hash = Sha256::digest(key);
         loop {
-            let id: String = hash[..3].iter().map(|byte| format!("{byte:02x}")).collect();
+            let id = hex::encode(&hash[..3]);
             if !self.group_ids.values().any(|taken| *taken == id) {
                 return id;
             }

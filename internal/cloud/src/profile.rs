@@ -1,14 +1,20 @@
-//! Which of the shared keys and flags a target can honour. Any other is an error.
+//! A target's fixed facts. A shared key or flag that it cannot honour is an error.
 
 use cctl_config::{Addon, Config, Flaw, Kubernetes};
 
 use crate::limits::Flaws;
+use crate::{UserData, environment};
+
+/// Signs in lower case, any of which calls for the advice beside them. The first match wins.
+pub(crate) type Advice = &'static [(&'static [&'static str], &'static str)];
 
 pub struct Profile {
     pub name: &'static str,
     pub features: &'static [Feature],
     pub region: Setting,
     pub scope: Option<Setting>,
+    pub user_data: UserData,
+    pub advice: Advice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +47,7 @@ pub struct Setting {
 
 impl Setting {
     pub fn in_environment(&self) -> Option<String> {
-        self.variables.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty())
+        self.variables.iter().find_map(|name| environment::variable(name))
     }
 
     pub fn suggestion(&self) -> String {
@@ -52,6 +58,13 @@ impl Setting {
 impl Profile {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    /// The next step for a common error of the provider or the cloud.
+    pub fn advice_for(&self, error: &str) -> Option<&'static str> {
+        let error = error.to_lowercase();
+        let found = self.advice.iter().find(|(signs, _)| signs.iter().any(|sign| error.contains(sign)));
+        found.map(|(_, advice)| *advice)
     }
 
     /// Whether a controller, cctl's or the user's, completes each node that joins.

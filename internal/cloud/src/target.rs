@@ -87,9 +87,6 @@ pub trait Target: Send + Sync {
         Ok(String::new())
     }
 
-    /// The next step for a common error of the provider or the cloud.
-    fn advice(&self, error: &str) -> Option<&'static str>;
-
     /// Whether an error of the provider is one of eventual consistency, which a new try may mend.
     fn is_passing(&self, error: &str) -> bool;
 

@@ -39,6 +39,28 @@ impl Imported {
         self.left_out.extend(is_set.then(|| (key.to_owned(), reason)));
     }
 
+    /// Two variables of which the config takes both or neither. Each comes with whether it is set, and
+    /// the reason to give if it is not.
+    pub(crate) fn leave_out_half(&mut self, pair: [(&str, bool, &'static str); 2]) {
+        let [(first, has_first, without_first), (second, has_second, without_second)] = pair;
+        self.leave_out(first, has_first && !has_second, without_second);
+        self.leave_out(second, has_second && !has_first, without_first);
+    }
+
+    /// Gives a group that lists no zones its single `zone`, or else the cluster's.
+    pub(crate) fn default_zone(&mut self, key: &str, own: Option<String>, cluster: Option<&String>) {
+        let zones = &mut self.group(key).zones;
+        if zones.is_empty() {
+            zones.extend(own.filter(|zone| !zone.is_empty()).or(cluster.cloned()));
+        }
+    }
+
+    /// The cluster's `zone`, once all groups have theirs.
+    pub(crate) fn leave_out_idle_zone(&mut self, zone: Option<&String>) {
+        let is_used = |zone| self.config.node_groups.values().any(|group| group.zones.contains(zone));
+        self.leave_out("zone", zone.is_some_and(|zone| !is_used(zone)), "no node group is in it");
+    }
+
     /// A group that the shared keys have made.
     pub(crate) fn group(&mut self, key: &str) -> &mut NodeGroup {
         self.config.node_groups.get_mut(key).expect("both readings are of one file")

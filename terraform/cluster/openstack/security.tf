@@ -32,6 +32,7 @@ locals {
     { for key, rule in local.all_but_etcd : "pods-${key}" => merge(rule, { to = "control-plane", range = var.pod_cidr }) },
 
     # A rule for the group would admit its ports' allowed address pairs too, and so every pod to etcd.
+    # These take every protocol: without a load balancer, the endpoint moves by VRRP.
     {
       for key, node in module.cluster.control_plane_nodes :
       "peer-${key}" => { to = "control-plane", range = "${openstack_networking_port_v2.control_plane[key].all_fixed_ips[0]}/32" }

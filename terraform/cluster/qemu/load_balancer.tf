@@ -1,5 +1,5 @@
-# There is no load balancer. The endpoint is an address that no node has as its own, and that the
-# first control-plane node holds as a second one.
+# There is no load balancer. The endpoint is an address that no node has as its own, and that a
+# control-plane node holds as a second one: the first, or with Kubernetes a healthy one.
 locals {
   endpoint_address = cidrhost(var.cidr, var.host_numbers.endpoint)
 }

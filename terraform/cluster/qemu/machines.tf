@@ -89,7 +89,9 @@ locals {
       # `virsh metadata` adds the namespace itself.
       metadata = replace(local.metadata[key], "/(</?)cctl:| xmlns:cctl=\"[^\"]*\"/", "$1")
 
-      user_data      = module.cluster.node_user_data[key]
+      # The engine would hide a script's errors if its environment were sensitive. It neither shows
+      # nor stores that environment, and no script prints this.
+      user_data      = nonsensitive(module.cluster.node_user_data[key])
       meta_data      = yamlencode({ instance-id = node.name, local-hostname = node.name })
       network_config = local.network_configs[key]
     })

@@ -7,7 +7,7 @@ locals {
   node_hosts = concat(["${local.endpoint_address}/32"], [for address in local.addresses : "${address}/32"])
 
   # The control plane's guarded ports, and who may reach each. All else is open within the network,
-  # since the pod network is the user's choice.
+  # since the pod network is the user's choice, and so is VRRP, by which the endpoint moves.
   guarded_ports = {
     ssh  = { first = 22, last = 22, sources = distinct(concat(var.ssh_source_ranges, local.control_plane_hosts)) }
     etcd = { first = 2379, last = 2381, sources = local.control_plane_hosts }

@@ -1,6 +1,6 @@
 //! The next step for the errors that users meet most.
 
-use crate::advice::Advice;
+use crate::profile::Advice;
 
 pub(super) const ADVICE: Advice = &[
     (
@@ -54,7 +54,7 @@ pub(super) const ADVICE: Advice = &[
 #[cfg(test)]
 mod tests {
     fn for_error(error: &str) -> Option<&'static str> {
-        crate::advice::find(super::ADVICE, error)
+        crate::aws::PROFILE.advice_for(error)
     }
 
     #[test]

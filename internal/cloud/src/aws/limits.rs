@@ -134,15 +134,6 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         &hint,
     );
 
-    // User-data holds 16 KiB, and later also what starts the node.
-    let key_bytes: usize = config.ssh.public_keys.iter().map(String::len).sum();
-    flaws.require(
-        key_bytes <= 8192,
-        &["ssh", "publicKeys"],
-        "these keys do not fit into a node's user-data",
-        "list at most 8 KiB of keys",
-    );
-
     flaws.require(
         config.tags.len() <= MAX_TAGS,
         &["tags"],

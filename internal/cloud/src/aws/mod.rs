@@ -29,7 +29,7 @@ use self::api::{Api, STS};
 use self::variables::IamVariables;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
-    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, Worker,
+    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
 };
 
 pub(crate) struct Aws;
@@ -53,6 +53,8 @@ const PROFILE: Profile = Profile {
         is_required: true,
     },
     scope: None,
+    user_data: UserData { limit: 16 * 1024, own: 0 },
+    advice: advice::ADVICE,
 };
 
 fn settings(config: &Config) -> &keys::Aws {
@@ -134,10 +136,6 @@ impl Target for Aws {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
-    }
-
-    fn advice(&self, error: &str) -> Option<&'static str> {
-        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {

@@ -2,17 +2,17 @@
 
 use cctl_engine::{Action, Address, Change};
 
+use crate::part::group_of_node;
 use crate::{Part, Purpose};
 
 pub(super) fn part(address: &Address) -> Part {
-    // A control-plane node's key is `GROUP-INDEX`, and that of its attachment `GROUP-INDEX/PORT`.
-    let node_group = || Some(address.key()?.rsplit_once('-')?.0);
+    let of_node = group_of_node(address);
     // Whole names, since a user's own files may have resources of the same types.
     let (purpose, group, precious) = match address.resource().split_once('.').unwrap_or_default() {
         ("aws_instance", "control_plane") => {
-            (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk"))
+            (Purpose::ControlPlane, of_node, Some("a control-plane node and its disk"))
         }
-        ("aws_lb_target_group_attachment", "control_plane") => (Purpose::ControlPlane, node_group(), None),
+        ("aws_lb_target_group_attachment", "control_plane") => (Purpose::ControlPlane, of_node, None),
         ("aws_autoscaling_group", "workers") => {
             (Purpose::Workers, address.key(), Some("a whole worker group"))
         }

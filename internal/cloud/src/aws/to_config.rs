@@ -25,10 +25,14 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
     imported.leave_out("network_zones", own.network_zones.is_some(), DECIDED);
     imported.leave_out("existing_nat_addresses", own.existing_nat_addresses.is_some(), DECIDED);
     imported.leave_out("root_device_name", own.root_device_name.is_some(), DECIDED);
-    let (control_plane, workers) =
-        (own.iam_instance_profile_control_plane.is_some(), own.iam_instance_profile_worker_nodes.is_some());
-    imported.leave_out(CONTROL_PLANE, control_plane && !workers, "the workers' profile is missing");
-    imported.leave_out(WORKERS, workers && !control_plane, "the control plane's profile is missing");
+    imported.leave_out_half([
+        (
+            CONTROL_PLANE,
+            own.iam_instance_profile_control_plane.is_some(),
+            "the control plane's profile is missing",
+        ),
+        (WORKERS, own.iam_instance_profile_worker_nodes.is_some(), "the workers' profile is missing"),
+    ]);
 
     for (key, variables) in own.node_groups {
         imported.leave_out(
@@ -39,14 +43,9 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         let group = imported.group(&key);
         (group.instance_type, group.disk_size, group.disk_type) =
             (variables.instance_type, variables.disk_size, variables.disk_type);
-        if group.zones.is_empty() {
-            group.zones.extend(variables.zone.filter(|zone| !zone.is_empty()).or(own.zone.clone()));
-        }
+        imported.default_zone(&key, variables.zone, own.zone.as_ref());
     }
-    let is_used =
-        |zone: &String| imported.config.node_groups.values().any(|group| group.zones.contains(zone));
-    let is_idle = own.zone.is_some_and(|zone| !is_used(&zone));
-    imported.leave_out("zone", is_idle, "no node group is in it");
+    imported.leave_out_idle_zone(own.zone.as_ref());
     Ok(imported)
 }
 

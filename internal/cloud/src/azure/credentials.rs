@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use cctl_engine::Secrets;
 
 use super::certificate::Certificate;
-use super::environment::variable;
+use crate::environment::variable;
 use crate::{Error, Result};
 
 pub(super) enum Credentials {

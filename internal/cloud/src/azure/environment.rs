@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::environment::variable;
 use crate::rest::Rest;
 use crate::{Error, Result};
 
@@ -9,10 +10,6 @@ use crate::{Error, Result};
 pub(super) struct Environment {
     pub login: String,
     pub manager: String,
-}
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Environment {

@@ -35,13 +35,6 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         "the nodes' host names would be too long for Kubernetes",
         format!("use at most {MAX_NAME} characters"),
     );
-    // Custom data holds 64 KiB, and later also what starts the node.
-    flaws.require(
-        config.ssh.public_keys.iter().map(String::len).sum::<usize>() <= 32 * 1024,
-        &["ssh", "publicKeys"],
-        "these keys do not fit into a node's custom data",
-        "list at most 32 KiB of keys",
-    );
     check_provider(config, &mut flaws);
     check_groups(config, &mut flaws);
     check_network(config, &mut flaws);

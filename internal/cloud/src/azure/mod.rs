@@ -36,7 +36,8 @@ use self::outputs::Home;
 use self::variables::IamVariables;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, Lost,
-    NodeIdentities, OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, Worker,
+    NodeIdentities, OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData,
+    Worker,
 };
 
 pub(crate) struct Azure;
@@ -65,6 +66,9 @@ const PROFILE: Profile = Profile {
         example: "00000000-0000-0000-0000-000000000000",
         is_required: false,
     }),
+    // The control plane has a boot command.
+    user_data: UserData { limit: 65_535, own: 400 },
+    advice: advice::ADVICE,
 };
 
 fn settings(config: &Config) -> &keys::Azure {
@@ -154,10 +158,6 @@ impl Target for Azure {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
-    }
-
-    fn advice(&self, error: &str) -> Option<&'static str> {
-        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {

@@ -2,14 +2,14 @@
 
 use cctl_engine::{Action, Address, Change};
 
+use crate::part::group_of_node;
 use crate::{Part, Purpose};
 
 pub(super) const MACHINE: &str = "azurerm_linux_virtual_machine.control_plane";
 pub(super) const SCALE_SET: &str = "azurerm_linux_virtual_machine_scale_set.workers";
 
 pub(super) fn part(address: &Address) -> Part {
-    // The key is `GROUP-INDEX`, or `GROUP-INDEX/BALANCER`.
-    let of_node = address.key().and_then(|key| Some(key.rsplit_once('-')?.0));
+    let of_node = group_of_node(address);
     let declared = address.resource();
     let (purpose, group, precious) = match declared.strip_prefix("azurerm_").unwrap_or(declared) {
         "linux_virtual_machine.control_plane" => {

@@ -24,9 +24,10 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             create_maa: own.create_maa.unwrap_or_default(),
         })
     })?;
-    let (has_group, has_identity) = (own.resource_group.is_some(), own.user_assigned_identity.is_some());
-    imported.leave_out(RESOURCE_GROUP, has_group && !has_identity, "the identity is missing");
-    imported.leave_out(IDENTITY, has_identity && !has_group, "the resource group is missing");
+    imported.leave_out_half([
+        (RESOURCE_GROUP, own.resource_group.is_some(), "the resource group is missing"),
+        (IDENTITY, own.user_assigned_identity.is_some(), "the identity is missing"),
+    ]);
     for (key, variables) in own.node_groups {
         let group = imported.group(&key);
         group.instance_type = variables.instance_type;

@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::credentials::{Credentials, Proof};
-use super::environment::{Environment, variable};
+use super::environment::Environment;
+use crate::environment::variable;
 use crate::rest::{Rest, Signs};
 use crate::{Error, Result};
 

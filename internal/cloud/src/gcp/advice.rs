@@ -1,6 +1,6 @@
 //! The next step for the errors that users meet most.
 
-use crate::advice::Advice;
+use crate::profile::Advice;
 
 pub(super) const ADVICE: Advice = &[
     (
@@ -66,7 +66,7 @@ mod tests {
             ("forbidden", "grant your identity"),
         ] {
             let error = format!("googleapi: Error 403: no, {reason}");
-            assert!(crate::advice::find(super::ADVICE, &error).unwrap().contains(advice), "{reason}");
+            assert!(crate::gcp::PROFILE.advice_for(&error).unwrap().contains(advice), "{reason}");
         }
     }
 }

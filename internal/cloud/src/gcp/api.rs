@@ -5,6 +5,7 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
 
 use super::credentials::Credentials;
+use crate::environment::variable;
 use crate::json::{items, text};
 use crate::rest::{Rest, Signs};
 use crate::{Error, Place, Result};
@@ -48,11 +49,6 @@ impl Service {
         let base = custom.unwrap_or_else(|| format!("https://{}", self.base));
         format!("{}/{path}", base.trim_end_matches('/'))
     }
-}
-
-/// The provider takes an empty variable for an unset one.
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub(super) struct Api {

@@ -12,7 +12,8 @@ use google_cloud_auth::credentials::{
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::api::{IAM_CREDENTIALS, variable};
+use super::api::IAM_CREDENTIALS;
+use crate::environment::variable;
 use crate::error::causes;
 use crate::json::text;
 use crate::rest::{Rest, TIMEOUT};

@@ -87,13 +87,6 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         "a firewall rule cannot hold this many ranges",
         format!("list at most {MAX_SOURCE_RANGES} each for the API and SSH"),
     );
-    // A metadata value holds 256 KiB, and later also what starts the node.
-    flaws.require(
-        config.ssh.public_keys.iter().map(String::len).sum::<usize>() <= 128 * 1024,
-        &["ssh", "publicKeys"],
-        "these keys do not fit into a node's user-data",
-        "list at most 128 KiB of keys",
-    );
     check_labels(config, &mut flaws);
     flaws.into()
 }

@@ -29,7 +29,7 @@ use self::api::Api;
 use self::variables::IamVariables;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
-    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, Worker,
+    OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
 };
 
 pub(crate) struct Gcp;
@@ -58,6 +58,9 @@ const PROFILE: Profile = Profile {
         example: "my-project",
         is_required: true,
     }),
+    // It is one value of the metadata.
+    user_data: UserData { limit: 256 * 1024, own: 0 },
+    advice: advice::ADVICE,
 };
 
 fn settings(config: &Config) -> &keys::Gcp {
@@ -151,10 +154,6 @@ impl Target for Gcp {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
-    }
-
-    fn advice(&self, error: &str) -> Option<&'static str> {
-        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use cctl_engine::{Action, Address, Change};
 
+use crate::part::group_of_node;
 use crate::{Part, Purpose};
 
 pub(super) const CONTROL_PLANE: &str = "google_compute_instance.control_plane";
@@ -10,12 +11,11 @@ pub(super) const REGIONAL_WORKERS: &str = "google_compute_region_instance_group_
 pub(super) const TEMPLATE: &str = "google_compute_instance_template.workers";
 
 pub(super) fn part(address: &Address) -> Part {
-    // A control-plane node's key is `GROUP-INDEX`.
-    let node_group = || Some(address.key()?.rsplit_once('-')?.0);
+    let of_node = group_of_node(address);
     let (purpose, group, precious) = match address.resource() {
-        CONTROL_PLANE => (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk")),
+        CONTROL_PLANE => (Purpose::ControlPlane, of_node, Some("a control-plane node and its disk")),
         "google_compute_address.control_plane" | "google_compute_instance_group_membership.control_plane" => {
-            (Purpose::ControlPlane, node_group(), None)
+            (Purpose::ControlPlane, of_node, None)
         }
         ZONAL_WORKERS | REGIONAL_WORKERS => (Purpose::Workers, address.key(), Some("a whole worker group")),
         TEMPLATE => (Purpose::Workers, address.key(), None),
@@ -74,13 +74,9 @@ pub(super) fn effect(change: &Change) -> Option<&'static str> {
 mod tests {
     #[test]
     fn every_mark_names_its_own_resource() {
-        let files = cctl_templates::cluster("gcp").into_iter().chain(cctl_templates::iam("gcp"));
-        let own = files.filter(|(path, _)| !path.starts_with("modules"));
-        let text: String = own.map(|(_, file)| format!("\n{}", String::from_utf8(file).unwrap())).collect();
         let mut marked = 0;
-        for block in text.split("\nresource \"").skip(1) {
-            let address = block.split_once("\" {").unwrap().0.replace("\" \"", ".");
-            if let Some((_, mark)) = block.split("\n}").next().unwrap().split_once("\"${local.mark}") {
+        for (address, body) in crate::contract::blocks(&crate::gcp::Gcp, "resource", true) {
+            if let Some((_, mark)) = body.split_once("\"${local.mark}") {
                 assert_eq!(mark.trim_start().split([':', '"']).next(), Some(address.as_str()));
                 marked += 1;
             }

@@ -22,21 +22,22 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             confidential_vm: own.cc_technology,
         })
     })?;
-    let named = (own.service_account_control_plane.is_some(), own.service_account_worker_nodes.is_some());
-    imported.leave_out(CONTROL_PLANE, named == (true, false), "the workers' account is missing");
-    imported.leave_out(WORKERS, named == (false, true), "the control plane's account is missing");
+    imported.leave_out_half([
+        (
+            CONTROL_PLANE,
+            own.service_account_control_plane.is_some(),
+            "the control plane's account is missing",
+        ),
+        (WORKERS, own.service_account_worker_nodes.is_some(), "the workers' account is missing"),
+    ]);
 
-    let mut is_zone_used = false;
     for (key, variables) in own.node_groups {
         let group = imported.group(&key);
         (group.instance_type, group.disk_size, group.disk_type) =
             (variables.instance_type, variables.disk_size, variables.disk_type);
-        if group.zones.is_empty() {
-            group.zones.extend(variables.zone.filter(|zone| !zone.is_empty()).or(own.zone.clone()));
-        }
-        is_zone_used |= own.zone.as_ref().is_none_or(|zone| group.zones.contains(zone));
+        imported.default_zone(&key, variables.zone, own.zone.as_ref());
     }
-    imported.leave_out("zone", !is_zone_used, "no node group is in it");
+    imported.leave_out_idle_zone(own.zone.as_ref());
     Ok(imported)
 }
 

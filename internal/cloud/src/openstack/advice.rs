@@ -1,6 +1,6 @@
 //! The next step for the errors of OpenStack and its provider.
 
-use crate::advice::Advice;
+use crate::profile::Advice;
 
 pub(super) const ADVICE: Advice = &[
     (

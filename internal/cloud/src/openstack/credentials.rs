@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use reqwest::{Certificate, Client, ClientBuilder};
 
 use super::clouds_file::{Search, Settings};
+use crate::environment::variable;
 use crate::error::causes;
 use crate::{Error, Place, Result};
 
@@ -49,7 +50,6 @@ pub(super) struct Credentials {
 
 impl Credentials {
     pub fn find(place: &Place) -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let home = std::env::home_dir().map(|home| home.join(".config/openstack"));
         let folders = [std::env::current_dir().ok(), home, Some("/etc/openstack".into())];
         let search = Search {

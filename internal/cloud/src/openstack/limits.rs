@@ -12,8 +12,6 @@ const LONGEST_NAME: usize = 31;
 const MOST_TAGS: usize = 49;
 const LONGEST_TEXT: usize = 255;
 const MOST_DNS_SERVERS: usize = 5;
-/// Nova takes 65535 bytes of user-data in base64. The rest is for what else is in it.
-const MOST_KEY_BYTES: usize = 32 * 1024;
 /// A subnet's gateway, DHCP servers and load balancer need addresses too.
 const SPARE_ADDRESSES: u64 = 10;
 
@@ -67,12 +65,6 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
         is_image,
         "cctl cannot use this as an image",
         "give a name, an id, or the http(s) URL of a qcow2 or raw file that is not packed and needs no login",
-    );
-    flaws.require(
-        config.ssh.public_keys.iter().map(String::len).sum::<usize>() <= MOST_KEY_BYTES,
-        &["ssh", "publicKeys"],
-        "these keys do not fit Nova's user-data",
-        format!("keep them within {} KiB", MOST_KEY_BYTES / 1024),
     );
     for (key, group) in &config.node_groups {
         let (message, hint) =

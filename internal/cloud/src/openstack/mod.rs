@@ -31,7 +31,7 @@ use self::api::Api;
 use self::credentials::Credentials;
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins,
-    Place, Profile, Result, Setting, Stack, Target, Worker,
+    Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
 };
 
 pub(crate) struct OpenStack;
@@ -52,6 +52,9 @@ const PROFILE: Profile = Profile {
         is_required: true,
     },
     scope: Some(Setting { key: "cloud", variables: &["OS_CLOUD"], example: "openstack", is_required: false }),
+    // Nova takes 65,535 bytes of base64. Without Octavia, the control plane holds the endpoint.
+    user_data: UserData { limit: 65_535 / 4 * 3, own: 1500 },
+    advice: advice::ADVICE,
 };
 
 fn settings(config: &Config) -> &keys::OpenStack {
@@ -109,10 +112,6 @@ impl Target for OpenStack {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
-    }
-
-    fn advice(&self, error: &str) -> Option<&'static str> {
-        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {

@@ -2,25 +2,25 @@
 
 use cctl_engine::{Action, Address, Change};
 
+use crate::part::group_of_node;
 use crate::{Part, Purpose};
 
 pub(super) fn part(address: &Address) -> Part {
-    // A node's key is `GROUP-INDEX`, and that of its pool member `GROUP-INDEX/PORT`.
-    let group = address.key().and_then(|key| Some(key.rsplit_once('-')?.0));
+    let of_node = group_of_node(address);
     let resource = address.resource();
     // Whole names, since a user's own files may have resources of the same types.
     let (purpose, group, precious) = match resource.strip_prefix("openstack_").unwrap_or(resource) {
-        "compute_instance_v2.control_plane" => (Purpose::ControlPlane, group, Some("a control-plane node")),
+        "compute_instance_v2.control_plane" => (Purpose::ControlPlane, of_node, Some("a control-plane node")),
         "blockstorage_volume_v3.control_plane" => {
-            (Purpose::ControlPlane, group, Some("a control-plane node's disk"))
+            (Purpose::ControlPlane, of_node, Some("a control-plane node's disk"))
         }
         "networking_port_v2.control_plane"
         | "lb_member_v2.control_plane"
-        | "terraform_data.control_plane" => (Purpose::ControlPlane, group, None),
+        | "terraform_data.control_plane" => (Purpose::ControlPlane, of_node, None),
         "compute_servergroup_v2.control_plane" => (Purpose::ControlPlane, None, None),
         "terraform_data.workers" => (Purpose::Workers, address.key(), Some("a whole worker group")),
         "compute_instance_v2.workers" | "blockstorage_volume_v3.workers" | "networking_port_v2.workers" => {
-            (Purpose::Workers, group, None)
+            (Purpose::Workers, of_node, None)
         }
         "lb_loadbalancer_v2.api" | "networking_port_v2.api" => {
             (Purpose::LoadBalancer, None, Some("the API's endpoint"))
@@ -70,15 +70,6 @@ mod tests {
     use super::super::kind::{KINDS, MEMBER};
     use super::*;
 
-    /// Each resource of the template, with its text.
-    fn resources() -> Vec<(Address, String)> {
-        let files =
-            cctl_templates::cluster("openstack").into_iter().filter(|(path, _)| !path.starts_with("modules"));
-        let text: String = files.map(|(_, file)| format!("\n{}", String::from_utf8(file).unwrap())).collect();
-        let blocks = text.split("\nresource \"").skip(1).filter_map(|block| block.split_once("\" {"));
-        blocks.map(|(names, body)| (Address::new(names.replace("\" \"", ".")), body.to_owned())).collect()
-    }
-
     #[test]
     fn every_resource_but_the_routers_interface_bears_a_mark_that_a_kind_reads() {
         let is_marked = |(address, body): &(Address, String)| {
@@ -90,7 +81,9 @@ mod tests {
                     .chain([&MEMBER])
                     .any(|kind| kind.address(&item, "u").as_ref() == Some(address))
         };
-        let unmarked = resources().into_iter().filter(|resource| !is_marked(resource));
+        let blocks = crate::contract::blocks(&crate::openstack::OpenStack, "resource", false);
+        let resources = blocks.into_iter().map(|(labels, body)| (Address::new(labels), body));
+        let unmarked = resources.filter(|resource| !is_marked(resource));
         let unmarked =
             unmarked.map(|(address, _)| address.to_string()).filter(|name| name.starts_with("openstack_"));
         assert_eq!(Vec::from_iter(unmarked), ["openstack_networking_router_interface_v2.nodes"]);

@@ -42,9 +42,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         let group = imported.group(&key);
         group.instance_type = variables.flavor_id.or(variables.flavor_name).unwrap_or_default();
         (group.disk_size, group.disk_type) = (variables.state_disk_size, given(&variables.state_disk_type));
-        if group.zones.is_empty() {
-            group.zones.extend(given(&variables.zone));
-        }
+        imported.default_zone(&key, variables.zone, None);
     }
     Ok(imported)
 }

@@ -1,6 +1,6 @@
 //! The next step for the errors that users meet most.
 
-use crate::advice::Advice;
+use crate::profile::Advice;
 
 pub(super) const ADVICE: Advice = &[
     (

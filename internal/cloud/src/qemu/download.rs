@@ -63,14 +63,10 @@ pub(super) async fn checksum(path: &Path) -> io::Result<String> {
     let (mut file, mut hash, mut block) = (File::open(path).await?, Sha256::new(), vec![0; 1 << 20]);
     loop {
         match file.read(&mut block).await? {
-            0 => return Ok(hex(&hash.finalize())),
+            0 => return Ok(hex::encode(hash.finalize())),
             length => hash.update(&block[..length]),
         }
     }
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// It polls, so that Ctrl-C ends the wait for another run.
@@ -98,7 +94,7 @@ async fn save(url: &str, path: &Path, progress: Progress<'_>) -> Result<String> 
         progress(transfer);
     }
     file.flush().await.map_err(unwritable(path))?;
-    Ok(hex(&hash.finalize()))
+    Ok(hex::encode(hash.finalize()))
 }
 
 async fn get(url: &str) -> Result<Response> {

@@ -101,7 +101,7 @@ pub(super) async fn prepare(virsh: &Virsh, inputs: &ClusterInputs<'_>, progress:
     let volumes = volumes.unwrap_or_default();
     for text in sources {
         let Some(source) = Source::parse(text) else { continue };
-        let id = source.sha256().map_or_else(|| download::hex(&Sha256::digest(text)), str::to_owned);
+        let id = source.sha256().map_or_else(|| hex::encode(Sha256::digest(text)), str::to_owned);
         if is_uploaded(&format!("{cluster}-file-{}.img", &id[..12]), &volumes) {
             continue;
         }

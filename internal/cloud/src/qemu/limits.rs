@@ -19,7 +19,10 @@ const LONGEST_NAME: usize = 31;
 const MOST_NODES: u32 = 250;
 const MOST_SOURCES: usize = 200;
 const LONGEST_TEXT: usize = 16 * 1024;
-const LONGEST_KEYS: usize = 64 * 1024;
+
+// What kubeadm asks of the control plane. It wants 1700 MiB that the firmware and the kernel have left.
+const LEAST_VCPUS: u32 = 2;
+const LEAST_MEMORY: u32 = 1800;
 
 /// x86 Linux cuts a longer one.
 const LONGEST_CMDLINE: usize = 2047;
@@ -53,6 +56,7 @@ pub(super) fn check(config: &Config) -> Vec<Flaw> {
     check_boot(qemu, &mut flaws);
     check_network(config, &mut flaws);
     check_texts(config, &mut flaws);
+    check_control_plane(config, &mut flaws);
     flaws.into()
 }
 
@@ -160,18 +164,25 @@ fn check_texts(config: &Config, flaws: &mut Flaws) {
     }
     // A tag's markup counts as a few bytes of text.
     let tags = config.tags.iter().map(|(key, value)| key.len() + value.len() + 4).sum();
-    let keys = config.ssh.public_keys.iter().map(String::len).sum();
-    for (path, length, longest) in [
-        (["description"].as_slice(), config.description.len(), LONGEST_TEXT),
-        (&["tags"], tags, LONGEST_TEXT),
-        (&["ssh", "publicKeys"], keys, LONGEST_KEYS),
-    ] {
-        flaws.require(
-            length <= longest,
-            path,
-            "this is too long",
-            format!("keep it to {} KiB", longest / 1024),
-        );
+    for (key, length) in [("description", config.description.len()), ("tags", tags)] {
+        let hint = format!("keep it to {} KiB", LONGEST_TEXT / 1024);
+        flaws.require(length <= LONGEST_TEXT, &[key], "this is too long", hint);
+    }
+}
+
+fn check_control_plane(config: &Config, flaws: &mut Flaws) {
+    let runs_api = |group: &NodeGroup| config.kubernetes.is_some() && group.role == Role::ControlPlane;
+    for (name, group) in config.node_groups.iter().filter(|(_, group)| runs_api(group)) {
+        for (key, size, least) in
+            [("vcpus", group.vcpus, LEAST_VCPUS), ("memory", group.memory, LEAST_MEMORY)]
+        {
+            flaws.require(
+                size.is_none_or(|size| size >= least),
+                &["nodeGroups", name, key],
+                "kubeadm refuses a control-plane node this small",
+                format!("use at least {least}"),
+            );
+        }
     }
 }
 
@@ -198,7 +209,12 @@ nodeGroups:
             |text: String| cctl_config::parse(text.as_bytes(), &crate::check).err().unwrap_or_default();
         assert_eq!(problems(VALID.to_owned()), []);
         let own = |lines: &str| VALID.replace("nodeGroups:", &format!("    {lines}\nnodeGroups:"));
+        let member =
+            |size: &str| VALID.replacen("vcpus: 1, memory: 512", size, 1) + "kubernetes: { version: 1.34.3 }";
+        assert_eq!(problems(member("vcpus: 2, memory: 1800")), []);
         for (text, expected) in [
+            (member("vcpus: 1, memory: 1800"), "kubeadm refuses"),
+            (member("vcpus: 2, memory: 1799"), "kubeadm refuses"),
             (VALID.replace("demo", &"a".repeat(32)), "host names"),
             (VALID.replace("/system", "/session"), "system daemon"),
             (VALID.replace("qemu:///", "qemu+ssh://me:secret@host/"), "system daemon"),

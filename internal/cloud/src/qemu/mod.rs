@@ -28,7 +28,7 @@ use cctl_engine::{Address, Change, Resource, Secrets, State};
 use self::virsh::Virsh;
 use crate::{
     Cloud, ClusterInputs, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins, Place,
-    Profile, Progress, Result, Setting, Stack, Target, Worker,
+    Profile, Progress, Result, Setting, Stack, Target, UserData, Worker,
 };
 
 pub(crate) struct Qemu;
@@ -40,6 +40,9 @@ const PROFILE: Profile = Profile {
     features: &[],
     region: Setting { key: "uri", variables: &[], example: SYSTEM_URI, is_required: true },
     scope: None,
+    // It reaches a script as one variable, and Linux allows 128 KiB for that with its name.
+    user_data: UserData { limit: 127 * 1024, own: 1500 },
+    advice: advice::ADVICE,
 };
 
 fn settings(config: &Config) -> &keys::Qemu {
@@ -103,10 +106,6 @@ impl Target for Qemu {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
-    }
-
-    fn advice(&self, error: &str) -> Option<&'static str> {
-        crate::advice::find(advice::ADVICE, error)
     }
 
     fn is_passing(&self, error: &str) -> bool {

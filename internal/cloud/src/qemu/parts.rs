@@ -3,6 +3,7 @@
 use cctl_engine::{Action, Address, Change, Resource};
 use serde_json::Value;
 
+use crate::part::group_of_node;
 use crate::{Part, Purpose};
 
 /// A resource's name in the templates, where all have one type.
@@ -24,12 +25,12 @@ pub(super) fn owned_object(resource: &Resource) -> Option<&str> {
 }
 
 pub(super) fn part(address: &Address) -> Part {
-    let node_group = || Some(address.key()?.rsplit_once('-')?.0);
+    let of_node = group_of_node(address);
     let (purpose, group, precious) = match kind(address).unwrap_or_default() {
-        "control_plane" => (Purpose::ControlPlane, node_group(), Some("a control-plane node and its disk")),
-        "control_plane_vm" => (Purpose::ControlPlane, node_group(), None),
+        "control_plane" => (Purpose::ControlPlane, of_node, Some("a control-plane node and its disk")),
+        "control_plane_vm" => (Purpose::ControlPlane, of_node, None),
         "worker_group" => (Purpose::Workers, address.key(), Some("a whole worker group")),
-        "worker" | "worker_vm" => (Purpose::Workers, node_group(), None),
+        "worker" | "worker_vm" => (Purpose::Workers, of_node, None),
         "endpoint" => (Purpose::Network, None, Some("the API's endpoint")),
         "network" => (Purpose::Network, None, Some("the network")),
         "network_start" => (Purpose::Network, None, None),
@@ -79,11 +80,8 @@ mod tests {
 
     #[test]
     fn each_resource_whose_removal_loses_the_cluster_is_precious() {
-        let files =
-            cctl_templates::cluster("qemu").into_iter().filter(|(path, _)| !path.starts_with("modules"));
-        let text: String = files.map(|(_, file)| String::from_utf8(file).unwrap()).collect();
-        let declared = text.lines().filter_map(|line| line.strip_prefix("resource \"")?.strip_suffix("\" {"));
-        let addresses = declared.map(|names| Address::new(names.replace("\" \"", ".")));
+        let declared = crate::contract::declared(&crate::qemu::Qemu, "resource", false);
+        let addresses = declared.into_iter().map(Address::new);
         let precious: Vec<_> = addresses.filter(|address| part(address).precious.is_some()).collect();
         let names: Vec<_> = precious.iter().filter_map(kind).collect();
         assert_eq!(names, ["control_plane", "endpoint", "network", "pool", "worker_group"]);
