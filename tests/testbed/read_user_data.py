@@ -4,11 +4,11 @@ Standard input is a JSON list of texts. For each, standard output has what `clou
 against its cloud-config parts, the configuration that they merge into, and its scripts.
 """
 
-import contextlib
 import io
 import json
 import sys
 import tempfile
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 from cloudinit import handlers, helpers, user_data
@@ -21,9 +21,8 @@ def complaint(folder: Path, text: str) -> str | None:
     file = folder / "part"
     file.write_text(text, encoding="utf-8")
     said = io.StringIO()
-    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-        with contextlib.suppress(SystemExit):
-            main(["cloud-init", "schema", "--config-file", str(file)])
+    with redirect_stdout(said), redirect_stderr(said), suppress(SystemExit):
+        main(["cloud-init", "schema", "--config-file", str(file)])
     is_clean = said.getvalue().strip().endswith(f"Valid schema {file}")
     return None if is_clean and "deprecat" not in said.getvalue() else said.getvalue()
 
