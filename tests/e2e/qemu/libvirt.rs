@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::testbed::{Cloud, Engine, Gate, Inventory, Running, Site, http, tool, wait_until};
 
-const TESTBED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testbed");
+pub const TESTBED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testbed");
 
 /// All that the manual says that the templates need, besides `virsh`.
 const PROGRAMS: &[&str] = &[

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod crashes;
+mod endpoint;
 mod guest;
 mod images;
 mod libvirt;
@@ -9,7 +10,17 @@ mod life_cycle;
 mod machines;
 mod neighbours;
 
-use crate::testbed::{Engine, test_template};
+use std::path::PathBuf;
+
+use crate::testbed::{Engine, test_template, tool};
+
+fn kubernetes_version() -> String {
+    std::env::var("KUBERNETES_VERSION").expect("run the tests with tests/run.sh")
+}
+
+fn kubernetes_guest() -> PathBuf {
+    tool(&format!("guest-{}", kubernetes_version()))
+}
 
 #[test]
 fn the_templates_plan_what_they_should() {

@@ -27,7 +27,7 @@ install_qemu() {
 [ "$(id -u)" = 0 ] || { echo "The QEMU suite needs root, for libvirt's networks and for debootstrap." >&2 && exit 1; }
 is_installed "${QEMU[@]}" || install_qemu
 is_installed "${PACKAGES[@]}" || install_debian "${PACKAGES[@]}"
-"$TESTBED/guest/build.sh" --disk bare
+"$TESTBED/guest/build.sh" --disk bare "$KUBERNETES_VERSION"
 
 # An emulated boot takes a whole core.
 RUST_TEST_THREADS=${CCTL_QEMU_THREADS:-3} exec "$TESTBED/isolate.sh" "$@"
