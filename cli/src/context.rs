@@ -1,5 +1,6 @@
 //! What a command starts from.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cctl_config::Config;
@@ -25,14 +26,23 @@ impl Context {
         cctl_config::load(&self.workspace.config_file(), &cctl_cloud::check)
     }
 
-    /// From here on, a signal asks the operation to stop in good order.
+    /// The folder that -C names.
+    pub fn named_workspace(&self) -> Option<PathBuf> {
+        self.global.workspace.clone()
+    }
+
     pub fn lifecycle(&self) -> Result<Lifecycle> {
-        let config = match self.config() {
+        self.lifecycle_in(self.workspace.clone())
+    }
+
+    /// From here on, a signal asks the operation to stop in good order.
+    pub fn lifecycle_in(&self, workspace: Workspace) -> Result<Lifecycle> {
+        let config = match cctl_config::load(&workspace.config_file(), &cctl_cloud::check) {
             Err(cctl_config::Error::Missing(_)) => None,
             other => Some(other?),
         };
         Ok(Lifecycle {
-            workspace: self.workspace.clone(),
+            workspace,
             config,
             targets: cctl_cloud::TARGETS,
             // CI systems set a variable that has no value to the empty text.

@@ -189,3 +189,33 @@ fn reference() {
     }
     insta::assert_snapshot!(reference);
 }
+
+#[test]
+fn access_and_mini_refuse_bad_input_and_other_workspaces() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("local")).unwrap();
+    fs::write(folder.path().join("local/notes"), "mine").unwrap();
+    cctl(folder.path(), "config generate qemu");
+    let commands = [
+        "kubeconfig --group system:masters",
+        "kubeconfig --user system:node:a",
+        "kubeconfig --ttl 9m",
+        "kubeconfig --ttl 721h",
+        "kubeconfig --use",
+        "kubeconfig --merge --out file",
+        "kubeconfig",
+        "-C . mini up",
+        "-C . mini down --yes",
+        "-C local mini up --vcpus 1",
+        "-C local mini up --kubernetes-version 1.2.3",
+        "-C local mini up --pod-network missing.yaml",
+        "-C local mini up --uri qemu:///session",
+        "-C local mini down",
+        "-C local mini up --emulation",
+        "-C local config validate",
+        "-C local mini down",
+    ];
+    let here = folder.path().canonicalize().unwrap().display().to_string();
+    insta::assert_snapshot!(transcript(folder.path(), &commands).replace(&here, "HERE"));
+    assert_eq!(fs::read_dir(folder.path().join("local")).unwrap().count(), 1, "only the notes are left");
+}

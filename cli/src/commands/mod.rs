@@ -5,6 +5,8 @@ mod create;
 mod export;
 mod generate;
 mod iam;
+mod kubeconfig;
+mod mini;
 mod output;
 mod place;
 mod ssh;
@@ -37,6 +39,8 @@ pub enum Command {
     Status,
     /// Print the cluster's outputs
     Output(output::Arguments),
+    /// Get a short-lived credential for kubectl
+    Kubeconfig(kubeconfig::Arguments),
     /// Log in to a node, or run a command on it
     Ssh(ssh::Arguments),
     /// Remove everything that the cluster owns
@@ -46,6 +50,9 @@ pub enum Command {
     /// Inspect or repair the state
     #[command(subcommand)]
     State(state::Command),
+    /// Run a one-node cluster on this machine, with no config file
+    #[command(subcommand)]
+    Mini(mini::Command),
 }
 
 impl Command {
@@ -57,10 +64,12 @@ impl Command {
             Self::Upgrade(command) => command.run(context).await,
             Self::Status => status::run(context).await,
             Self::Output(arguments) => arguments.run(context).await,
+            Self::Kubeconfig(arguments) => arguments.run(context).await,
             Self::Ssh(arguments) => arguments.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
             Self::Export(arguments) => arguments.run(context).await,
             Self::State(command) => command.run(context).await,
+            Self::Mini(command) => command.run(context).await,
         }
     }
 }

@@ -33,7 +33,7 @@ impl Workspace {
         self.root.join(path)
     }
 
-    pub(crate) fn data(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub fn data(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join("cctl-data").join(path)
     }
 

@@ -150,7 +150,7 @@ impl Cloud for Libvirt {
     }
 
     fn programs(&self) -> Vec<PathBuf> {
-        PROGRAMS.iter().map(|name| program(name)).chain([self.path("virsh")]).collect()
+        PROGRAMS.iter().chain(&["ssh"]).map(|name| program(name)).chain([self.path("virsh")]).collect()
     }
 
     fn inventory(&self) -> Inventory {

@@ -8,6 +8,7 @@ mod images;
 mod libvirt;
 mod life_cycle;
 mod machines;
+mod mini;
 mod neighbours;
 
 use std::path::PathBuf;

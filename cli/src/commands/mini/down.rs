@@ -1,0 +1,53 @@
+//! `cctl mini down`.
+
+use cctl_kubernetes::kubeconfig;
+use cctl_lifecycle::Result;
+use serde_json::json;
+
+use super::claim::{Claim, Made};
+use crate::commands::{Report, terminate};
+use crate::context::Context;
+use crate::render;
+
+pub async fn run(context: &Context, claim: &Claim) -> Result<Report> {
+    let folder = render::harmless(&claim.folder.display().to_string());
+    if !claim.exists() {
+        let text = format!("There is no local cluster in {folder}, so nothing was removed.\n");
+        return Ok(Report::new(text, json!({ "removed": [], "kubeconfigs": [] })));
+    }
+    let mut lifecycle = context.lifecycle_in(claim.workspace())?;
+    let status = super::status(&lifecycle, claim).await?;
+    let Made { clusters, mut kubeconfigs } = claim.read()?;
+    let recorded = status.cluster.as_ref().and_then(|cluster| super::applied_config(&cluster.entry));
+    lifecycle.config = lifecycle.config.take().or(recorded.cloned());
+    // A start that failed for want of libvirt or an engine is cleared away without them.
+    let removed = match lifecycle.config.is_some() && !clusters.is_empty() {
+        true => lifecycle.terminate(true).await?,
+        false => Vec::new(),
+    };
+    let mut report = terminate::report("cluster", &removed);
+    if removed.is_empty() {
+        report.text.clear();
+    }
+
+    kubeconfigs.extend(kubeconfig::search_path().unwrap_or_default());
+    let mut cleaned = Vec::new();
+    for (cluster, file) in
+        clusters.iter().flat_map(|cluster| kubeconfigs.iter().map(move |file| (cluster, file)))
+    {
+        match kubeconfig::remove(cluster, file) {
+            Ok(false) => {}
+            Ok(true) => {
+                report.text += &render::harmless(&format!("Took {cluster} out of {}.\n", file.display()));
+                cleaned.push(file.display().to_string());
+            }
+            Err(error) => {
+                context.terminal.notice(&format!("{error}. Remove the entries named {cluster} by hand"))
+            }
+        }
+    }
+    claim.remove()?;
+    report.text += &format!("Removed the workspace in {folder}.\n");
+    report.json["kubeconfigs"] = cleaned.into();
+    Ok(report)
+}
