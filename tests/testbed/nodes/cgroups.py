@@ -35,6 +35,12 @@ def make(group: Path) -> None:
             (group / name).write_text((group.parent / name).read_text())
 
 
+def favour(group: Path) -> None:
+    """A group competes as one process, and a control plane that starves loses its leases."""
+    if (group / "cpu.shares").exists():
+        (group / "cpu.shares").write_text("4096")
+
+
 def step_aside() -> None:
     """In version 2, a group that hands controllers down may hold no process."""
     if IS_UNIFIED:

@@ -38,6 +38,7 @@ def begin(runs: Path) -> tuple[Path, list[Path]]:
     )
     for group in groups:
         cgroups.make(group)
+        cgroups.favour(group)
     return folder, groups
 
 
