@@ -4,9 +4,12 @@
 set -euo pipefail
 
 if [ $$ != 1 ]; then
-  for group in "$@"; do echo $$ >"$group/cgroup.procs"; done
   echo $$ >pid
-  exec unshare --mount --pid --net --uts --ipc --cgroup --kill-child "$0" "$@"
+  exec unshare --mount --pid --net --uts --ipc --kill-child "$0" "$@"
+elif [ -z "${HAS_CGROUPS:-}" ]; then
+  # Without its parent: in version 2, systemd hands down no controller while another process is here.
+  for group in "$@"; do echo $$ >"$group/cgroup.procs"; done
+  HAS_CGROUPS=1 exec unshare --cgroup "$0" "$@"
 fi
 
 connect() {
