@@ -7,7 +7,7 @@ use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
 
-use crate::addon::{DefaultAddon, Recipe};
+use crate::addon::{DefaultAddon, Files, Recipe, Words};
 use crate::{
     ClusterInputs, Found, GroupSummary, Iam, Identity, Imported, Lost, NodeIdentities, OwnVariables, Part,
     Pins, Place, Profile, Result, Stack, Worker,
@@ -77,14 +77,9 @@ pub trait Target: Send + Sync {
         (addon == DefaultAddon::PodNetwork).then(|| crate::addon_flannel::recipe(config))
     }
 
-    /// The text of an add-on's configuration file, for a complete cluster.
-    fn addon_settings(
-        &self,
-        _addon: DefaultAddon,
-        _inputs: &ClusterInputs,
-        _cluster: &State,
-    ) -> Result<String> {
-        Ok(String::new())
+    /// What the words in its recipes stand for, in a complete cluster.
+    fn addon_words(&self, _cluster: &State) -> Result<Words> {
+        Ok(Words::new())
     }
 
     /// Whether an error of the provider is one of eventual consistency, which a new try may mend.
@@ -127,10 +122,10 @@ pub trait Cloud: Send + Sync {
     /// Starts to remove something that `find` gave. It is no error if that is already gone.
     async fn remove(&self, found: &Found) -> Result<()>;
 
-    /// Where nodes have no identity: makes an add-on a login, as the start of its configuration file.
-    /// The add-on's earlier login may end with that.
-    async fn addon_login(&self, _addon: DefaultAddon, _identity: &Identity) -> Result<String> {
-        Ok(String::new())
+    /// Where nodes have no identity: makes an add-on a login, as text for the start of its files. The
+    /// add-on's earlier login may end with that.
+    async fn addon_login(&self, _addon: DefaultAddon, _identity: &Identity) -> Result<Files> {
+        Ok(Files::new())
     }
 
     /// The nodes, of any cluster, that run as one of these identities.

@@ -1,5 +1,6 @@
 //! Amazon Web Services.
 
+mod addons;
 mod advice;
 mod api;
 mod find;
@@ -27,6 +28,7 @@ use cctl_engine::{Address, Change, Secrets, Source, State};
 
 use self::api::{Api, STS};
 use self::variables::IamVariables;
+use crate::addon::{DefaultAddon, Recipe};
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
     OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
@@ -136,6 +138,10 @@ impl Target for Aws {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
+    }
+
+    fn addon(&self, addon: DefaultAddon, config: &Config) -> Option<Recipe> {
+        Some(addons::recipe(addon, config))
     }
 
     fn is_passing(&self, error: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Microsoft Azure.
 
+mod addons;
 mod advice;
 mod api;
 mod certificate;
@@ -34,6 +35,7 @@ use cctl_engine::{Address, Change, Resource, Secrets, Source, State};
 use self::api::Api;
 use self::outputs::Home;
 use self::variables::IamVariables;
+use crate::addon::{DefaultAddon, Recipe, Words};
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, Lost,
     NodeIdentities, OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData,
@@ -120,7 +122,7 @@ impl Target for Azure {
     }
 
     fn check(&self, config: &Config) -> Vec<Flaw> {
-        limits::check(config)
+        limits::check(config).into_iter().chain(addons::check(config)).collect()
     }
 
     fn place(&self, config: &Config) -> Place {
@@ -158,6 +160,14 @@ impl Target for Azure {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
+    }
+
+    fn addon(&self, addon: DefaultAddon, config: &Config) -> Option<Recipe> {
+        Some(addons::recipe(addon, config))
+    }
+
+    fn addon_words(&self, cluster: &State) -> Result<Words> {
+        addons::words(cluster)
     }
 
     fn is_passing(&self, error: &str) -> bool {

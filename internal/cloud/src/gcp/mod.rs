@@ -1,5 +1,6 @@
 //! Google Cloud.
 
+mod addons;
 mod advice;
 mod api;
 mod credentials;
@@ -27,6 +28,7 @@ use cctl_engine::{Address, Change, Secrets, Source, State};
 
 use self::api::Api;
 use self::variables::IamVariables;
+use crate::addon::{DefaultAddon, Recipe, Words};
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Iam, IamOptions, Identity, Imported, NodeIdentities,
     OwnVariables, Part, Pins, Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
@@ -154,6 +156,14 @@ impl Target for Gcp {
 
     fn facts(&self, cluster: &State) -> Vec<(&'static str, String)> {
         outputs::facts(cluster)
+    }
+
+    fn addon(&self, addon: DefaultAddon, config: &Config) -> Option<Recipe> {
+        Some(addons::recipe(addon, config))
+    }
+
+    fn addon_words(&self, cluster: &State) -> Result<Words> {
+        addons::words(cluster)
     }
 
     fn is_passing(&self, error: &str) -> bool {

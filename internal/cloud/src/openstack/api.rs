@@ -5,8 +5,9 @@ use reqwest::{Method, StatusCode, Url};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::addon_login::User;
 use super::credentials::{Credentials, SECRETS};
-use super::login::log_in;
+use super::login::{keystone_url, log_in};
 use crate::json::{items, text};
 use crate::rest::{Answer, Rest, Signs};
 use crate::{Error, Result};
@@ -62,10 +63,11 @@ pub(super) struct Api {
     pub project: String,
     pub region: String,
     pub credentials: Credentials,
+    pub user: User,
+    pub rest: Rest,
+    pub secrets: Secrets,
     catalog: Value,
     token: Mutex<String>,
-    rest: Rest,
-    secrets: Secrets,
 }
 
 impl Api {
@@ -77,6 +79,7 @@ impl Api {
         let api = Self {
             project: text(&facts["project"]["id"]).to_owned(),
             region: region.to_owned(),
+            user: User::of(&facts),
             catalog: facts["catalog"].take(),
             token: token.into(),
             secrets: secrets.clone(),
@@ -97,6 +100,21 @@ impl Api {
             answer if answer.status == StatusCode::FORBIDDEN => Ok(false),
             answer => self.rest.accept(answer).map(|_| true),
         }
+    }
+
+    /// Keystone's answer, whatever it says, about the user's own.
+    pub async fn application_credentials(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Answer> {
+        let url = format!(
+            "{}/users/{}/application_credentials{path}",
+            keystone_url(&self.credentials)?,
+            self.user.id
+        );
+        self.send(method, &Url::parse(&url).expect("the login went to this URL"), body).await
     }
 
     /// `None` if there is no such resource.

@@ -98,35 +98,43 @@ impl Credentials {
         variables
     }
 
-    pub fn client(&self) -> Result<ClientBuilder> {
-        let unusable = |key: &str, reason: String| {
-            let hint = format!("correct OS_{}, or `{key}` in clouds.yaml", key.to_uppercase());
-            Error::unfit(format!("cannot use the `{key}` file: {reason}"), hint)
-        };
-        let pem = |key: &str| match self.get(key) {
+    /// The file that a key names.
+    pub fn pem(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        match self.get(key) {
             None => Ok(None),
             Some(text) if is_pem(text) => Ok(Some(text.as_bytes().to_vec())),
             Some(path) => {
                 std::fs::read(expand(path)).map(Some).map_err(|error| unusable(key, error.to_string()))
             }
-        };
-        let is_insecure = match self.get("insecure") {
+        }
+    }
+
+    pub fn is_insecure(&self) -> bool {
+        match self.get("insecure") {
             Some(flag) => ["1", "t", "true"].contains(&flag.to_lowercase().as_str()),
             None => self.get("verify") == Some("false"),
-        };
-        let mut builder = Client::builder().tls_danger_accept_invalid_certs(is_insecure);
-        if let Some(bundle) = pem("cacert")? {
+        }
+    }
+
+    pub fn client(&self) -> Result<ClientBuilder> {
+        let mut builder = Client::builder().tls_danger_accept_invalid_certs(self.is_insecure());
+        if let Some(bundle) = self.pem("cacert")? {
             let roots = Certificate::from_pem_bundle(&bundle).ok().filter(|roots| !roots.is_empty());
             builder = builder.tls_certs_only(
                 roots.ok_or_else(|| unusable("cacert", "it holds no PEM certificate".into()))?,
             );
         }
-        if let Some((certificate, key)) = pem("cert")?.zip(pem("key")?) {
+        if let Some((certificate, key)) = self.pem("cert")?.zip(self.pem("key")?) {
             let identity = reqwest::Identity::from_pem(&[certificate, key].join(&b'\n'));
             builder = builder.identity(identity.map_err(|error| unusable("cert", causes(&error)))?);
         }
         Ok(builder)
     }
+}
+
+fn unusable(key: &str, reason: String) -> Error {
+    let hint = format!("correct OS_{}, or `{key}` in clouds.yaml", key.to_uppercase());
+    Error::unfit(format!("cannot use the `{key}` file: {reason}"), hint)
 }
 
 /// The provider takes a file's content in place of its path.

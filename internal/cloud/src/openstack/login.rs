@@ -36,13 +36,17 @@ pub(super) async fn log_in(rest: &Rest, credentials: &Credentials) -> Result<(St
 }
 
 fn tokens_url(credentials: &Credentials) -> Result<String> {
+    Ok(format!("{}/auth/tokens", keystone_url(credentials)?))
+}
+
+pub(super) fn keystone_url(credentials: &Credentials) -> Result<String> {
     let missing =
         || Error::Credentials("neither a cloud of clouds.yaml nor OS_AUTH_URL names a Keystone".into());
     let url = credentials.get("auth_url").ok_or_else(missing)?.trim_end_matches('/');
     if url.ends_with("/v2.0") {
         return Err(Error::unfit("cctl needs version 3 of Keystone's API", "end the `auth_url` in /v3"));
     }
-    Ok(format!("{}/v3/auth/tokens", url.trim_end_matches("/v3")))
+    Ok(format!("{}/v3", url.trim_end_matches("/v3")))
 }
 
 fn request(credentials: &Credentials) -> Result<Value> {

@@ -1,5 +1,7 @@
 //! OpenStack.
 
+mod addon_login;
+mod addons;
 mod advice;
 mod api;
 mod clouds_file;
@@ -29,6 +31,7 @@ use cctl_engine::{Address, Change, Secrets, State};
 
 use self::api::Api;
 use self::credentials::Credentials;
+use crate::addon::{DefaultAddon, Files, Recipe, Words};
 use crate::{
     Cloud, ClusterInputs, Feature, Found, GroupSummary, Identity, Imported, Lost, OwnVariables, Part, Pins,
     Place, Profile, Result, Setting, Stack, Target, UserData, Worker,
@@ -114,6 +117,14 @@ impl Target for OpenStack {
         outputs::facts(cluster)
     }
 
+    fn addon(&self, addon: DefaultAddon, config: &Config) -> Option<Recipe> {
+        Some(addons::recipe(addon, config))
+    }
+
+    fn addon_words(&self, cluster: &State) -> Result<Words> {
+        addons::words(cluster)
+    }
+
     fn is_passing(&self, error: &str) -> bool {
         // Version 3 of the provider looks at a failed instance before its deletion shows.
         let is_hasty = error.contains("to Delete") && error.contains("unexpected state");
@@ -136,6 +147,9 @@ impl Cloud for Api {
     }
 
     async fn pin(&self, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
+        if pinned.is_none() {
+            addon_login::check(self, config)?;
+        }
         lookup::pin(self, config, pinned).await
     }
 
@@ -149,7 +163,11 @@ impl Cloud for Api {
     }
 
     async fn find(&self, _: Stack, identity: &Identity) -> Result<Vec<Found>> {
-        find::cluster(self, identity).await
+        Ok([addon_login::find(self, identity).await?, find::cluster(self, identity).await?].concat())
+    }
+
+    async fn addon_login(&self, addon: DefaultAddon, identity: &Identity) -> Result<Files> {
+        addon_login::files(self, addon, identity).await
     }
 
     async fn remove(&self, found: &Found) -> Result<()> {

@@ -3,6 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
+use super::addon_login;
 use super::api::{Api, Service};
 use super::find::{INTERFACE, ROUTES};
 use super::kind::{BALANCER, KINDS};
@@ -12,6 +13,7 @@ use crate::{Found, Result};
 pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {
     let id = &found.id;
     let (method, service, path, body) = match found.kind {
+        addon_login::KIND => return addon_login::remove(api, id).await,
         ROUTES => {
             let path = format!("routers/{}", id.trim_end_matches("/routes"));
             (Method::PUT, Service::Network, path, Some(json!({ "router": { "routes": [] } })))

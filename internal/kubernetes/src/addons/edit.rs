@@ -10,6 +10,8 @@ use crate::{Error, Result};
 pub(super) type Lack = String;
 
 const POD: &str = "/spec/template/spec";
+const NAMESPACED: &[&str] =
+    &["ConfigMap", "DaemonSet", "Deployment", "Role", "RoleBinding", "Secret", "Service", "ServiceAccount"];
 
 pub(super) fn apply(recipe: &Recipe, objects: &mut Vec<Value>) -> Result<()> {
     for ObjectEdits { kind, name, edits } in &recipe.edits {
@@ -23,25 +25,42 @@ pub(super) fn apply(recipe: &Recipe, objects: &mut Vec<Value>) -> Result<()> {
             objects.iter_mut().find(|object| object["kind"] == *kind && object["metadata"]["name"] == *name);
         let object = object.ok_or_else(|| lacks(format!("{kind} {name}")))?;
         for edit in edits {
-            change(object, edit, recipe).map_err(|lack| lacks(format!("{lack} in the {kind} {name}")))?;
+            change(object, edit).map_err(|lack| lacks(format!("{lack} in the {kind} {name}")))?;
         }
     }
     objects.retain(|object| !object.is_null());
     objects.extend(recipe.added.iter().cloned());
+    if let Some(namespace) = recipe.namespace {
+        objects.iter_mut().for_each(|object| move_to(namespace, object));
+    }
     Ok(())
 }
 
-fn change(object: &mut Value, edit: &Edit, recipe: &Recipe) -> Result<(), Lack> {
+fn move_to(namespace: &str, object: &mut Value) {
+    if NAMESPACED.iter().any(|kind| object["kind"] == *kind) {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    let subjects = object.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
+    for account in subjects.filter(|subject| subject["kind"] == "ServiceAccount") {
+        account["namespace"] = namespace.into();
+    }
+}
+
+fn change(object: &mut Value, edit: &Edit) -> Result<(), Lack> {
     match edit {
         Edit::Omit => *object = Value::Null,
         Edit::OnControlPlane => on_control_plane(object)?,
         Edit::OnEveryNode => mapping(object, POD)?["tolerations"] = json!([{ "operator": "Exists" }]),
-        Edit::AwaitLabel(label) => {
-            let terms = json!({ "nodeSelectorTerms": [{ "matchExpressions": [{ "key": label, "operator": "Exists" }] }] });
+        Edit::AfterCloudController => {
+            let described = json!({ "key": "node.kubernetes.io/instance-type", "operator": "Exists" });
+            let required = json!({ "nodeSelectorTerms": [{ "matchExpressions": [described] }] });
             mapping(object, POD)?["affinity"] =
-                json!({ "nodeAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": terms } });
+                json!({ "nodeAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": required } });
         }
-        Edit::Set(pointer, value) => set(object, pointer, value)?,
+        Edit::Set(pointer, value) => {
+            let (parent, key) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
+            mapping(object, parent)?[key] = value.clone();
+        }
         Edit::SetInJson { key, field, value } => {
             let text = mapping(object, "/data")?.get_mut(key).ok_or_else(|| format!("key {key}"))?;
             let mut inner: Value =
@@ -58,7 +77,7 @@ fn change(object: &mut Value, edit: &Edit, recipe: &Recipe) -> Result<(), Lack> 
         }
         Edit::Container(name, edits) => {
             for edit in edits {
-                edit_container::change(mapping(object, POD)?, name, edit, recipe)?;
+                edit_container::change(mapping(object, POD)?, name, edit)?;
             }
         }
     }
@@ -85,18 +104,7 @@ fn on_control_plane(object: &mut Value) -> Result<(), Lack> {
     Ok(())
 }
 
-pub(super) fn set(object: &mut Value, pointer: &str, value: &Value) -> Result<(), Lack> {
-    let (parent, key) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
-    let parent = mapping(object, parent)?;
-    match value {
-        Value::Null if parent.get(key).is_none() => return Err(format!("field {pointer}")),
-        Value::Null => remove(parent, &[key]),
-        _ => parent[key] = value.clone(),
-    }
-    Ok(())
-}
-
-pub(super) fn mapping<'a>(object: &'a mut Value, pointer: &str) -> Result<&'a mut Value, Lack> {
+fn mapping<'a>(object: &'a mut Value, pointer: &str) -> Result<&'a mut Value, Lack> {
     object.pointer_mut(pointer).filter(|found| found.is_object()).ok_or_else(|| format!("field {pointer}"))
 }
 

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 100;
 /// In one file. Aliases count as what they stand for.
 const MAX_VALUES: usize = 2_000_000;
 
-pub(super) fn objects(addon: &str, files: &[File]) -> Result<Vec<Value>> {
+pub(super) fn objects(shown: &str, files: &[File]) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for file in files {
         for document in documents(file)? {
@@ -23,7 +23,7 @@ pub(super) fn objects(addon: &str, files: &[File]) -> Result<Vec<Value>> {
     }
     if objects.is_empty() {
         let hint = "check that it is the right file, or take it out of `kubernetes.addons`";
-        return Err(Error::unfit(format!("{addon} holds no Kubernetes object"), hint));
+        return Err(Error::unfit(format!("{shown} holds no Kubernetes object"), hint));
     }
     Ok(objects)
 }
@@ -43,7 +43,7 @@ fn documents(file: &File) -> Result<Vec<Spanned<Value>>> {
     let options = serde_saphyr::options! {
         // `defaultMode: 0644` is octal for kubectl.
         legacy_octal_numbers: true,
-        // So does kubectl, and published manifests rely on it.
+        // kubectl takes the last of two equal keys too, and published manifests rely on that.
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         // An excerpt could show a Secret.
         with_snippet: false,

@@ -51,7 +51,11 @@ async fn fetch_one(wanted: Wanted) -> Result<Addon> {
     if files.is_empty() {
         files = try_join_all(wanted.sources.iter().map(source::Source::fetch)).await?;
     }
-    let mut objects = manifest::objects(&wanted.name, &files)?;
+    let mut objects = Vec::new();
+    // A file in the user's folder may be commented out, but each of a release's files is needed.
+    for part in files.chunks(if wanted.default.is_some() { 1 } else { files.len() }) {
+        objects.extend(manifest::objects(if let [file] = part { &file.shown } else { &wanted.name }, part)?);
+    }
     if let Some((_, recipe)) = &wanted.default {
         edit::apply(recipe, &mut objects)?;
     }

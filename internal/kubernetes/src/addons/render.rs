@@ -2,12 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use cctl_cloud::addon::{FULL_NAME, UID};
-use cctl_cloud::{Cloud, ClusterInputs, Identity};
+use cctl_cloud::addon::{DefaultAddon, FULL_NAME, Files, NAMESPACE, UID, Words};
+use cctl_cloud::{Cloud, ClusterInputs};
 use cctl_engine::{Secrets, State};
 use serde_json::{Value, json};
 
-use super::edit_container::SETTINGS_VOLUME;
+use super::edit::{containers, put_named};
+use super::edit_container::FILES_VOLUME;
 use super::wanted::short_hash;
 use super::{Addon, Fetched};
 use crate::Result;
@@ -43,12 +44,16 @@ impl Fetched {
         for Addon { wanted, revision, objects } in &self.0 {
             let (mut objects, mut awaited) = (objects.clone(), Vec::new());
             if let Some((addon, recipe)) = &wanted.default {
-                objects.iter_mut().for_each(|object| fill_in(object, identity));
+                let mut words = vec![(FULL_NAME, identity.full_name()), (UID, identity.uid.clone())];
+                words.extend(target.addon_words(state)?);
+                objects.iter_mut().for_each(|object| fill_in(object, &words));
                 awaited = objects.iter().filter_map(workload).collect();
-                if let Some((secret, key)) = recipe.settings {
-                    let settings = target.addon_settings(*addon, inputs, state)?;
-                    let text = cloud.addon_login(*addon, identity).await? + &settings;
-                    add_settings(&mut objects, secret, key, &text);
+                if !recipe.files.is_empty() {
+                    let mut files = cloud.addon_login(*addon, identity).await?;
+                    for (name, text) in &recipe.files {
+                        files.entry(name).or_default().push_str(&filled_in(text, &words));
+                    }
+                    add_files(&mut objects, *addon, &files);
                 }
             }
             objects
@@ -64,13 +69,15 @@ impl Fetched {
     }
 }
 
-fn fill_in(value: &mut Value, identity: &Identity) {
+fn filled_in(text: &str, words: &Words) -> String {
+    words.iter().fold(text.to_owned(), |text, (word, value)| text.replace(word, value))
+}
+
+fn fill_in(value: &mut Value, words: &Words) {
     match value {
-        Value::String(text) => {
-            *text = text.replace(FULL_NAME, &identity.full_name()).replace(UID, &identity.uid)
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_in(item, identity)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| fill_in(field, identity)),
+        Value::String(text) => *text = filled_in(text, words),
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_in(item, words)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| fill_in(field, words)),
         _ => {}
     }
 }
@@ -85,16 +92,24 @@ fn workload(object: &Value) -> Option<Workload> {
     })
 }
 
-fn add_settings(objects: &mut Vec<Value>, secret: &str, key: &str, text: &str) {
+fn add_files(objects: &mut Vec<Value>, addon: DefaultAddon, files: &Files) {
+    let name = format!("cctl-{}", addon.name().replace(' ', "-"));
+    let data: Value = files.iter().map(|(name, text)| (*name, BASE64_STANDARD.encode(text))).collect();
+    let mounts = |container: &mut Value| {
+        container["volumeMounts"].as_array().into_iter().flatten().any(|mount| mount["name"] == FILES_VOLUME)
+    };
     for template in objects.iter_mut().filter_map(|object| object.pointer_mut("/spec/template")) {
-        let mut volumes = template["spec"]["volumes"].as_array().into_iter().flatten();
-        // A controller reads its settings once, so new ones must start it again.
-        if volumes.any(|volume| volume["name"] == SETTINGS_VOLUME) {
-            template["metadata"]["annotations"]["cctl/settings"] = short_hash(text).into();
+        if template.get_mut("spec").is_some_and(|pod| containers(pod).any(mounts)) {
+            put_named(
+                &mut template["spec"],
+                "volumes",
+                json!({ "name": FILES_VOLUME, "secret": { "secretName": name } }),
+            );
+            // A controller reads its files once, so new ones must start it again.
+            template["metadata"]["annotations"]["cctl/files"] = short_hash(&data.to_string()).into();
         }
     }
-    let metadata = json!({ "name": secret, "namespace": "kube-system" });
-    let data = json!({ key: BASE64_STANDARD.encode(text) });
+    let metadata = json!({ "name": name, "namespace": NAMESPACE });
     objects.insert(0, json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }));
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cctl_cloud::Target;
 use cctl_cloud::addon::{DefaultAddon, Recipe};
-use cctl_config::{Addon, Config};
+use cctl_config::Config;
 use sha2::{Digest, Sha256};
 
 use super::files::{self, File};
@@ -24,13 +24,8 @@ pub(super) fn all(target: &dyn Target, config: &Config, root: &Path) -> Result<V
     let Some(kubernetes) = &config.kubernetes else { return Ok(Vec::new()) };
     let (addons, mut all) = (&kubernetes.addons, Vec::<Wanted>::new());
     let locate = |reference: &String| Source::locate(reference, &kubernetes.mirrors.addons, root);
-    for addon in DefaultAddon::ALL {
-        let choice = match addon {
-            DefaultAddon::PodNetwork => addons.pod_network,
-            DefaultAddon::CloudController => addons.cloud_controller,
-            DefaultAddon::DiskDriver => addons.disk_driver,
-        };
-        let Some(recipe) = target.addon(addon, config).filter(|_| choice == Addon::Default) else { continue };
+    for addon in DefaultAddon::ALL.into_iter().filter(|addon| addon.is_chosen(kubernetes)) {
+        let Some(recipe) = target.addon(addon, config) else { continue };
         let sources = recipe.urls.iter().map(locate).collect::<Result<_>>()?;
         all.push(Wanted {
             name: addon.name().to_owned(),
