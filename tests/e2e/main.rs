@@ -2,6 +2,7 @@
 //!
 //! The files test the lifecycle, on AWS against moto. Each folder but `testbed` tests another target.
 
+mod addons;
 mod azure;
 mod clean_end;
 mod engine;

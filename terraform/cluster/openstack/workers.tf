@@ -35,8 +35,9 @@ resource "openstack_networking_port_v2" "workers" {
     ip_address = var.pod_cidr
   }
 
+  # The cloud controller adds a security group for each Service.
   lifecycle {
-    ignore_changes       = [fixed_ip]
+    ignore_changes       = [fixed_ip, security_group_ids]
     replace_triggered_by = [terraform_data.subnet]
   }
 }

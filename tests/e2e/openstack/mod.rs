@@ -1,6 +1,7 @@
 //! The openstack target, against OpenStack's real services. Only `offline` runs without them.
 
 mod access;
+mod addon_logins;
 mod kills;
 mod life_cycle;
 mod offline;

@@ -10,6 +10,7 @@ mod proxy;
 mod run;
 pub mod scenarios;
 mod site;
+pub mod stand_ins;
 mod template;
 
 use std::net::TcpStream;

@@ -84,3 +84,52 @@ fn failure(url: &Url, error: &reqwest::Error) -> Error {
     };
     Error::failed(format!("cannot download {}: {reason}", shown(url.as_str())), hint)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// Against a server that wants a login, and has these answers: each a head and a body.
+    async fn get(answers: Vec<(&'static str, String)>) -> Result<Vec<u8>, String> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://me:private@{}/a.yaml?token=private", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for ((head, body), mut stream) in answers.into_iter().zip(listener.incoming().flatten()) {
+                let lines =
+                    BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+                let has_login = lines.filter(|line| line.ends_with("Basic bWU6cHJpdmF0ZQ==")).count() == 1;
+                let head = if has_login { head } else { "401 -" };
+                // A client hangs up on too long an answer.
+                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}").ok();
+            }
+        });
+        download(&url.parse().unwrap()).await.map_err(|error| error.to_string())
+    }
+
+    #[tokio::test]
+    async fn outages_and_cut_answers_are_tried_again_and_redirects_followed() {
+        let answers = [
+            ("429 -\r\nretry-after: 0", ""),
+            ("200 -\r\ncontent-length: 9", "cut"),
+            ("503 -\r\nretry-after: 0", ""),
+            ("302 -\r\nlocation: /b.yaml", ""),
+            ("200 -", "whole"),
+        ];
+        assert_eq!(get(answers.map(|(head, body)| (head, body.into())).into()).await.unwrap(), b"whole");
+    }
+
+    #[tokio::test]
+    async fn an_error_names_its_cause_and_no_login() {
+        for (answers, cause) in [
+            (vec![("404 -", String::new()), ("200 -", String::new())], "/a.yaml: HTTP 404"),
+            (vec![("500 -\r\nretry-after: 0", String::new()); 4], "/a.yaml: HTTP 500"),
+            (vec![("200 -", " ".repeat(MAX_BYTES + 1))], "/a.yaml is larger than 32 MiB"),
+        ] {
+            let error = get(answers).await.unwrap_err();
+            assert!(error.contains(cause) && !error.contains("private"), "{error}");
+        }
+    }
+}

@@ -64,3 +64,23 @@ fn remove_flag(container: &mut Value, name: &str) {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_replaces_each_form_of_itself_and_no_other() {
+        let container = json!({ "name": "a", "command": ["run", "-x=1"], "args": ["--x", "2", "--xy=3", "--x", "--z", "x"] });
+        let mut pod = json!({ "containers": [container] });
+
+        change(&mut pod, "a", &ContainerEdit::Flag("--x=4".into())).unwrap();
+
+        assert_eq!(
+            pod["containers"][0],
+            json!({ "name": "a", "command": ["run"], "args": ["--xy=3", "--z", "x", "--x=4"] })
+        );
+        let lack = change(&mut pod, "a", &ContainerEdit::OmitVariable("B")).unwrap_err();
+        assert_eq!(lack, "variable B for the container a");
+    }
+}

@@ -90,3 +90,35 @@ pub(super) fn too_large(shown: &str) -> Error {
     let hint = "check that it is the right one, or split it into several entries of `manifests`";
     Error::unfit(format!("{shown} is larger than {} MiB", MAX_BYTES >> 20), hint)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_gives_its_manifests_in_order_and_refuses_what_cannot_be_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |path: &str| folder.path().join(path);
+        let read = |path: &str| {
+            read_all(&at(path), path).map(|all| Vec::from_iter(all.into_iter().map(|file| file.shown)))
+        };
+        let error = |path: &str| read(path).unwrap_err().to_string();
+        for path in ["f/b", "f/.git", "empty", "loop"] {
+            fs::create_dir_all(at(path)).unwrap();
+        }
+        for path in ["c.json", "b/z.YML", "a.yaml", "README.md", ".hidden.yaml", ".git/a.yaml"] {
+            fs::write(at("f").join(path), "").unwrap();
+        }
+        fs::File::create(at("large")).unwrap().set_len(1 << 40).unwrap();
+        for link in ["loop/a", "loop/b"] {
+            std::os::unix::fs::symlink(".", at(link)).unwrap();
+        }
+
+        assert_eq!(read("f").unwrap(), ["f/a.yaml", "f/b/z.YML", "f/c.json"]);
+        assert_eq!(error("empty"), "empty holds no .yaml, .yml or .json file");
+        assert_eq!(error("large"), "large is larger than 32 MiB");
+        assert_eq!(error("loop"), "loop holds more than 5000 files and folders");
+        assert_eq!(error("/dev/null"), "cannot read /dev/null: it is not a file");
+        assert!(error("gone").starts_with("cannot read gone: No such file"));
+    }
+}

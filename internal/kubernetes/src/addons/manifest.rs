@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const MAX_DEPTH: usize = 100;
 
 /// In one file. Aliases count as what they stand for.
-const MAX_VALUES: usize = 2_000_000;
+const MAX_VALUES: usize = 1_000_000;
 
 pub(super) fn objects(shown: &str, files: &[File]) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
@@ -58,6 +58,10 @@ fn documents(file: &File) -> Result<Vec<Spanned<Value>>> {
     };
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line());
+        if is_past_limit(&error) {
+            let hint = format!("nest at most {MAX_DEPTH} deep, use fewer aliases, or split the file");
+            return at(file, line, "this is too deep or too large", &hint);
+        }
         let hint = if text.contains("{{") {
             "if this is a template, render it first, as with `helm template`"
         } else {
@@ -65,6 +69,14 @@ fn documents(file: &File) -> Result<Vec<Spanned<Value>>> {
         };
         at(file, line, &format!("cannot read this YAML: {error}"), hint)
     })
+}
+
+fn is_past_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
+    match error {
+        AliasError { error, .. } => is_past_limit(error),
+        _ => matches!(error, Budget { .. } | AliasReplayLimitExceeded { .. }),
+    }
 }
 
 fn at(file: &File, line: u64, fault: &str, hint: &str) -> Error {
@@ -98,4 +110,67 @@ fn gather(mut value: Value, objects: &mut Vec<Value>) -> Result<(), (String, &'s
     }
     objects.push(value);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OBJECT: &str = "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\n";
+
+    fn read(text: impl AsRef<[u8]>) -> Result<Vec<Value>, String> {
+        objects("a.yaml", &[File::decode("a.yaml".into(), text.as_ref())]).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn empty_documents_are_skipped_and_lists_unpacked() {
+        let item = "{ apiVersion: v1, kind: AllowList, metadata: { name: b } }";
+        let text = format!(
+            "\u{feff}---\n# none\n---\n{OBJECT}...\n---\nkind: List\nitems: [{item}]\n---\nkind: List\nitems:\n---"
+        );
+        let kinds: Vec<_> =
+            read(text.replace('\n', "\r\n")).unwrap().iter().map(|object| object["kind"].clone()).collect();
+        assert_eq!(kinds, ["Secret", "AllowList"]);
+    }
+
+    #[test]
+    fn a_fault_has_its_file_and_line_and_shows_no_value() {
+        for (text, start) in [
+            (format!("{OBJECT}data:\n  a: private\n b: c\n"), "a.yaml:6: cannot read this YAML"),
+            (format!("{OBJECT}data:\n\ta: private\n"), "a.yaml:5: cannot read this YAML"),
+            (
+                format!("{OBJECT}---\n\napiVersion: v1\nkind: A\n"),
+                "a.yaml:6: this object has no text in `metadata.name`",
+            ),
+            ("kind: List\nitems: [private]".into(), "a.yaml:1: item 1 of the list: this object has no text"),
+            ("kind: Kustomization\n".into(), "a.yaml:1: cctl does not build"),
+            ("\n<!DOCTYPE html>".into(), "a.yaml:1: this is a web page"),
+            ("# none\n".into(), "a.yaml holds no Kubernetes object"),
+        ] {
+            let error = read(text).unwrap_err();
+            assert!(error.starts_with(start) && !error.contains("private"), "{error}");
+        }
+        assert_eq!(
+            read([b"# \xe4\n", OBJECT.as_bytes(), b"a: \xe4"].concat()).unwrap_err(),
+            "a.yaml:5: this is not UTF-8 text"
+        );
+    }
+
+    #[test]
+    fn nesting_and_aliases_have_limits() {
+        let nested = |depth| format!("{OBJECT}a: {}{}", "[".repeat(depth), "]".repeat(depth));
+        let doubled: String = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect();
+        let repeated = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(10_000));
+
+        assert!(read(nested(MAX_DEPTH - 1)).is_ok());
+        for text in [
+            nested(MAX_DEPTH),
+            nested(100_000),
+            format!("{OBJECT}a0: &a0 x\n{doubled}"),
+            format!("{OBJECT}{repeated}"),
+        ] {
+            let error = read(text).map(drop).unwrap_err();
+            assert!(error.contains("is too deep or too large"), "{error}");
+        }
+    }
 }

@@ -29,13 +29,14 @@ impl Source {
         if !is_url(reference) {
             return Ok(Self::Own { path: root.join(reference), shown: reference.to_owned() });
         }
-        let fitting =
-            mirrors.iter().filter_map(|(start, mirror)| Some((mirror, reference.strip_prefix(start)?)));
+        // A login is for the original's host, and goes to no mirror.
+        let bare = without_login(reference);
+        let fitting = mirrors.iter().filter_map(|(start, mirror)| Some((mirror, bare.strip_prefix(start)?)));
         let Some((mirror, rest)) = fitting.min_by_key(|(_, rest)| rest.len()) else {
             return remote(reference);
         };
         // Either side may be written with or without its last slash.
-        let is_at_slash = rest.starts_with('/') || reference[..reference.len() - rest.len()].ends_with('/');
+        let is_at_slash = rest.starts_with('/') || bare[..bare.len() - rest.len()].ends_with('/');
         let joined = match is_at_slash && !rest.is_empty() {
             true => format!("{}/{}", mirror.trim_end_matches('/'), rest.trim_start_matches('/')),
             false => format!("{mirror}{rest}"),
@@ -60,9 +61,7 @@ impl Source {
 
 fn remote(text: &str) -> Result<Source> {
     let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    // A login with a bare `/`, `?` or `#` would be sent to a host that its start names.
-    let is_misread = |url: &Url| url.username().is_empty() && login_end(text).is_some();
-    url.filter(|url| !is_misread(url)).map(Source::Remote).ok_or_else(|| {
+    url.map(Source::Remote).ok_or_else(|| {
         Error::unfit(
             format!("{} is not a valid http or https URL", shown(text)),
             "correct it under `kubernetes`, and percent-encode any sign in its login",
@@ -98,4 +97,45 @@ fn without_query(url: &str) -> &str {
 /// A path as it is, and a URL without its login and its query, which may hold a token.
 pub(super) fn shown(reference: &str) -> String {
     if is_url(reference) { without_query(&without_login(reference)).to_owned() } else { reference.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_start_picks_the_mirror_with_or_without_a_slash() {
+        let mirrors = [
+            ("https://", "all"),
+            ("https://a.test", "http://near/a/"),
+            ("https://a.test/v1/", "http://near/one"),
+        ];
+        let mirrors = mirrors.map(|(start, mirror)| (start.into(), mirror.into())).into();
+        let locate = |reference| Source::locate(reference, &mirrors, Path::new("/root")).unwrap();
+        let remote = |url: &str| Source::Remote(url.parse().unwrap());
+
+        assert_eq!(locate("https://a.test/v1/x.yaml"), remote("http://near/one/x.yaml"));
+        assert_eq!(locate("https://a.test/v2/x.yaml?y"), remote("http://near/a/v2/x.yaml?y"));
+        assert_eq!(locate("http://b.test/x@1.yaml"), remote("http://b.test/x@1.yaml"));
+        let mirrored = Source::Mirrored {
+            path: "/root/all/b.test/x.yaml".into(),
+            original: "https://b.test/x.yaml".into(),
+        };
+        assert_eq!(locate("https://b.test/x.yaml?y"), mirrored);
+        assert_eq!(locate("https://me:private@b.test/x.yaml"), mirrored);
+        assert_eq!(locate("x.yaml"), Source::Own { path: "/root/x.yaml".into(), shown: "x.yaml".into() });
+    }
+
+    #[test]
+    fn no_login_and_no_query_is_shown_even_of_a_malformed_url() {
+        for url in ["https://me:pri@vate@a.test/x@1?token=private", "https://private@a.test/x@1#private"] {
+            assert_eq!(shown(url), "https://a.test/x@1");
+        }
+        for url in
+            ["https://me:pri/vate@a.test/x", "https://me:pri#vate@a.test/x", "ftp://me:private@a.test/x"]
+        {
+            let error = Source::locate(url, &BTreeMap::new(), Path::new("")).unwrap_err().to_string();
+            assert!(error.contains("://a.test/x is not"), "{error}");
+        }
+    }
 }

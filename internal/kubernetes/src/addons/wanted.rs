@@ -82,3 +82,45 @@ impl Wanted {
 pub(super) fn short_hash(text: &str) -> String {
     Sha256::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::revisions;
+
+    #[test]
+    fn a_revision_changes_with_what_is_applied_and_with_nothing_else() {
+        const CONFIG: &str = "
+version: v1
+name: demo
+provider: { aws: { region: eu-central-1 } }
+network: { podCidr: 10.244.0.0/16 }
+nodeGroups: { main: { role: control-plane, count: 1, instanceType: m6a.large, diskSize: 30 } }
+kubernetes:
+  version: 1.34.3
+  addons: { diskDriver: none, manifests: [a.yaml, 'https://me:private@a.test/b?v=1', 'https://a.test/b?v=2'] }
+";
+        let root = tempfile::tempdir().unwrap();
+        let of = |old: &str, new: &str, file: &str| {
+            std::fs::write(root.path().join("a.yaml"), file).unwrap();
+            let config = cctl_config::parse(CONFIG.replace(old, new).as_bytes(), &cctl_cloud::check).unwrap();
+            revisions(cctl_cloud::target("aws").unwrap(), &config, root.path()).unwrap()
+        };
+        let first = of("", "", "a\nb\n");
+        let changed = |old, new, file| {
+            Vec::from_iter(
+                of(old, new, file).into_iter().filter(|now| !first.contains(now)).map(|(name, _)| name),
+            )
+        };
+
+        let names: Vec<_> = first.iter().map(|(name, _)| name).collect();
+        assert_eq!(
+            names,
+            ["pod network", "cloud controller", "a.yaml", "https://a.test/b", "https://a.test/b (2)"]
+        );
+        assert_eq!(changed("10.244", "10.245", "a\nb\n"), ["pod network"]);
+        assert_eq!(changed("1.34.3", "1.35.0", "a\nb\n"), ["cloud controller"]);
+        assert_eq!(changed("v=1", "v=3", "a\nc\n"), ["a.yaml", "https://a.test/b"]);
+        assert_eq!(changed("private", "other", "\u{feff}a\r\nb\r\n"), [""; 0]);
+        assert_eq!(changed("1.34.3", "1.34.4", "a\nb\n"), [""; 0]);
+    }
+}

@@ -1,0 +1,368 @@
+//! Every target's add-ons, from stand-ins on a mirror into a real API server.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use cctl_cloud::{Cloud, ClusterInputs, Decided, Found, Identity, Pins, Place, Stack, TARGETS, Target};
+use cctl_config::{Config, Kubernetes};
+use cctl_engine::{Secrets, State};
+use cctl_kubernetes::addons::{self, Rendered};
+use serde_json::{Value, json};
+
+use crate::testbed::{ApiServer, stand_ins, tool, wait_until};
+
+/// Rendering asks a cloud only for logins, and OpenStack's are tested against Keystone.
+struct NoCloud;
+
+#[async_trait]
+impl Cloud for NoCloud {
+    fn account(&self) -> &str {
+        unreachable!()
+    }
+    async fn pin(&self, _: &Config, _: Option<&Pins>) -> cctl_cloud::Result<Pins> {
+        unreachable!()
+    }
+    async fn find(&self, _: Stack, _: &Identity) -> cctl_cloud::Result<Vec<Found>> {
+        unreachable!()
+    }
+    async fn remove(&self, _: &Found) -> cctl_cloud::Result<()> {
+        unreachable!()
+    }
+    async fn workers(&self, _: &Identity, _: &State) -> cctl_cloud::Result<Vec<cctl_cloud::Worker>> {
+        unreachable!()
+    }
+}
+
+fn config(target: &dyn Target, minor: u32) -> Config {
+    let profile = target.profile();
+    let scope = profile.scope.as_ref().map(|scope| scope.example.to_owned());
+    let mut config =
+        target.starter("demo", &Place { region: profile.region.example.to_owned(), scope }, None);
+    config.kubernetes = Some(Kubernetes::new(&format!("1.{minor}.0")));
+    config.network.pod_cidr = "172.20.0.0/16".parse().unwrap();
+    config
+}
+
+/// What the add-ons read from the state of any target's cluster.
+fn state(target: &str) -> State {
+    let subnet = match target {
+        "azure" => {
+            "/subscriptions/sub/resourceGroups/nets/providers/Microsoft.Network/virtualNetworks/hub/subnets/nodes"
+        }
+        _ => "nodes",
+    };
+    let outputs = [
+        ("subnet_id", subnet),
+        ("resource_group", "home"),
+        ("security_group_name", "workers"),
+        ("project", "mine"),
+        ("network", "projects/host/global/networks/hub"),
+        ("subnetwork", "projects/host/regions/r/subnetworks/nodes"),
+        ("floating_ip_pool_id", "public"),
+    ];
+    let resources = [
+        (
+            "azurerm_linux_virtual_machine",
+            "control_plane",
+            json!({ "identity": [{ "identity_ids": ["/the/identity"] }] }),
+        ),
+        (
+            "google_compute_instance",
+            "control_plane",
+            json!({ "boot_disk": [{ "initialize_params": [{ "type": "pd-ssd" }] }] }),
+        ),
+        (
+            "google_compute_instance_template",
+            "workers",
+            json!({ "disk": [{ "disk_type": "hyperdisk-balanced" }] }),
+        ),
+        ("openstack_compute_instance_v2", "control_plane", json!({ "availability_zone": "rack-1" })),
+        ("openstack_blockstorage_volume_v3", "control_plane", json!({ "availability_zone": "storage" })),
+    ];
+    let resources = resources.map(|(kind, name, attributes)| {
+        json!({ "mode": "managed", "type": kind, "name": name, "instances": [{ "index_key": "a", "attributes": attributes }] })
+    });
+    let outputs: Value = outputs.into_iter().map(|(name, value)| (name, json!({ "value": value }))).collect();
+    let file =
+        json!({ "version": 4, "lineage": "a", "serial": 1, "outputs": outputs, "resources": resources });
+    State::parse(file.to_string().into_bytes(), "the state").unwrap()
+}
+
+async fn render(target: &dyn Target, mut config: Config, root: &Path, secrets: &Secrets) -> Vec<Rendered> {
+    let mirror = stand_ins::serve(stand_ins::files(&config));
+    config.kubernetes.as_mut().unwrap().mirrors.addons.insert("https://".into(), mirror);
+    let revisions = addons::revisions(target, &config, root).unwrap();
+    let names: Vec<_> = revisions.iter().map(|(name, _)| name.clone()).collect();
+    let fetched = addons::fetch(target, &config, root, &names).await.unwrap();
+
+    let [uid, name, account, region] = ["0a1b2c3d", "demo", "", ""].map(String::from);
+    let identity = Identity { uid, name, target: target.name().into(), account, region };
+    let pins = json!({ "images": {}, "cidr": "10.0.0.0/16", "defaultZones": [], "networkZones": [], "groupIds": {}, "nodes": {}, "facts": {} });
+    let (pins, started_groups) = (&serde_json::from_value(pins).unwrap(), &BTreeSet::new());
+    let decided = Decided {
+        identity: &identity,
+        scope: None,
+        pins,
+        started_groups,
+        made_key: None,
+        node_credentials: None,
+    };
+    let inputs = ClusterInputs { config: &config, node_identities: None, decided: Some(decided) };
+    let rendered = fetched.render(&NoCloud, &inputs, &state(target.name()), secrets).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(rendered.iter().map(|addon| (addon.name.clone(), addon.revision.clone()))),
+        revisions
+    );
+    rendered
+}
+
+/// The objects as the server then holds them, or its complaint.
+fn kubectl(server: &ApiServer, arguments: &str, objects: &[Value]) -> Result<Vec<Value>, String> {
+    let mut command = Command::new(tool("kubectl/bin/kubectl"));
+    command.args([
+        "--kubeconfig",
+        &server.kubeconfig(),
+        "--cache-dir",
+        &format!("{}.cache", server.kubeconfig()),
+    ]);
+    command.args(arguments.split(' ')).args(["--filename", "-"]);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+    child.stdin.take().unwrap().write_all(list.to_string().as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let held = answer["items"].as_array().cloned().unwrap_or(vec![answer]);
+    output.status.success().then_some(held).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into())
+}
+
+const APPLY: &str = "apply --server-side --force-conflicts --validate=strict --output json";
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// What a target's objects must say, for `terminate` to find what they make and for them to find the cluster.
+fn expected(target: &str) -> &'static [&'static str] {
+    match target {
+        "aws" => &["--k8s-tag-cluster-id=demo-0a1b2c3d", r#""encrypted":"true""#],
+        "azure" => &[
+            r#""tags":"cctl:uid=0a1b2c3d""#,
+            r#""subscriptionId": "sub""#,
+            r#""vnetResourceGroup": "nets""#,
+            r#""vnetName": "hub""#,
+            r#""userAssignedIdentityID": "/the/identity""#,
+            "--wait-routes=false",
+        ],
+        "gcp" => &[
+            "--extra-labels=cctl-uid=0a1b2c3d",
+            "node-tags = demo-0a1b2c3d\n",
+            "project-id = mine\nnetwork-project-id = host\nnetwork-name = hub\n",
+            r#""type":"hyperdisk-balanced""#,
+        ],
+        "openstack" => &["--cluster=demo-0a1b2c3d", r#""availability":"storage""#, "ignore-volume-az = true"],
+        _ => &[],
+    }
+}
+
+/// What the scheduler and the kubelet would need, and the API server does not check.
+fn assert_can_start(held: &[Value]) -> usize {
+    let (mut ports, mut controllers) = (BTreeSet::new(), 0);
+    for pod in held.iter().filter_map(|object| object.pointer("/spec/template/spec")) {
+        let is_controller = pod["nodeSelector"] == json!({ "node-role.kubernetes.io/control-plane": "" });
+        controllers += usize::from(is_controller);
+        if is_controller {
+            let placed = (&pod["hostNetwork"], &pod["dnsPolicy"], &pod["tolerations"]);
+            assert_eq!(placed, (&json!(true), &json!("Default"), &json!([{ "operator": "Exists" }])));
+            assert!(items(&pod["volumes"]).all(|volume| volume["hostPath"].is_null()), "{pod}");
+        }
+        for secret in items(&pod["volumes"]).filter_map(|volume| volume.pointer("/secret/secretName")) {
+            let is_there =
+                held.iter().any(|object| object["kind"] == "Secret" && object["metadata"]["name"] == *secret);
+            assert!(is_controller && is_there, "{pod}");
+        }
+        for port in items(&pod["containers"]).flat_map(|container| items(&container["ports"])) {
+            assert!(pod["hostNetwork"] != true || ports.insert(port["containerPort"].to_string()), "{pod}");
+        }
+    }
+    controllers
+}
+
+#[tokio::test]
+async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() {
+    let server = ApiServer::start();
+    for target in TARGETS {
+        let (is_cloud, mut held) = (target.name() != "qemu", Vec::new());
+        // Each version is applied over the one before, as an upgrade would.
+        for minor in Kubernetes::MINORS {
+            let rendered = render(*target, config(*target, minor), Path::new(""), &Secrets::default()).await;
+            let objects: Vec<_> = rendered.iter().flat_map(|addon| addon.objects.clone()).collect();
+            held = kubectl(&server, APPLY, &objects).unwrap();
+            for awaited in rendered.iter().flat_map(|addon| &addon.awaited) {
+                let path = format!(
+                    "/apis/apps/v1/namespaces/{}/{}s/{}",
+                    awaited.namespace, awaited.kind, awaited.name
+                );
+                assert!(server.get(&path.to_lowercase()).contains("\"template\""), "{awaited:?}");
+            }
+            assert!(rendered.iter().all(|addon| !addon.awaited.is_empty()));
+        }
+
+        assert_eq!(assert_can_start(&held), if is_cloud { 2 } else { 0 });
+        let secrets = held.iter().filter(|object| object["kind"] == "Secret");
+        let files = secrets.flat_map(|secret| secret["data"].as_object().unwrap().values());
+        let files = files
+            .map(|data| String::from_utf8(BASE64_STANDARD.decode(data.as_str().unwrap()).unwrap()).unwrap());
+        let text: String = held.iter().map(Value::to_string).chain(files).collect();
+        let of_clouds = [
+            "--cluster-name=demo-0a1b2c3d",
+            "--allocate-node-cidrs=false",
+            "WaitForFirstConsumer",
+            "is-default-class",
+        ];
+        for part in expected(target.name())
+            .iter()
+            .chain(of_clouds.iter().filter(|_| is_cloud))
+            .chain(&["172.20.0.0/16"])
+        {
+            assert!(text.contains(part), "{}: {part}", target.name());
+        }
+        for part in
+            ["@cctl-", "cidrs=true", "routes=true", "name=other", "GOOGLE_APPLICATION", r#"["secrets"]"#]
+        {
+            assert!(!text.contains(part), "{}: {part}", target.name());
+        }
+        // The next target may use the same names. No controller is there to end a namespace.
+        held.retain(|object| object["kind"] != "Namespace");
+        kubectl(&server, "delete --wait=false", &held).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_users_manifests_mean_what_they_mean_to_kubectl() {
+    const PLAIN: &str = "\
+apiVersion: example.test/v1
+kind: Thing
+metadata: { name: a, namespace: own }
+spec: { mode: 0644, hex: 0x1F, flag: yes, quoted: 'no', day: 2024-01-02, half: 0.5, text: 1.2.3, twice: 1, twice: 2, 80: port, empty: ~ }
+---
+{ apiVersion: v1, kind: Secret, metadata: { name: a, namespace: own }, stringData: { key: planted-secret } }
+";
+    let schema =
+        json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": "things.example.test" },
+        "spec": {
+            "group": "example.test",
+            "scope": "Namespaced",
+            "names": { "kind": "Thing", "plural": "things" },
+            "versions": [{ "name": "v1", "served": true, "storage": true, "schema": schema }],
+        },
+    });
+    let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "own" } });
+    let (root, server, secrets) = (tempfile::tempdir().unwrap(), ApiServer::start(), Secrets::default());
+    let windows = format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"));
+    std::fs::create_dir_all(root.path().join("own/later")).unwrap();
+    std::fs::write(
+        root.path().join("own/a.yaml"),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    )
+    .unwrap();
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": [definition, namespace] });
+    std::fs::write(root.path().join("own/later/b.json"), format!("{list:#}").replace("  ", "\t")).unwrap();
+    let target = cctl_cloud::target("qemu").unwrap();
+    let mut config = config(target, 34);
+    config.kubernetes.as_mut().unwrap().addons.manifests = vec!["own".into()];
+
+    let own = render(target, config, root.path(), &secrets).await.pop().unwrap();
+
+    let kinds: Vec<_> = own.objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["CustomResourceDefinition", "Namespace", "Thing", "Secret"]);
+    assert_eq!((own.awaited.len(), secrets.mask("planted-secret").as_str()), (0, "(sensitive)"));
+    kubectl(&server, APPLY, &own.objects[..2]).unwrap();
+    wait_until("the definition is served", || server.get("/apis/example.test/v1").contains("Thing"));
+    kubectl(&server, APPLY, &own.objects).unwrap();
+    let plain = root.path().join("plain.yaml");
+    std::fs::write(&plain, PLAIN.split("---").next().unwrap()).unwrap();
+    let mut theirs = Command::new(tool("kubectl/bin/kubectl"));
+    theirs
+        .args([
+            "label",
+            "--local",
+            "a=b",
+            "--output=json",
+            "--kubeconfig",
+            &server.kubeconfig(),
+            "--filename",
+        ])
+        .arg(plain);
+    let theirs: Value = serde_json::from_slice(&theirs.output().unwrap().stdout).unwrap();
+    assert_eq!(own.objects[2]["spec"], theirs["spec"]);
+}
+
+#[tokio::test]
+async fn a_release_that_lacks_what_is_edited_or_a_mirror_that_lacks_a_file_is_an_error() {
+    let target = cctl_cloud::target("aws").unwrap();
+    for (old, new, message) in [
+        ("ebs-csi-node", "other", "have no DaemonSet ebs-csi-node"),
+        (
+            "name: ebs-plugin",
+            "name: other",
+            "have no container ebs-plugin in the Deployment ebs-csi-controller",
+        ),
+        ("healthz", "other", "have no port healthz for the container ebs-plugin"),
+        (
+            "{ apiVersion: v1, kind: ConfigMap, metadata: { name: aws-disk-driver-1 } }",
+            "",
+            "node.yaml holds no Kubernetes object",
+        ),
+        ("csidriver.yaml", "other.yaml", "csidriver.yaml: HTTP 404"),
+    ] {
+        let mut config = config(target, 34);
+        let files = stand_ins::files(&config)
+            .into_iter()
+            .map(|(url, text)| (url.replace(old, new), text.replace(old, new)));
+        let mirror = stand_ins::serve(files.collect());
+        config.kubernetes.as_mut().unwrap().mirrors.addons.insert("https://".into(), mirror);
+        let fetch =
+            async |name: &str| addons::fetch(target, &config, Path::new(""), &[name.to_owned()]).await.err();
+
+        assert!(fetch("cloud controller").await.is_none());
+        let error = fetch("disk driver").await.unwrap().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn the_manual_names_every_file_to_mirror_and_every_image_that_cctl_sets() {
+    let manual = include_str!("../../docs/addons.md");
+    let words: BTreeSet<_> = manual.split('`').collect();
+    for (target, minor) in
+        TARGETS.iter().flat_map(|target| Kubernetes::MINORS.map(move |minor| (*target, minor)))
+    {
+        let config = config(target, minor);
+        let recipes = cctl_cloud::addon::DefaultAddon::ALL.map(|addon| target.addon(addon, &config));
+        for recipe in recipes.into_iter().flatten() {
+            let version = recipe.release.rsplit(' ').next().unwrap();
+            let images = regex::Regex::new(r#""Image":"([^"]+)""#).unwrap();
+            let edits = serde_json::to_string(&recipe.edits).unwrap();
+            let images = images.captures_iter(&edits).map(|found| found[1].to_owned());
+            for name in recipe.urls.iter().cloned().chain(images) {
+                let is_split = |name: &str| {
+                    name.match_indices('/')
+                        .any(|(at, _)| words.contains(&name[..=at]) && words.contains(&name[at + 1..]))
+                };
+                let is_listed =
+                    [name.clone(), name.replace(version, "VERSION")].iter().any(|name| is_split(name));
+                assert!(is_listed && manual.contains(version), "{name}");
+            }
+        }
+    }
+}
