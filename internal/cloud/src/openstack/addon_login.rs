@@ -138,9 +138,7 @@ fn name(addon: DefaultAddon, identity: &Identity) -> String {
 }
 
 fn given() -> Result<Option<(String, String)>> {
-    match [ID_VARIABLE, SECRET_VARIABLE]
-        .map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
-    {
+    match [ID_VARIABLE, SECRET_VARIABLE].map(crate::environment::variable) {
         [Some(id), Some(secret)] => Ok(Some((id, secret))),
         [None, None] => Ok(None),
         _ => Err(Error::unfit(

@@ -75,7 +75,9 @@ fn is_past_limit(error: &serde_saphyr::Error) -> bool {
     use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
     match error {
         AliasError { error, .. } => is_past_limit(error),
-        _ => matches!(error, Budget { .. } | AliasReplayLimitExceeded { .. }),
+        Budget { .. } | AliasReplayLimitExceeded { .. } => true,
+        // The scanner looks ahead, and so meets its own limit on brackets first.
+        _ => error.to_string().starts_with("recursion limit"),
     }
 }
 
