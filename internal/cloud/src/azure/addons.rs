@@ -167,3 +167,23 @@ pub(super) fn words(cluster: &State) -> Result<Words> {
         ("@cctl-security-group@", security_group_name),
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use cctl_config::{Addon, Kubernetes};
+
+    use crate::azure::Azure;
+    use crate::{Place, Target};
+
+    #[test]
+    fn the_disk_driver_is_refused_without_a_cloud_controller() {
+        let is_refused = |cloud_controller, disk_driver| {
+            let mut config = Azure.starter("demo", &Place { region: "westeurope".into(), scope: None }, None);
+            let addons = &mut config.kubernetes.insert(Kubernetes::new("1.34.3")).addons;
+            (addons.cloud_controller, addons.disk_driver) = (cloud_controller, disk_driver);
+            Azure.check(&config).iter().any(|flaw| flaw.message.contains("disk driver"))
+        };
+        assert!(is_refused(Addon::None, Addon::Default));
+        assert!(!is_refused(Addon::Custom, Addon::Default) && !is_refused(Addon::None, Addon::None));
+    }
+}
