@@ -343,6 +343,7 @@ async fn a_release_that_lacks_what_is_edited_or_a_mirror_that_lacks_a_file_is_an
 #[test]
 fn the_manual_names_every_file_to_mirror_and_every_image_that_cctl_sets() {
     let manual = include_str!("../../docs/addons.md");
+    let images = regex::Regex::new(r#""Image":"([^"]+)""#).unwrap();
     let words: BTreeSet<_> = manual.split('`').collect();
     for (target, minor) in
         TARGETS.iter().flat_map(|target| Kubernetes::MINORS.map(move |minor| (*target, minor)))
@@ -351,7 +352,6 @@ fn the_manual_names_every_file_to_mirror_and_every_image_that_cctl_sets() {
         let recipes = cctl_cloud::addon::DefaultAddon::ALL.map(|addon| target.addon(addon, &config));
         for recipe in recipes.into_iter().flatten() {
             let version = recipe.release.rsplit(' ').next().unwrap();
-            let images = regex::Regex::new(r#""Image":"([^"]+)""#).unwrap();
             let edits = serde_json::to_string(&recipe.edits).unwrap();
             let images = images.captures_iter(&edits).map(|found| found[1].to_owned());
             for name in recipe.urls.iter().cloned().chain(images) {
