@@ -24,6 +24,7 @@ pub struct Config {
     /// Where the cluster runs.
     pub provider: Provider,
     /// The Kubernetes to install. Without it, cctl creates only the infrastructure.
+    #[schemars(transform = schema::never_empty)]
     pub kubernetes: Option<Kubernetes>,
     /// Groups of like nodes, by a name of your choice.
     #[schemars(transform = schema::keys_are_labels)]

@@ -7,7 +7,7 @@ use ipnet::Ipv4Net;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::schema::RANGE_FORMAT;
+use crate::schema::{NEVER_EMPTY, RANGE_FORMAT, YAML_TEXT};
 use crate::yaml::{Content, Entry, Node, Span};
 use crate::{Flaw, Problem};
 
@@ -49,6 +49,9 @@ impl Conformed {
             ("array", _) => Err(("must be a list", "put it in brackets, as in [a, b]".into())),
             (_, Content::Scalar(text)) => self.scalar(text, schema),
             (_, Content::Null) => Err(("has no value", "give it one, or remove it".into())),
+            _ if schema["contentMediaType"] == YAML_TEXT => {
+                Err(("must be text", "write `|` after the key, and keep the YAML indented under it".into()))
+            }
             _ => Err((
                 "must be a single value",
                 "put quotes around text that has brackets, braces or `: `".into(),
@@ -139,7 +142,7 @@ impl Conformed {
                 let is_empty = matches!(entry.value.content, Content::Null);
                 let schema = &schema["properties"][name];
                 let has_default_items = schema["default"].as_array().is_some_and(|items| !items.is_empty());
-                if !is_empty || required.contains(&name) || has_default_items {
+                if !is_empty || required.contains(&name) || has_default_items || schema[NEVER_EMPTY] == true {
                     fields.insert(name.to_owned(), self.child(name, &entry.value, entry.span, schema));
                 }
             }

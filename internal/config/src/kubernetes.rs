@@ -92,8 +92,10 @@ pub struct Mirrors {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Kubeadm {
     /// YAML text with more keys for kubeadm's ClusterConfiguration (v1beta4).
+    #[schemars(transform = schema::yaml_text)]
     pub cluster_configuration: Option<String>,
     /// YAML text with keys for the KubeProxyConfiguration.
+    #[schemars(transform = schema::yaml_text)]
     pub kube_proxy_configuration: Option<String>,
     /// Phases of `kubeadm init` to leave out.
     pub skip_phases: Vec<Phase>,
@@ -118,6 +120,7 @@ pub struct Patch {
     #[serde(default)]
     pub r#type: PatchType,
     /// The patch, as YAML text.
+    #[schemars(transform = schema::yaml_text)]
     pub patch: String,
 }
 

@@ -78,6 +78,19 @@ pub(crate) fn registry_mirrors(schema: &mut Schema) {
     schema.insert("additionalProperties".into(), values.into());
 }
 
+/// Marks a key whose absence means so much that a forgotten value must not pass for it.
+pub(crate) const NEVER_EMPTY: &str = "x-never-empty";
+
+pub(crate) fn never_empty(schema: &mut Schema) {
+    schema.insert(NEVER_EMPTY.into(), true.into());
+}
+
+pub(crate) const YAML_TEXT: &str = "application/yaml";
+
+pub(crate) fn yaml_text(schema: &mut Schema) {
+    schema.insert("contentMediaType".into(), YAML_TEXT.into());
+}
+
 /// Turns an enum's alternatives into one mapping, which gives plainer errors and completions.
 pub(crate) fn exactly_one_key(schema: &mut Schema) {
     let alternatives = schema.remove("oneOf").unwrap_or_default();

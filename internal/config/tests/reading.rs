@@ -90,7 +90,6 @@ fn each_fault_is_one_problem_that_names_its_cause() {
         (CLEAN.replace("    region", "  \u{a0} region").into(), "no-break space"),
         (CLEAN.replace("count: 2", "count: 2, diskSize: 30GB").into(), "with no unit"),
         (CLEAN.replace("name: demo\n", "").into(), "the file lacks `name`"),
-        (added("kubernetes: { version: 1.34.3 }"), "does not support `kubernetes`"),
         (added("network: { cidr: 10.96.0.0/16 }"), "overlaps `serviceCidr`, which is 10.96.0.0/12"),
         (added("network: { podCidr: 10.100.0.0/16 }"), "overlaps the Services' range"),
         (added("network: { podCidr: 169.254.0.0/16 }"), "where the metadata service is"),
@@ -99,7 +98,6 @@ fn each_fault_is_one_problem_that_names_its_cause() {
         (CLEAN.replace("count: 3", "count: 3, spot: true").into(), "cannot run on spot"),
         (CLEAN.replace("v1", "v2").into(), "use one of: v1"),
         ([CLEAN.as_bytes(), b"description: caf\xe9"].concat(), "9:17 this character is not UTF-8"),
-        (added("kubernetes: { version: 1.34.3 }"), "infrastructure only"),
         (added("---\nname: other"), "second YAML document"),
         (added("network: { cidr: 10.0.0.1/16 }"), "write 10.0.0.0/16"),
         (added("network:\n  allowedSources:\n    ssh:\n"), "must be a list"),
@@ -118,6 +116,58 @@ fn each_fault_is_one_problem_that_names_its_cause() {
         let problems = problems(text);
         assert!(problems.len() == 1 && problems[0].contains(cause), "{cause}: {problems:?}");
     }
+}
+
+#[test]
+fn each_fault_of_the_kubernetes_keys_is_one_problem() {
+    let with = |keys: &str| format!("{CLEAN}kubernetes: {{ version: 1.34.3, {keys} }}");
+    let group = |keys: &str| with("").replace("count: 2", &format!("count: 2, {keys}"));
+    let cluster = |text: &str| with(&format!("kubeadm: {{ clusterConfiguration: '{text}' }}"));
+    for (text, cause) in [
+        (with("").replace("1.34.3", "v1.34.3"), "all three numbers and no v"),
+        (with("").replace("1.34.3", "1.34"), "all three numbers"),
+        (with("").replace("1.34.3", "1.29.0"), "use a release of 1.33 to 1.35"),
+        (format!("{CLEAN}kubernetes: {{}}"), "lacks `version`"),
+        (format!("{CLEAN}kubernetes:\n  # version: 1.34.3\n"), "lacks `version`"),
+        (with("addons: { podNetwork: custom }"), "no manifest brings"),
+        (with("mirrors: { binaries: 'https://me:pw@host' }"), "no login"),
+        (with("mirrors: { images: { 'https://a.io': 'https://b' } }"), "no scheme"),
+        (with("mirrors: { images: { a.io: 'b/$(x)' } }"), "http or https"),
+        (with("cloudInit: ['packages: [a]']"), "as the first line"),
+        (with(r##"cloudInit: ["#cloud-config\na: 1\na: 2"]"##), "in line 3 of this text"),
+        (with("kubeadm: { patches: [{ target: etcd, type: json, patch: 'a: b' }] }"), "must be a list"),
+        (with("kubeadm: { patches: [{ target: etcd, patch: { a: b } }] }"), "write `|` after the key"),
+        (cluster("networking: { podSubnet: x }"), "use `network.podCidr`"),
+        (cluster("apiServer: { extraArgs: { a: b } }"), "v1beta4"),
+        (format!("{}\nnetwork: {{ allowedSources: {{ ssh: [] }} }}", with("")), "over SSH"),
+        (format!("{}\nssh: {{ jumpHost: '-oProxyCommand=x' }}", with("")), "[USER@]HOST[:PORT]"),
+        (group("labels: { node-role.kubernetes.io/gpu: '' }"), "no node give itself"),
+        (group("labels: { cctl/group: x }"), "cctl sets"),
+        (group("labels: { a: 'b,c=d' }"), "not a valid value"),
+        (group("labels: { A.b/c: d }"), "no valid prefix"),
+        (group("taints: ['a=b']"), "no valid effect"),
+        (group("taints: ['a=b:NoExecute', 'a=c:NoExecute']"), "an earlier taint"),
+        (CLEAN.replace("count: 2", "count: 2, labels: { a: b }"), "no effect without `kubernetes`"),
+    ] {
+        let problems = problems(text);
+        assert!(problems.len() == 1 && problems[0].contains(cause), "{cause}: {problems:?}");
+    }
+}
+
+#[test]
+fn the_control_plane_runs_ordinary_pods_only_if_no_worker_does() {
+    let taints = |own: &str, workers: &str| {
+        let text =
+            CLEAN.replace("count: 3", own).replace("count: 2", workers) + "kubernetes: { version: 1.34.3 }";
+        let config = read(text).unwrap();
+        assert_eq!(read(config.to_yaml()).unwrap(), config);
+        config.taints(&config.node_groups["main"]).len()
+    };
+    assert_eq!(taints("count: 3", "count: 2"), 1);
+    assert_eq!(taints("count: 3", "count: 2, taints: ['a:PreferNoSchedule']"), 1);
+    assert_eq!(taints("count: 3", "count: 2, taints: ['a=b:NoSchedule']"), 0);
+    assert_eq!(taints("count: 3", "count: 0"), 0);
+    assert_eq!(taints("count: 3, taints: []", "count: 2"), 0);
 }
 
 #[test]

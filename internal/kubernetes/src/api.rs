@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::script::emit;
-use crate::{Error, Host, Result, Ssh};
+use crate::{Error, Host, Result, Ssh, persist};
 
 /// Each node asks its own server, which works whatever the load balancer does.
 const KUBECTL: &str = "kubectl() { command kubectl --kubeconfig /etc/kubernetes/admin.conf \
@@ -70,21 +70,21 @@ impl<'a> Api<'a> {
     }
 }
 
-/// The host on which a script succeeds first, so that a dead one costs no time. The endpoint may
-/// lead to a dead one too, so all get a second try.
+/// The host on which a script succeeds first, so that a dead one costs no time.
 pub(crate) async fn first_to_run<'h>(ssh: &Ssh, hosts: &'h [Host], script: &str) -> Result<&'h Host> {
-    let mut errors = Vec::new();
-    for _ in 0..2 {
+    persist(async || {
         let mut runs: FuturesUnordered<_> =
             hosts.iter().map(|host| async move { ssh.run(host, script).await.map(|_| host) }).collect();
+        let mut errors = Vec::new();
         while let Some(outcome) = runs.next().await {
             match outcome {
                 Ok(host) => return Ok(host),
                 Err(error) => errors.push(error),
             }
         }
-    }
-    // A node that answered says more than one that did not.
-    errors.sort_by_key(|error| matches!(error, Error::Unreachable { .. }));
-    Err(errors.into_iter().next().unwrap_or_else(|| Error::ApiDown("none has joined".into())))
+        // A node that answered says more than one that did not.
+        errors.sort_by_key(|error| matches!(error, Error::Unreachable { .. }));
+        Err(errors.into_iter().next().unwrap_or_else(|| Error::ApiDown("none has joined".into())))
+    })
+    .await
 }

@@ -24,4 +24,4 @@ pub use error::{Error, Result, Trouble};
 pub use marks::Marks;
 pub use nodes::Node;
 pub use signing::{Signed, sign};
-pub use ssh::{Host, Route, Ssh};
+pub use ssh::{Host, Route, Ssh, persist};

@@ -9,7 +9,7 @@ use crate::script::quote;
 use crate::{Api, Error, Result};
 
 /// Longer waits are not worth it, since the sweep removes what is left.
-const REACH: Duration = Duration::from_secs(45);
+const REACH: Duration = Duration::from_secs(60);
 const RELEASE: Duration = Duration::from_secs(180);
 
 impl Api<'_> {

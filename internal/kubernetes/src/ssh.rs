@@ -9,6 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
@@ -151,23 +152,32 @@ impl Ssh {
 
     /// Runs a script as root, and returns its output. The script may hold secrets.
     pub async fn run(&self, host: &Host, script: &str) -> Result<String> {
-        let (call, keys) = (self.next_call(), self.pin(host)?);
-        let mut command = self.command(host.address, &call, &keys);
-        // One login serves all calls, and ends by itself soon after the last.
+        let call = self.next_call();
+        self.execute(self.pinned_command(host, &call)?, &call, &host.name, script).await
+    }
+
+    /// The user's own session: a shell, or else this command. It is valid while `self` lives.
+    pub fn session(&self, host: &Host, remote: &[String], has_terminal: bool) -> Result<Command> {
+        let mut command = self.pinned_command(host, &self.next_call())?;
+        command
+            .args([if has_terminal { "-t" } else { "-T" }, "-oLogLevel=ERROR", "--", "cctl-node"])
+            .args(remote);
+        Ok(command)
+    }
+
+    /// It accepts only this host's key. One login serves all calls, and ends by itself soon after the last.
+    fn pinned_command(&self, host: &Host, call: &str) -> Result<Command> {
+        let keys =
+            hex::encode(&digest(&SHA256, format!("{} {}", host.address, host.key).as_bytes()).as_ref()[..12]);
+        if !self.folder.path().join(&keys).exists() {
+            self.write(&keys, &format!("node {}\n", host.key))?;
+        }
+        let mut command = self.command(host.address, call, &keys);
         command.args([
             "-oControlMaster=auto",
             "-oControlPersist=10",
             &format!("-oControlPath={keys}.socket"),
         ]);
-        self.execute(command, &call, &host.name, script).await
-    }
-
-    /// The user's own session: a shell, or else this command. It is valid while `self` lives.
-    pub fn session(&self, host: &Host, remote: &[String], has_terminal: bool) -> Result<Command> {
-        let mut command = self.command(host.address, &self.next_call(), &self.pin(host)?);
-        command
-            .args([if has_terminal { "-t" } else { "-T" }, "-oLogLevel=ERROR", "--", "cctl-node"])
-            .args(remote);
         Ok(command)
     }
 
@@ -204,16 +214,6 @@ impl Ssh {
         }
     }
 
-    /// The file that holds only this host's key.
-    fn pin(&self, host: &Host) -> Result<String> {
-        let name =
-            hex::encode(&digest(&SHA256, format!("{} {}", host.address, host.key).as_bytes()).as_ref()[..12]);
-        if !self.folder.path().join(&name).exists() {
-            self.write(&name, &format!("node {}\n", host.key))?;
-        }
-        Ok(name)
-    }
-
     fn next_call(&self) -> String {
         self.calls.fetch_add(1, Ordering::SeqCst).to_string()
     }
@@ -228,6 +228,19 @@ impl Ssh {
         let content = fs::read_to_string(&path).unwrap_or_default();
         let _ = fs::remove_file(path);
         content
+    }
+}
+
+/// Tries again while a node cannot be reached. For half a minute after a control-plane node has
+/// died, the load balancer still sends it a share of the connections.
+pub async fn persist<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let (start, mut left) = (Instant::now(), 6);
+    loop {
+        left -= 1;
+        match attempt().await {
+            Err(Error::Unreachable { .. }) if left > 0 && start.elapsed() < Duration::from_secs(35) => {}
+            outcome => return outcome,
+        }
     }
 }
 

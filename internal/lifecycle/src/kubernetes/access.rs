@@ -6,7 +6,7 @@ use std::time::Duration;
 use cctl_cloud::{ClusterOutputs, Stack};
 use cctl_engine::{Secrets, State};
 use cctl_kubernetes::kubeconfig::Credential;
-use cctl_kubernetes::{Api, Host, Node, Route, Signed, Ssh};
+use cctl_kubernetes::{Api, Host, Node, Route, Signed, Ssh, persist};
 use jiff::Timestamp;
 
 use super::record::KubernetesRecord;
@@ -143,15 +143,13 @@ impl Reach<'_> {
         let credentials = &self.record.credentials;
         let secret =
             if is_control_plane { &credentials.control_plane_proof } else { &credentials.worker_proof };
-        let reach = async || match self.control_plane.iter().find(|host| host.address == address) {
-            Some(host) => self.ssh.run(host, ":").await.map(|_| host.clone()),
-            None => self.ssh.introduce(name, address, secret).await,
+        let host = match self.control_plane.iter().find(|host| host.address == address) {
+            Some(host) => host.clone(),
+            None => persist(async || self.ssh.introduce(name, address, secret).await).await?,
         };
-        // The endpoint may lead to a node that has just died.
-        Ok(match reach().await {
-            Err(cctl_kubernetes::Error::Unreachable { .. }) => reach().await,
-            outcome => outcome,
-        }?)
+        // The session takes this login over.
+        persist(async || self.ssh.run(&host, ":").await).await?;
+        Ok(host)
     }
 
     async fn address_of(&self, name: &str) -> Result<Ipv4Addr> {
