@@ -8,6 +8,7 @@ mod api;
 mod bootstrap;
 mod credentials;
 mod error;
+mod etcd;
 pub mod kubeconfig;
 mod machine;
 mod marks;

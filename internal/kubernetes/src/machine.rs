@@ -13,6 +13,9 @@ pub type Files = BTreeMap<String, String>;
 
 const REVISION: &str = "/etc/cctl/revision";
 
+/// Those from the config, and not those that an image or cloud-init has brought.
+const PATCHES: &str = "/etc/cctl/patches/*[0-9][0-9][0-9]+*.yaml";
+
 /// What all control-plane nodes share, under /etc/kubernetes/pki.
 const SHARED_KEYS: &str = "{ca,front-proxy-ca,etcd/ca}.{crt,key} sa.{key,pub} encryption.yaml";
 
@@ -165,15 +168,30 @@ impl Machine<'_> {
         self.run(&format!("{}{order}", write_files(files))).await.map(drop)
     }
 
-    /// Fails unless a node that has joined belongs to the cluster of this CA.
-    pub async fn check_authority(&self, certificate: &str) -> Result<()> {
-        if self.run("cat /etc/kubernetes/pki/ca.crt").await?.trim() == certificate.trim() {
-            return Ok(());
+    /// Fails unless the cluster that this node has started has this CA, and the settings in these files.
+    pub async fn check_founding(&self, certificate: &str, files: &Files) -> Result<()> {
+        if self.run("cat /etc/kubernetes/pki/ca.crt").await?.trim() != certificate.trim() {
+            return Err(Error::failed(
+                format!("{} is part of a cluster whose CA is not the recorded one", self.host.name),
+                "put back the record that this cluster was created with: see `cctl state backups`",
+            ));
         }
-        Err(Error::failed(
-            format!("{} is part of a cluster whose CA is not the recorded one", self.host.name),
-            "put back the record that this cluster was created with: see `cctl state backups`",
-        ))
+        let is_kubeadms =
+            |path: &str| path == "/etc/cctl/init.yaml" || path.starts_with("/etc/cctl/patches/");
+        let wanted: String =
+            files.iter().filter(|(path, _)| is_kubeadms(path)).map(|(_, content)| content.as_str()).collect();
+        if self.run(&format!("LC_ALL=C\nshopt -s nullglob\ncat /etc/cctl/init.yaml {PATCHES}")).await?
+            != wanted
+        {
+            return Err(Error::failed(
+                format!(
+                    "{} has started the cluster with the settings from before your last edit of cctl.yaml",
+                    self.host.name
+                ),
+                "put those back and run `cctl create` again, or run `cctl terminate` and start anew",
+            ));
+        }
+        Ok(())
     }
 
     pub async fn telling_lines(&self) -> Vec<String> {
@@ -200,5 +218,5 @@ fn write_files(files: &Files) -> String {
         _ => 0o644,
     };
     let writes: String = files.iter().map(|(path, content)| write_file(path, content, mode(path))).collect();
-    format!("rm -f /etc/cctl/patches/*[0-9][0-9][0-9]+*.yaml\n{writes}systemctl daemon-reload\n")
+    format!("rm -f {PATCHES}\n{writes}systemctl daemon-reload\n")
 }

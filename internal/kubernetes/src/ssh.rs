@@ -263,8 +263,8 @@ fn explain(node: &str, hop: &str, session: &str) -> Error {
         .iter()
         .any(|noise| line.contains(noise))
     };
-    let said = hop.lines().chain(session.lines()).map(str::trim).filter(|line| !line.is_empty());
-    let reason = said.filter(is_news).next_back().unwrap_or("the connection was closed").to_owned();
+    let mut said = hop.lines().chain(session.lines()).map(str::trim).filter(|line| !line.is_empty());
+    let reason = said.rfind(is_news).unwrap_or("the connection was closed").to_owned();
     let unreachable = |reason| Error::Unreachable { node: node.to_owned(), reason };
     if session.contains(WRONG_KEY) && session.contains("for node") {
         Error::Impostor(node.to_owned())

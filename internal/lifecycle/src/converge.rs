@@ -87,6 +87,7 @@ impl Run<'_> {
             return Ok(Converged { proposal, applied: false, state: work.state });
         }
 
+        self.record.kubernetes().map_or(Ok(()), |record| proposal.diff.check_majority(record))?;
         guard::check(&proposal.diff, work.goal.allow_destroy)?;
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
         self.fetch(&mut work, &proposal.diff).await?;
@@ -157,11 +158,7 @@ impl Run<'_> {
 
     /// Fetches what the apply will need, before anything is changed.
     async fn fetch(&self, work: &mut Work<'_>, diff: &Diff) -> Result<()> {
-        if let Some(kubernetes) = work.goal.entry.kubernetes_mut().filter(|_| diff.concerns_nodes()) {
-            kubernetes.is_settled = false;
-            diff.new_machines().for_each(|node| kubernetes.forget(node));
-            self.prepare_kubernetes(&mut work.intent, &work.goal.entry, &work.state).await?;
-        }
+        self.prepare_kubernetes(&mut work.intent, &mut work.goal.entry, diff, &work.state).await?;
         let StackRecord { identity, inputs, .. } = &work.goal.entry;
         let Some(cluster) = inputs.cluster() else { return Ok(()) };
         let (place, frontend) = (self.lifecycle.place(work.stack, identity)?, &self.lifecycle.frontend);

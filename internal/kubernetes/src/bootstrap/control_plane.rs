@@ -8,8 +8,7 @@ use futures_util::future::try_join_all;
 use super::Bootstrap;
 use super::wait::{Outcome, Pending};
 use crate::machine::{Look, Machine, Phase};
-use crate::script::quote;
-use crate::{Api, Authority, Host, Node, Result};
+use crate::{Api, Authority, Host, Result};
 
 impl Bootstrap<'_> {
     /// Learns the host keys of these control-plane nodes.
@@ -59,34 +58,27 @@ impl Bootstrap<'_> {
         .await
     }
 
-    /// Whether any of these is part of a cluster.
-    pub async fn has_member(&self, hosts: &[Host]) -> Result<bool> {
-        self.until(async || {
-            let (looks, pending) = self.watch_all(hosts).await?;
-            Ok(match looks.iter().flatten().any(|look| look.phase == Phase::Joined) {
-                false if looks.iter().any(Option::is_none) => Outcome::Waiting(pending),
-                found => Outcome::Done(found),
-            })
-        })
-        .await
-    }
-
     /// Runs `kubeadm init` on the node that has the CA.
     pub async fn found(&self, founder: &Host, certificate: &str) -> Result<()> {
         let machine = self.machine(founder);
         self.see_through(founder, "init", async || Ok(())).await?;
-        self.until(async || machine.check_authority(certificate).await.map(Outcome::Done)).await
+        self.until(async || {
+            machine
+                .check_founding(certificate, &self.files[self.control_plane_group()])
+                .await
+                .map(Outcome::Done)
+        })
+        .await
     }
 
     /// Joins one more node. etcd takes one new member at a time.
-    pub async fn join(&self, api: &Api<'_>, host: &Host) -> Result<()> {
+    pub async fn join(&self, api: &Api<'_>, host: &Host, control_plane: &[Host]) -> Result<()> {
+        let addresses: Vec<_> = control_plane.iter().map(|host| host.address).collect();
         self.see_through(host, "join", async || {
-            self.machine(host).copy_keys_from(&api.member().await?).await?;
-            // The name of a control-plane node is given to no one else, a second attempt included.
-            let earlier = api.nodes().await?.into_iter().filter(|node| node.address == Some(host.address));
-            let delete =
-                |node: Node| format!("kubectl delete node --ignore-not-found {}\n", quote(&node.name));
-            api.run(&earlier.map(delete).collect::<String>()).await.map(drop)
+            // A failed attempt's etcd goes on running, and voting, while its kubelet registers no more.
+            self.ssh.run(host, "systemctl stop kubelet").await?;
+            api.make_room(host.address, &addresses).await?;
+            self.machine(host).copy_keys_from(&api.member().await?).await
         })
         .await
     }

@@ -1,8 +1,5 @@
 //! What a run changes in Kubernetes itself, where the engine's plan does not reach.
 
-use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
-
 use cctl_cloud::{Purpose, Target};
 use cctl_config::{Config, Role};
 use cctl_engine::Action;
@@ -30,8 +27,6 @@ pub(crate) struct Intent {
     /// Those of them that must be applied.
     pub due_addons: Vec<String>,
     pub fetched: Option<Fetched>,
-    /// The nodes that were not ready before an upgrade, which therefore does not wait for them.
-    pub excused: BTreeSet<Ipv4Addr>,
 }
 
 impl Intent {
@@ -100,6 +95,30 @@ impl Diff {
                     || self.effects.contains_key(&change.address))
         });
         starts_nodes || !self.groups.is_empty() || !self.kubernetes.is_empty()
+    }
+
+    pub(crate) fn starts_machines_of(&self, group: &str) -> bool {
+        self.changes.iter().any(|(part, change)| {
+            part.group.as_deref() == Some(group) && matches!(change.action, Action::Create | Action::Replace)
+        })
+    }
+
+    /// Refuses a plan after which too few of etcd's members would be left to take in the new ones.
+    pub(crate) fn check_majority(&self, record: &KubernetesRecord) -> Result<()> {
+        let members: Vec<_> =
+            record.nodes.iter().filter(|(_, node)| node.has_joined).map(|(name, _)| name.as_str()).collect();
+        let new: Vec<_> =
+            members.iter().copied().filter(|name| self.new_machines().any(|new| new == *name)).collect();
+        if new.is_empty() || new.len() * 2 < members.len() {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!(
+                "this plan puts new machines in the place of {}, and etcd would not have a majority left",
+                new.join(", ")
+            ),
+            "undo the change in cctl.yaml. If those machines are lost, so is the cluster: run `cctl terminate`",
+        ))
     }
 
     /// The control-plane nodes that will be other machines, with other host keys, or none.

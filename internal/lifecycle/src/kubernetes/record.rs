@@ -1,6 +1,7 @@
 //! What the record holds of Kubernetes, and the CA's key until a node has it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use cctl_cloud::{ClusterOutputs, NodeCredentials};
@@ -23,6 +24,8 @@ pub struct KubernetesRecord {
     pub(crate) addons: BTreeMap<String, String>,
     /// The labels and taints that each group's nodes were last given.
     pub(crate) marks: BTreeMap<String, Marks>,
+    /// The nodes that were not ready before the last set-up began, which therefore does not wait for them.
+    pub(crate) excused: BTreeSet<Ipv4Addr>,
     /// Whether the last set-up got to its end.
     pub(crate) is_settled: bool,
 }
@@ -74,6 +77,7 @@ impl KubernetesRecord {
                 nodes: BTreeMap::new(),
                 addons: BTreeMap::new(),
                 marks: Marks::of(config),
+                excused: BTreeSet::new(),
                 is_settled: false,
             },
         };

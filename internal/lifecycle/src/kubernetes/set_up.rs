@@ -1,6 +1,7 @@
 //! From an applied plan to a working cluster, with each step on record before the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use cctl_cloud::{ClusterOutputs, Stack};
@@ -11,17 +12,21 @@ use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Pace, Ssh, Status, addons};
 use super::changes::Intent;
 use super::record::{KnownNode, KubernetesRecord, Stage, authority_file};
 use crate::run::Run;
-use crate::{ClusterRecord, Error, Event, Kind, Result, StackRecord, ssh_key};
+use crate::{ClusterRecord, Diff, Error, Event, Kind, Result, StackRecord, ssh_key};
 
 impl Run<'_> {
     /// Finds out, before anything is changed, all that could stop the set-up and can be known by then.
     pub async fn prepare_kubernetes(
         &self,
         intent: &mut Intent,
-        entry: &StackRecord,
+        entry: &mut StackRecord,
+        diff: &Diff,
         state: &State,
     ) -> Result<()> {
         let (lifecycle, Some(cluster)) = (self.lifecycle, entry.inputs.cluster()) else { return Ok(()) };
+        if cluster.kubernetes.is_none() || !diff.concerns_nodes() {
+            return Ok(());
+        }
         Ssh::find_program()?;
         ssh_key::check_named(lifecycle.ssh_key_file.as_deref(), cluster)?;
         if !intent.due_addons.is_empty() {
@@ -30,31 +35,31 @@ impl Run<'_> {
             let fetch = addons::fetch(target, &cluster.config, &root, &intent.due_addons);
             intent.fetched = Some(lifecycle.stop.unless_requested(fetch).await??);
         }
-        if let Some(recorded) = self
-            .record
-            .cluster
-            .as_ref()
-            .filter(|_| entry.was_created)
-            .and_then(|entry| entry.inputs.cluster())
-        {
-            match lifecycle.look_at_cluster(recorded, state).await {
-                Ok(nodes) => {
-                    for node in nodes.iter().filter(|node| node.fault.is_some()) {
-                        lifecycle.notice(format!(
-                            "{} is not ready now, so this run does not wait for it",
-                            node.name
-                        ));
-                        intent.excused.extend(node.address);
-                    }
-                }
-                // The plan may be what mends that.
-                Err(Error::Kubernetes(
-                    cctl_kubernetes::Error::Unreachable { .. } | cctl_kubernetes::Error::ApiDown(_),
-                )) => {}
-                Err(error) => return Err(error),
-            }
+        let record = entry.kubernetes_mut().expect("checked above");
+        if record.is_settled {
+            record.excused = self.unready_nodes(diff, state).await?;
         }
+        record.is_settled = false;
+        diff.new_machines().for_each(|node| record.forget(node));
         Ok(())
+    }
+
+    /// Those that are not ready now, unless the plan may be what mends them.
+    async fn unready_nodes(&self, diff: &Diff, state: &State) -> Result<BTreeSet<Ipv4Addr>> {
+        use cctl_kubernetes::Error::{ApiDown, Unreachable};
+        let recorded = self.record.cluster.as_ref().and_then(|entry| entry.inputs.cluster());
+        let mut nodes = match self.lifecycle.look_at_cluster(recorded.expect("it was set up"), state).await {
+            Err(Error::Kubernetes(Unreachable { .. } | ApiDown(_))) => Vec::new(),
+            other => other?,
+        };
+        nodes.retain(|node| {
+            node.fault.is_some() && !node.group.as_ref().is_some_and(|group| diff.starts_machines_of(group))
+        });
+        for node in &nodes {
+            self.lifecycle
+                .notice(format!("{} is not ready now, so this run does not wait for it", node.name));
+        }
+        Ok(nodes.iter().filter_map(|node| node.address).collect())
     }
 
     /// Returns the record of the settled cluster.
@@ -67,7 +72,7 @@ impl Run<'_> {
         let cluster = entry.inputs.cluster().expect("it is the cluster's entry");
         let (state, config, secrets) =
             (self.state(Stack::Cluster).await?, &cluster.config, self.engine.secrets.clone());
-        let (outputs, KubernetesRecord { credentials, marks, .. }) =
+        let (outputs, KubernetesRecord { credentials, marks, excused, .. }) =
             (outputs(&state)?, self.kubernetes().clone());
         let ssh = lifecycle.ssh(cluster, &outputs, &secrets)?;
         let observer = |status: Status| lifecycle.frontend.event(Event::Node(status));
@@ -98,14 +103,14 @@ impl Run<'_> {
             lifecycle.step("Joining the control plane");
         }
         for host in newcomers {
-            bootstrap.join(&api, host).await?;
+            bootstrap.join(&api, host, &hosts).await?;
             self.note(|record| record.mark_joined(host)).await?;
         }
 
         lifecycle.step("Waiting for the nodes");
         bootstrap.mark(&api, &marks).await?;
         let workers = async || self.cloud().workers(&entry.identity, &state).await;
-        bootstrap.await_nodes(&api, &hosts, workers, &least_sizes(cluster), &intent.excused).await?;
+        bootstrap.await_nodes(&api, &hosts, workers, &least_sizes(cluster), &excused).await?;
         // A node that was joining meanwhile may have had the old ones.
         bootstrap.mark(&api, &marks).await?;
         lifecycle.step("Waiting for DNS and the add-ons");
@@ -136,17 +141,7 @@ impl Run<'_> {
     }
 
     async fn found(&mut self, bootstrap: &Bootstrap<'_>, hosts: &[Host]) -> Result<()> {
-        let (workspace, record) = (&self.lifecycle.workspace, self.kubernetes());
-        if record.is_founded()
-            && !record.nodes.values().any(|node| node.has_joined)
-            && !bootstrap.has_member(hosts).await?
-        {
-            return Err(Error::new(
-                Kind::Failed,
-                "every control-plane node is new, so none holds the cluster, and cctl starts no second one in its place",
-                "run `cctl terminate`, and create a new cluster",
-            ));
-        }
+        let workspace = &self.lifecycle.workspace;
         if self.kubernetes().stage == Stage::New {
             self.lifecycle.step("Installing Kubernetes");
             let lost = || {
