@@ -10,6 +10,7 @@ mod failures;
 mod faults;
 mod gcp;
 mod identity;
+mod joining;
 mod kubeconfig;
 mod life_cycle;
 mod locks;

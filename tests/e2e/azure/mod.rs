@@ -4,6 +4,7 @@ mod arm;
 mod clean_end;
 mod credentials;
 mod iam;
+mod joining;
 mod life_cycle;
 mod refusals;
 

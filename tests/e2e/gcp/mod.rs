@@ -4,6 +4,7 @@ mod clean_end;
 mod credentials;
 mod google;
 mod identity;
+mod joining;
 mod life_cycle;
 mod stand_in;
 

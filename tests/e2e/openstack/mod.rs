@@ -2,6 +2,7 @@
 
 mod access;
 mod addon_logins;
+mod joining;
 mod kills;
 mod life_cycle;
 mod offline;

@@ -46,6 +46,7 @@ fn send(token: &str, method: &str, port: u16, path: &str, body: &Value) -> (Stri
         ("x-auth-token", token),
         ("content-type", content),
         ("accept", "application/json"),
+        ("x-openstack-nova-api-version", "2.3"),
     ];
     let request = Request {
         method: method.into(),
@@ -142,6 +143,12 @@ impl Project {
 
     pub fn external_network(&self) -> String {
         id(&self.call("GET", NEUTRON, "/v2.0/networks?name=public", &Value::Null)["networks"][0])
+    }
+
+    /// With what Nova shows only to an administrator, such as the user-data.
+    pub fn server_for_admin(id: &str) -> Value {
+        let path = format!("/v2.1/servers/{id}");
+        send(&log_in("admin", "dummy"), "GET", NOVA, &path, &Value::Null).1["server"].take()
     }
 
     /// Ordered by name.

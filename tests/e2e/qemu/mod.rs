@@ -5,6 +5,7 @@ mod crashes;
 mod endpoint;
 mod guest;
 mod images;
+mod joining;
 mod libvirt;
 mod life_cycle;
 mod machines;

@@ -3,6 +3,7 @@
 
 mod catalog;
 mod routes;
+pub mod scale_sets;
 mod store;
 
 use std::collections::BTreeSet;
@@ -44,6 +45,8 @@ pub struct Inner {
     pub sign_ins: Vec<String>,
     /// The next machine is kept in the state Failed, as when a zone has no room.
     pub is_full: bool,
+    /// The ids of the scale sets' machines that do not run.
+    pub deallocated: BTreeSet<String>,
     trap: Option<(Choice, Gate)>,
 }
 

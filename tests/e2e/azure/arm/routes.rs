@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
-use super::{CLIENT, Inner, Reply, TENANT, catalog, refusal, store};
+use super::{CLIENT, Inner, Reply, TENANT, catalog, refusal, scale_sets, store};
 use crate::testbed::{Request, SECRET_KEY};
 
 /// So small that most lists have a next page.
@@ -83,14 +83,19 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
         [.., "virtualmachines", _, "instanceview"] => {
             Some(json!({ "statuses": [{ "code": "PowerState/running" }] }))
         }
-        [.., "virtualmachinescalesets", _, "virtualmachines"] => {
-            inner.store.get(path.rsplit_once('/').unwrap().0).and_then(|set| {
-                let instance = |index| instance(&format!("{path}/{index}"));
-                page((0..set["sku"]["capacity"].as_u64().unwrap()).map(instance).collect())
-            })
+        [.., "virtualmachinescalesets", _, list @ ("virtualmachines" | "networkinterfaces")] => {
+            let describe = |(id, address): (String, String)| {
+                let state = if inner.deallocated.contains(&id) { "deallocated" } else { "running" };
+                match list {
+                    "networkinterfaces" => scale_sets::interface((id, address)),
+                    _ => scale_sets::machine(&id, (parameter("$expand") == "instanceView").then_some(state)),
+                }
+            };
+            let set = inner.store.get(path.rsplit_once('/').unwrap().0);
+            set.and_then(|set| page(scale_sets::members(&set).into_iter().map(describe).collect()))
         }
         [.., "virtualmachinescalesets", _, "virtualmachines", _, "networkinterfaces"] => page(Vec::new()),
-        [.., "virtualmachinescalesets", _, "virtualmachines", _] => Some(instance(path)),
+        [.., "virtualmachinescalesets", _, "virtualmachines", _] => Some(scale_sets::machine(path, None)),
         _ if segments.len() % 2 == 1 => {
             let named = parameter("$filter").split_once("name eq '").map(|(_, rest)| rest.to_owned());
             let mut all = inner.store.list(path);
@@ -102,12 +107,6 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
         _ => inner.store.get(path),
     };
     body.map_or_else(|| refusal(404, "ResourceNotFound", path), |body| (200, body))
-}
-
-fn instance(id: &str) -> Value {
-    let index = id.rsplit('/').next();
-    let properties = json!({ "latestModelApplied": true, "vmId": index, "instanceView": { "statuses": [] } });
-    json!({ "id": id, "name": index, "instanceId": index, "properties": properties })
 }
 
 fn change(inner: &mut Inner, path: &str, request: &Request) -> Reply {

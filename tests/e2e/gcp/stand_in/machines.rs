@@ -87,7 +87,10 @@ impl Project {
             let spread = items(&group["distributionPolicy"]["zones"]).iter().cycle().nth(index);
             let zone = split(text(spread.map_or(&group["zone"], |zone| &zone["zone"]))).1;
             let mut instance = self.resources[template]["properties"].clone();
-            instance["name"] = format!("{}-{:04}", text(&group["baseInstanceName"]), self.next()).into();
+            let number = self.next();
+            instance["name"] = format!("{}-{number:04}", text(&group["baseInstanceName"])).into();
+            instance["networkInterfaces"][0]["networkIP"] =
+                format!("10.0.{}.{}", 16 + number / 256, number % 256).into();
             instance["metadata"]["createdBy"] = path.into();
             let project = path.split('/').nth(1).unwrap();
             self.insert(&format!("projects/{project}/zones/{zone}/instances"), instance).unwrap();

@@ -1,0 +1,160 @@
+//! The machines of a cluster with Kubernetes, on servers that boot none: what they are given to
+//! join, and which workers a target lists. Each target runs the same scenario.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use cctl_cloud::NodeCredentials;
+use cctl_engine::tfvars::Variables;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::testbed::{Aws, Cloud, Engine, Running, Site};
+
+const KUBERNETES: &str = "kubernetes:
+  version: 1.34.3
+  addons: { podNetwork: none, cloudController: none, diskDriver: none }";
+
+/// What a test asks of the servers, and not of cctl.
+pub trait Machines: Cloud {
+    /// A text for each machine, which a new one or a restarted one does not have.
+    fn runs(&self) -> BTreeSet<String>;
+
+    /// Each worker's id and address.
+    fn workers(&self) -> BTreeSet<(String, String)>;
+
+    /// What a worker that has just started was given.
+    fn user_data(&self, worker: &str) -> String;
+
+    fn stop(&self, worker: &str);
+}
+
+pub fn decoded(text: &str) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text).unwrap()).unwrap()
+}
+
+/// Gives the site Kubernetes, and an `ssh` that reaches nothing.
+pub fn add_kubernetes(site: &Site<impl Cloud>) {
+    site.append(KUBERNETES);
+    let ssh = Path::new(&site.environment["PATH"]).join("ssh");
+    fs::write(&ssh, "#!/bin/sh\necho 'ssh: Connection refused' >&2\nexit 255\n").unwrap();
+    fs::set_permissions(ssh, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// The site's config must have the group `workers`, with one node.
+pub fn new_user_data_reaches_only_new_workers(site: &Site<impl Machines>) {
+    let (cloud, mut shown) = (&site.cloud, String::new());
+    let mut run = |command: &str| {
+        let outcome = site.expect(1, &format!("{command} --yes --timeout 3s"));
+        shown += &outcome.says("waiting for SSH").text();
+        shown += &site.ok("state pull").stdout;
+        let pending = site.ok("upgrade check -o json").json();
+        assert_eq!(pending["plan"]["changes"], json!([]), "{command}");
+        credentials(site)
+    };
+    add_kubernetes(site);
+
+    let first = run("create");
+    let (machines, workers) = (cloud.runs(), cloud.workers());
+    assert_eq!((machines.len(), listed(site)), (2, workers.clone()));
+    let (worker, _) = workers.first().unwrap();
+    assert!(cloud.user_data(worker).contains(&first.join_token));
+
+    // What is adopted comes without the marks of what is sensitive.
+    for file in ["terraform.tfstate", "terraform.tfstate.backup"] {
+        let _ = fs::remove_file(site.path("cctl-data/cluster").join(file));
+    }
+    assert_eq!(run("create"), first);
+    assert_eq!(cloud.runs(), machines);
+
+    site.edit("role: worker, count: 1,", "role: worker, count: 3, labels: { tier: later },");
+    let second = run("upgrade apply --rotate-join-token");
+    let (grown, all) = (cloud.runs(), cloud.workers());
+    assert!(grown.len() == 4 && grown.is_superset(&machines), "{machines:?} became {grown:?}");
+    assert_eq!(listed(site), all);
+    let (later, _) = all.difference(&workers).next().unwrap();
+    let given = cloud.user_data(later);
+    assert!(given.contains(&second.join_token) && given.contains("tier=later"), "{given}");
+    assert!(!given.contains(&first.join_token));
+
+    cloud.stop(later);
+    assert_eq!(listed(site), all.iter().filter(|(id, _)| id != later).cloned().collect());
+
+    shown += &site.ok("terminate --yes").text();
+    site.assert_nothing_is_left();
+    for secret in [first.join_token, second.join_token, first.control_plane_proof, first.worker_proof] {
+        // In base64 it reads in one of three ways, by where it starts.
+        let encoded = (0..3).map(|start| BASE64_STANDARD.encode(&secret[start..start + 18]));
+        for form in encoded.chain([secret.clone()]) {
+            assert!(!shown.contains(&form), "{form} of {secret} is in {shown}");
+        }
+    }
+}
+
+fn credentials(site: &Site<impl Cloud>) -> NodeCredentials {
+    #[derive(Deserialize, serde::Serialize)]
+    struct Written {
+        node_credentials: NodeCredentials,
+    }
+    let file = fs::read(site.path("cctl-data/cluster/terraform.tfvars")).unwrap();
+    Variables::parse(&file).unwrap().read::<Written>().unwrap().0.node_credentials
+}
+
+/// The id and the address of each worker that the target lists.
+fn listed(site: &Site<impl Cloud>) -> BTreeSet<(String, String)> {
+    let identity: &Value = &site.ok("status -o json").json()["cluster"]["identity"];
+    let tests = std::env::current_exe().unwrap();
+    let mut command = site.program(tests.ancestors().nth(2).unwrap().join("examples/list-workers"));
+    command.arg(identity.to_string());
+    let workers: Vec<[String; 3]> = serde_json::from_str(&Running::start(command).expect(0).stdout).unwrap();
+    assert!(workers.iter().all(|[group, ..]| group == "workers"), "{workers:?}");
+    workers.into_iter().map(|[_, id, address]| (id, address)).collect()
+}
+
+const INSTANCES: &str = "DescribeInstances Filter.1.Name=instance-state-name Filter.1.Value.1=running";
+
+impl Machines for Aws {
+    fn runs(&self) -> BTreeSet<String> {
+        let changes = self.take_changes();
+        assert!(!changes.iter().any(|change| change.contains("StopInstances")), "{changes:?}");
+        let instances = self.call("ec2", INSTANCES);
+        let ids = instances.all("instancesSet/item/instanceId");
+        // The cloud controller needs the cluster's tag on each node, and a single security group.
+        let tags = instances.all("instancesSet/item/tagSet/item/key");
+        let tagged = tags.iter().filter(|key| key.starts_with("kubernetes.io/cluster/demo-")).count();
+        assert_eq!([tagged, instances.all("instancesSet/item/groupSet/item/groupId").len()], [ids.len(); 2]);
+        ids.into_iter().collect()
+    }
+
+    fn workers(&self) -> BTreeSet<(String, String)> {
+        let ids = self.call("autoscaling", "DescribeAutoScalingGroups").all("Instances/member/InstanceId");
+        let address = |id: &str| {
+            let instance = self.call("ec2", &format!("DescribeInstances InstanceId.1={id}"));
+            instance.one("instancesSet/item/privateIpAddress")
+        };
+        ids.into_iter().map(|id| (id.clone(), address(&id))).collect()
+    }
+
+    fn user_data(&self, worker: &str) -> String {
+        let call = format!("DescribeInstanceAttribute InstanceId={worker} Attribute=userData");
+        decoded(&self.call("ec2", &call).one("userData/value"))
+    }
+
+    fn stop(&self, worker: &str) {
+        self.call("ec2", &format!("StopInstances InstanceId.1={worker}"));
+    }
+}
+
+#[test]
+fn on_aws() {
+    new_user_data_reaches_only_new_workers(&Site::new(Engine::Tofu));
+}
+
+#[test]
+fn on_aws_terraform() {
+    new_user_data_reaches_only_new_workers(&Site::new(Engine::Terraform));
+}
