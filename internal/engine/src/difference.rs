@@ -37,7 +37,7 @@ impl Difference {
     pub(crate) fn mask(&mut self, secrets: &Secrets) {
         for side in [&mut self.old, &mut self.new] {
             if let Side::Known(value) = side {
-                secrets.mask_all(value);
+                secrets.mask_attributes(value);
             }
         }
     }

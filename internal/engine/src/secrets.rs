@@ -89,16 +89,29 @@ impl Secrets {
 
     /// Masks every string inside a value.
     pub fn mask_all(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.mask(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_all(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_all(field)),
-            _ => {}
-        }
+        rewrite(value, &|text| self.mask(text));
+    }
+
+    /// As `mask_all`, for a resource's attributes. A whole file goes if it holds a secret: an imported
+    /// one has lost its mark, and may also hold secrets that have been replaced since.
+    pub(crate) fn mask_attributes(&self, value: &mut Value) {
+        rewrite(value, &|text| match self.mask(text) {
+            masked if masked != text && text.contains('\n') => MASK.to_owned(),
+            masked => masked,
+        });
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn rewrite(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite(field, change)),
+        _ => {}
     }
 }
 

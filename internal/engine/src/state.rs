@@ -136,7 +136,7 @@ impl State {
                 hide(instance.get_mut("attributes").and_then(|start| path.iter().try_fold(start, follow)));
             }
         }
-        secrets.mask_all(&mut file);
+        secrets.mask_attributes(&mut file);
         (file != original).then_some(file)
     }
 }

@@ -53,6 +53,17 @@ run "by_default" {
   }
 
   assert {
+    condition = alltrue([
+      one(google_compute_firewall.cluster.allow).protocol == "all",
+      one(google_compute_firewall.control_plane["peers"].allow).protocol == "all",
+      one(google_compute_firewall.closed.deny).protocol == "tcp",
+      !contains(one(google_compute_firewall.closed.deny).ports, "10250"),
+      contains(google_compute_instance.control_plane["main-0"].tags, one(google_compute_firewall.cluster.source_tags)),
+    ])
+    error_message = "VXLAN, the kubelet's port or SSH from the control plane does not pass between nodes."
+  }
+
+  assert {
     condition     = contains(google_compute_firewall.control_plane["health"].source_ranges, "209.85.152.0/22")
     error_message = "The external load balancer's health checks are locked out."
   }

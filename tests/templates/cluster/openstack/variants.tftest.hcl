@@ -143,4 +143,29 @@ run "without_a_load_balancer_the_first_node_holds_the_address" {
     condition     = [for key, data in module.cluster.node_user_data : key if strcontains(data, "10.0.0.5/32")] == ["main-0"]
     error_message = "Exactly the first control-plane node must take the address."
   }
+
+  assert {
+    condition = alltrue([
+      for flow in [
+        { from = "control-plane", to = "control-plane", protocol = "vrrp", port = 0 },
+        { from = "control-plane", to = "control-plane", protocol = "tcp", port = 22 },
+        { from = "control-plane", to = "worker", protocol = "tcp", port = 22 },
+        { from = "control-plane", to = "worker", protocol = "tcp", port = 10250 },
+        { from = "control-plane", to = "worker", protocol = "udp", port = 8472 },
+        { from = "worker", to = "control-plane", protocol = "udp", port = 8472 },
+        { from = "worker", to = "worker", protocol = "udp", port = 8472 },
+        ] : anytrue([
+          for rule in local.rules :
+          rule.to == flow.to && lookup(rule, "protocol", flow.protocol) == flow.protocol &&
+          try(rule.ports[0] <= flow.port && flow.port <= rule.ports[1], true) &&
+          try(rule.group, rule.range == "10.0.0.5/32" ? "control-plane" : "") == flow.from
+      ])
+    ])
+    error_message = "VRRP, SSH, the kubelet's port and VXLAN must pass between nodes."
+  }
+
+  assert {
+    condition     = alltrue([for port in openstack_networking_port_v2.control_plane : contains(port.allowed_address_pairs[*].ip_address, "10.0.0.5")])
+    error_message = "Every control-plane node must be allowed to take the address over."
+  }
 }

@@ -79,6 +79,11 @@ run "existing_network" {
   }
 
   assert {
+    condition     = alltrue([for node in output.control_plane_nodes : contains(local.guarded_ports.ssh.sources, "${node.address}/32")])
+    error_message = "Each control-plane node must reach the others' SSH."
+  }
+
+  assert {
     condition     = output.libvirt_uri == "qemu:///system?socket=%2Fmy%20sockets%2Flibvirt"
     error_message = "The socket must be in the URI."
   }
