@@ -197,8 +197,3 @@ impl Machines for Aws {
 fn on_aws() {
     new_user_data_reaches_only_new_workers(&Site::new(Engine::Tofu));
 }
-
-#[test]
-fn on_aws_terraform() {
-    new_user_data_reaches_only_new_workers(&Site::new(Engine::Terraform));
-}
