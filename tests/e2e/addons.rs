@@ -244,6 +244,40 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
 }
 
 #[tokio::test]
+async fn what_runs_on_every_node_can_change_only_its_own_and_not_its_role() {
+    let (server, target) = (ApiServer::start(), cctl_cloud::target("qemu").unwrap());
+    let rendered = render(target, config(target, 34), Path::new(""), &Secrets::default()).await;
+    let node = |name, label: &str| {
+        [json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": { label: "" } } })]
+    };
+    kubectl(
+        &server,
+        APPLY,
+        &[rendered[0].objects.as_slice(), &node("own", "a"), &node("other", "a")].concat(),
+    )
+    .unwrap();
+    // kubectl has no flag for what a pod's token says of its node.
+    let login = std::fs::read_to_string(server.kubeconfig()).unwrap();
+    let change = |account: &str, node: &[Value]| {
+        let user = format!(
+            "as: 'system:serviceaccount:kube-flannel:{account}', as-user-extra: {{ authentication.kubernetes.io/node-name: [own] }}"
+        );
+        std::fs::write(server.kubeconfig(), login.replace("token: dummy", &format!("token: dummy, {user}")))
+            .unwrap();
+        kubectl(&server, &format!("{APPLY} --dry-run=server --subresource status"), node)
+    };
+
+    wait_until("the policy holds", || change("flannel", &node("other", "b")).is_err());
+
+    for refused in [node("other", "b"), node("own", "node-role.kubernetes.io/control-plane")] {
+        let error = change("flannel", &refused).unwrap_err();
+        assert!(error.contains("may change only its own node"), "{error}");
+        change("unrelated", &refused).unwrap();
+    }
+    change("flannel", &node("own", "b")).unwrap();
+}
+
+#[tokio::test]
 async fn a_users_manifests_mean_what_they_mean_to_kubectl() {
     const PLAIN: &str = "\
 apiVersion: example.test/v1

@@ -109,6 +109,8 @@ pub enum ContainerEdit {
     /// `--NAME=VALUE`, in place of any flag of that name.
     Flag(String),
     Variable(&'static str, String),
+    /// A variable with the value of one of the pod's fields.
+    VariableFrom(&'static str, &'static str),
     OmitVariable(&'static str),
     /// Gives a named port another number.
     Port(&'static str, u16),

@@ -2,7 +2,7 @@
 
 use cctl_config::Config;
 
-use crate::addon::{Edit, Recipe};
+use crate::addon::{ContainerEdit, Edit, Recipe};
 
 const VERSION: &str = "v0.27.4";
 
@@ -10,6 +10,8 @@ pub(crate) const DAEMON_SET: &str = "kube-flannel-ds";
 
 pub(crate) fn recipe(config: &Config) -> Recipe {
     let range = config.network.pod_cidr.to_string().into();
+    // Left to choose, Flannel would prefer the endpoint's virtual address to one from DHCP.
+    let own_address = vec![ContainerEdit::VariableFrom("FLANNELD_IFACE", "status.hostIP")];
     Recipe {
         release: format!("Flannel {VERSION}"),
         urls: vec![format!(
@@ -22,5 +24,5 @@ pub(crate) fn recipe(config: &Config) -> Recipe {
         "kube-flannel-cfg",
         [Edit::SetInJson { key: "net-conf.json", field: "Network", value: range }],
     )
-    .edit("DaemonSet", DAEMON_SET, [Edit::OnEveryNode])
+    .edit("DaemonSet", DAEMON_SET, [Edit::OnEveryNode, Edit::Container("kube-flannel", own_address)])
 }

@@ -13,7 +13,8 @@ spec:
     metadata: { labels: *labels }
     spec:
       hostNetwork: true
-      containers: [{ name: network, image: "registry.test/toolbox:1", command: [sleep, 99d] }]
+      serviceAccountName: flannel
+      containers: [{ name: kube-flannel, image: "registry.test/toolbox:1", command: [sleep, 99d] }]
 ---
 apiVersion: v1
 kind: Namespace

@@ -24,6 +24,13 @@ pub(super) fn change(pod: &mut Value, name: &str, edit: &ContainerEdit) -> Resul
         ContainerEdit::Variable(variable, value) => {
             put_named(container, "env", json!({ "name": variable, "value": value }));
         }
+        ContainerEdit::VariableFrom(variable, field) => {
+            put_named(
+                container,
+                "env",
+                json!({ "name": variable, "valueFrom": { "fieldRef": { "fieldPath": field } } }),
+            );
+        }
         ContainerEdit::OmitVariable(variable) => {
             remove_named(container, "env", variable).ok_or_else(|| lacks(format!("variable {variable}")))?;
         }

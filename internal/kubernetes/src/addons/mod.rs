@@ -1,5 +1,6 @@
 //! The add-ons: fetched from their makers or read from the user's files, edited, and made ready to apply.
 
+mod confine;
 mod download;
 mod edit;
 mod edit_container;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use cctl_cloud::addon::{DefaultAddon, FULL_NAME, Files, NAMESPACE, UID, Words};
+use cctl_cloud::addon::{FULL_NAME, Files, NAMESPACE, UID, Words};
 use cctl_cloud::{Cloud, ClusterInputs};
 use cctl_engine::{Secrets, State};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::edit::{containers, put_named};
 use super::edit_container::FILES_VOLUME;
 use super::wanted::short_hash;
-use super::{Addon, Fetched};
+use super::{Addon, Fetched, confine};
 use crate::Result;
 
 pub struct Rendered {
@@ -48,12 +48,14 @@ impl Fetched {
                 words.extend(target.addon_words(state)?);
                 objects.iter_mut().for_each(|object| fill_in(object, &words));
                 awaited = objects.iter().filter_map(workload).collect();
+                let name = format!("cctl-{}", addon.name().replace(' ', "-"));
+                objects.splice(..0, confine::to_own_node(&name, &objects));
                 if !recipe.files.is_empty() {
                     let mut files = cloud.addon_login(*addon, identity).await?;
                     for (name, text) in &recipe.files {
                         files.entry(name).or_default().push_str(&filled_in(text, &words));
                     }
-                    add_files(&mut objects, *addon, &files);
+                    add_files(&mut objects, &name, &files);
                 }
             }
             objects
@@ -92,8 +94,7 @@ fn workload(object: &Value) -> Option<Workload> {
     })
 }
 
-fn add_files(objects: &mut Vec<Value>, addon: DefaultAddon, files: &Files) {
-    let name = format!("cctl-{}", addon.name().replace(' ', "-"));
+fn add_files(objects: &mut Vec<Value>, name: &str, files: &Files) {
     let data: Value = files.iter().map(|(name, text)| (*name, BASE64_STANDARD.encode(text))).collect();
     let mounts = |container: &mut Value| {
         container["volumeMounts"].as_array().into_iter().flatten().any(|mount| mount["name"] == FILES_VOLUME)
