@@ -47,7 +47,7 @@ impl Intent {
         if !record.is_founded() {
             change(Action::Create, "Kubernetes", kubernetes.version.clone());
         } else if !record.is_settled {
-            change(Action::Update, "Kubernetes", "its last set-up is finished".into());
+            change(Action::Update, "Kubernetes", "resumes its unfinished set-up".into());
         }
         if earlier.is_some_and(|earlier| earlier.credentials.join_token != record.credentials.join_token) {
             change(Action::Replace, "join token", "the old one is refused from then on".into());
