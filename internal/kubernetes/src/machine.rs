@@ -42,7 +42,7 @@ fi
 attempt=$(awk '/^== failed/ { last = this } /^== installing/ { this = "" } { this = this $0 "\n" } /^== joined/ { last = "" }
   END { printf "%s", last != "" ? last : this }' $log)
 echo "-- $log"
-grep -vE '^\s*$|^\s+(at |/|k8s\.io/|github\.com/)|stack trace' <<<"$attempt" | tail -n 12
+grep -vE '^\s*$|^\s+(at |/|k8s\.io/|github\.com/)|stack trace|"logger":"etcd-client"' <<<"$attempt" | tail -n 12
 grep -qE '^== (init|join)' <<<"$attempt" || exit 0
 echo "-- kubelet"
 journalctl -q -u kubelet -n 400 -o cat | grep -E '^[EF][0-9]{4} ' | cut -d']' -f2- | tac | awk '!seen[substr($0, 1, 60)]++' | head -n 5 | tac
@@ -88,7 +88,7 @@ pub(crate) struct Look {
     /// Whether it has an order that has not failed yet.
     pub is_ordered: bool,
 
-    /// The last line of its log.
+    /// The last line of its log, unless that is a phase or etcd's client retrying.
     pub remark: String,
 }
 
@@ -121,7 +121,7 @@ impl Machine<'_> {
             revision: revision.to_owned(),
             is_ordered: !order.is_empty(),
 
-            remark: if remark.starts_with("== ") { String::new() } else { self.printable(remark) },
+            remark: if remark.starts_with(['=', '{']) { String::new() } else { self.printable(remark) },
         })
     }
 
