@@ -52,6 +52,8 @@ fn first_steps() {
             "config generate aws",
             "config validate",
             "output",
+            "ssh node",
+            "kubeconfig",
             "state backups",
             "create --yes",
         ]
@@ -134,6 +136,26 @@ fn each_target_takes_its_own_flags_and_no_other() {
         commands.push(format!("-C {name} export {name}/out"));
     }
     insta::assert_snapshot!(transcript(folder.path(), &Vec::from_iter(commands.iter().map(String::as_str))));
+}
+
+#[test]
+fn an_export_with_kubernetes_names_the_credentials_and_comes_back_as_a_config() {
+    let folder = tempfile::tempdir().unwrap();
+    cctl(folder.path(), "config generate aws");
+    let path = folder.path().join("cctl.yaml");
+    let own = "count: 2\n    labels: { a: b }\n    taints: ['c=d:NoExecute']\n    cloudInit: [\"#!/bin/sh\\necho ${x} é\"]";
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("count: 2", own)).unwrap();
+
+    let exported = cctl(folder.path(), "export out");
+    let imported = cctl(folder.path(), "-C again config generate aws --from-tfvars out/terraform.tfvars");
+    cctl(folder.path(), "-C again export again/out");
+
+    assert!(exported.stdout.contains("node_credentials"), "{}", exported.stdout);
+    assert!(!imported.stdout.contains("Not carried over") && imported.code == 0, "{}", imported.stderr);
+    let [first, second] = ["out", "again/out"]
+        .map(|out| fs::read_to_string(folder.path().join(out).join("terraform.tfvars")).unwrap());
+    assert!(first.contains("NoExecute") && first.contains("1.34.3"), "{first}");
+    assert_eq!(first, second);
 }
 
 #[test]
