@@ -17,7 +17,7 @@ const GUIDE: &[(&str, &str, &str)] = &[
     (
         "kubernetes",
         "Without `kubernetes`, cctl creates only the infrastructure, for images that bootstrap themselves.",
-        "",
+        "kubernetes:\n  version: 1.34.3",
     ),
     ("nodeGroups", "The control plane has 1, 3 or 5 nodes. `diskSize` is in GiB.", ""),
     (

@@ -103,7 +103,8 @@ impl Ssh {
             calls: 0.into(),
         };
         let mut config = format!("Host cctl-endpoint cctl-first-contact\n  HostName {}\n", route.endpoint);
-        config.extend(route.jump_host.iter().map(|host| format!("  ProxyJump {host}\n")));
+        let jump = |host| format!("  ProxyCommand ssh -Fconfig -E$CCTL_CALL.jump -W%h:%p ssh://{host}\n");
+        config.extend(route.jump_host.iter().map(jump));
         config += CONFIG;
         if let Some(file) = &route.key_file {
             let linked =
@@ -184,7 +185,7 @@ impl Ssh {
     fn command(&self, address: Ipv4Addr, call: &str, keys: &str) -> Command {
         let hop = if self.knows_endpoint.load(Ordering::SeqCst) { "endpoint" } else { "first-contact" };
         let mut command = Command::new(&self.program);
-        command.current_dir(self.folder.path()).args([
+        command.current_dir(self.folder.path()).env("CCTL_CALL", call).args([
             "-Fconfig",
             &format!("-oHostName={address}"),
             &format!("-oUserKnownHostsFile={keys}"),
@@ -204,10 +205,11 @@ impl Ssh {
         let script = format!("set -euo pipefail\n{{\n{script}\n}} </dev/null\n");
         let send = async move { drop(stdin.write_all(script.as_bytes()).await) };
         let output = tokio::join!(child.wait_with_output(), send).0.map_err(failed())?;
-        let (hop, stderr) = (self.take(&format!("{call}.log")), String::from_utf8_lossy(&output.stderr));
+        let [jump, hop] = ["jump", "log"].map(|log| self.take(&format!("{call}.{log}")));
+        let stderr = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            Some(255) | None => Err(explain(node, &hop, &stderr)),
+            Some(255) | None => Err(explain(node, &jump, &hop, &stderr)),
             Some(_) => {
                 Err(Error::Command { node: node.to_owned(), output: self.secrets.mask(stderr.trim()) })
             }
@@ -250,8 +252,8 @@ fn is_vouched_for(host_key: &str, proofs: &str, secret: &str) -> bool {
     proofs.any(|proof| hmac::verify(&secret, host_key.as_bytes(), &proof).is_ok())
 }
 
-/// Why `ssh` itself failed, from what the hop to the endpoint and the session have said.
-fn explain(node: &str, hop: &str, session: &str) -> Error {
+/// Why `ssh` itself failed, from what the jump host, the hop to the endpoint and the session have said.
+fn explain(node: &str, jump: &str, hop: &str, session: &str) -> Error {
     const WRONG_KEY: &str = "Host key verification failed";
     let is_news = |line: &&str| {
         ![
@@ -266,7 +268,9 @@ fn explain(node: &str, hop: &str, session: &str) -> Error {
     let mut said = hop.lines().chain(session.lines()).map(str::trim).filter(|line| !line.is_empty());
     let reason = said.rfind(is_news).unwrap_or("the connection was closed").to_owned();
     let unreachable = |reason| Error::Unreachable { node: node.to_owned(), reason };
-    if session.contains(WRONG_KEY) && session.contains("for node") {
+    if let Some(reason) = jump.lines().map(str::trim).rfind(is_news) {
+        unreachable(format!("at the jump host: {reason}"))
+    } else if session.contains(WRONG_KEY) && session.contains("for node") {
         Error::Impostor(node.to_owned())
     } else if hop.contains(WRONG_KEY) {
         // The load balancer may have chosen a node that is still new.
