@@ -1,58 +1,85 @@
 #!/usr/bin/env bash
 # Runs a cluster's whole life against moto, a local imitation of AWS. It needs no cloud account.
-# Usage: tests/demo.sh [--shell]    With --shell, you type the commands yourself.
+# As root on Linux, moto's instances boot as real Kubernetes nodes, in namespaces with no route out.
+#   --sudo   become root for that
+#   --shell  type the commands yourself
 set -euo pipefail
 # shellcheck source=tests/testbed/tools.sh
 . "$(dirname "${BASH_SOURCE[0]}")/testbed/tools.sh"
+
+may_be_root=$((EUID == 0)) shell=
+for argument in "$@"; do
+  case $argument in
+    --sudo) may_be_root=1 ;;
+    --shell) shell=1 ;;
+    *) echo "Usage: tests/demo.sh [--sudo] [--shell]" >&2 && exit 2 ;;
+  esac
+done
 
 if [ -z "${CCTL_DEMO_READY:-}" ]; then
   install_engines
   install_moto
   cargo build --locked --manifest-path "$PROJECT/Cargo.toml"
-  export CCTL_DEMO_READY=1
-  # Where there are no namespaces, the dummy credentials and the endpoint below keep it local.
-  if "$TESTBED/isolate.sh" true 2>/dev/null; then exec "$TESTBED/isolate.sh" bash "$0" "$@"; fi
+  CCTL_DEMO_OBSTACLE=$("$TESTBED/nodes/obstacle.sh")
+  [ "$may_be_root" = 1 ] || : "${CCTL_DEMO_OBSTACLE:=nodes need root, which tests/demo.sh --sudo asks for}"
+  export CCTL_DEMO_READY=1 CCTL_DEMO_OBSTACLE
+  [ -n "$CCTL_DEMO_OBSTACLE" ] || exec "$TESTBED/nodes/suite.sh" "$TESTBED/local-aws.sh" --nodes bash "$0" "$@"
+  # Where there are no namespaces, dummy credentials and moto's endpoint keep it local.
+  "$TESTBED/isolate.sh" true 2>/dev/null || exec "$TESTBED/local-aws.sh" bash "$0" "$@"
+  exec "$TESTBED/isolate.sh" "$TESTBED/local-aws.sh" bash "$0" "$@"
 fi
 
-for name in $(compgen -e | grep -iE '^AWS_|_proxy$'); do unset "$name"; done
-port=$("$CCTL_TOOLS/python/bin/python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-export AWS_ENDPOINT_URL=http://127.0.0.1:$port AWS_ACCESS_KEY_ID=demo AWS_SECRET_ACCESS_KEY=demo
-export AWS_EC2_METADATA_DISABLED=true AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
-export TF_CLI_CONFIG_FILE=$CCTL_TOOLS/engines/mirror.tfrc
-PATH=$(cd "$BUILD/debug" && pwd):$CCTL_TOOLS/engines/bin:$PATH
-
+PATH=$(cd "$BUILD/debug" && pwd):$PATH
 folder=$(mktemp -d)
-# Job control gives moto a process group of its own, so that Ctrl-C reaches only cctl.
-set -m
-MOTO_AMIS_PATH=$TESTBED/images.json "$CCTL_TOOLS/moto/bin/moto_server" -H 127.0.0.1 -p "$port" \
-  >"$folder/moto.log" 2>&1 </dev/null &
-moto=$!
-set +m
-trap 'kill "$moto"; rm -rf "$folder"' EXIT
-until (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do
-  kill -0 "$moto" || { cat "$folder/moto.log" && exit 1; }
-  sleep 0.2
-done
+trap 'rm -rf "$folder"' EXIT
 mkdir "$folder/demo"
 cd "$folder/demo"
-
-if [ "${1:-}" = --shell ]; then
-  echo "In this shell, cctl talks to moto. Start with: cctl config generate aws"
-  PS1='demo$ ' bash --norc
-  exit
-fi
 
 show() {
   printf '\n$ %s\n' "$*"
   "$@"
 }
-show cctl config generate aws --name demo --region eu-central-1 --infrastructure-only
+
+# The default add-ons need the internet and a real cloud.
+fit_config_to_namespaces() {
+  cp "$TESTBED/nodes/pod-network.yaml" .
+  {
+    echo "  version: $KUBERNETES_VERSION"
+    echo "  addons: { podNetwork: custom, cloudController: none, diskDriver: none, manifests: [pod-network.yaml] }"
+    cat "$TESTBED/nodes/settings.yaml"
+  } >"$folder/block"
+  sed -i -e "/^kubernetes:/r $folder/block" -e '/^kubernetes:/,/^[a-z]/{/^  /d}' cctl.yaml
+  echo "For nodes in namespaces, the demo has set its own pod network and a few settings under \`kubernetes:\`."
+}
+
+limit="This shows only the infrastructure, and starts no Kubernetes: $CCTL_DEMO_OBSTACLE."
+if [ -n "$CCTL_DEMO_OBSTACLE" ]; then
+  printf '\n%s\n' "$limit"
+  show cctl config generate aws --name demo --region eu-central-1 --infrastructure-only
+else
+  export KUBECONFIG=$PWD/kubeconfig
+  show cctl config generate aws --name demo --region eu-central-1
+  fit_config_to_namespaces
+fi
+
+if [ -n "$shell" ]; then
+  printf '\nIn this shell, cctl talks to moto. Go on with: cctl iam create aws, then cctl create\n'
+  PS1='demo$ ' bash --norc
+  exit
+fi
+
 show cctl iam create aws --region eu-central-1 --prefix demo --yes
 show cctl create --yes
 show cctl status
-show sed -i.old 's/count: 2/count: 4/' cctl.yaml
-show cctl upgrade check
-show cctl upgrade apply --yes
-show cctl terminate --yes
-show cctl iam destroy --yes
-printf '\nThat was moto: no real cloud was touched, and no machine was started.\n'
+if [ -n "$CCTL_DEMO_OBSTACLE" ]; then
+  show sed -i.old 's/count: 2/count: 4/' cctl.yaml
+  show cctl upgrade check
+  show cctl upgrade apply --yes
+  show cctl terminate --yes
+  show cctl iam destroy --yes
+  printf '\nThat was moto: no real cloud was touched, and no machine was started.\n%s\n' "$limit"
+else
+  printf '\nThese are real nodes, in namespaces on this machine. They end with the demo; --shell keeps them.\n'
+  show cctl kubeconfig --merge --use
+  show kubectl get nodes
+fi

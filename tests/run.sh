@@ -2,6 +2,7 @@
 # Installs what the tests need, then lints and tests everything.
 #   tests/run.sh                         the linters and all tests but the slow ones
 #   tests/run.sh --faults [NAME]         the whole fault suite, or those of its cases that match
+#   tests/run.sh --kubernetes [NAME]     all tests that boot nodes, or those that match
 #   tests/run.sh --target TARGET [NAME]  all tests of azure, gcp, openstack or qemu, or those that match
 #   tests/run.sh NAME...                 only the end-to-end tests that match
 set -euo pipefail
@@ -33,16 +34,34 @@ isolated() {
 }
 isolator=$TESTBED/isolate.sh
 
+# Cargo starts the tests through the script, so that only they run as root.
+on_nodes() {
+  cargo test --offline --locked --workspace --config "target.'cfg(unix)'.runner=['$TESTBED/nodes/suite.sh']" \
+    --test e2e -- --ignored --test-threads "${CCTL_CLUSTERS:-2}" "$@"
+}
+
 install_engines
 install_oldest_engines
 install_kubernetes
 install_kubectl
 install_moto
-[ $# -gt 0 ] || lint
+if [ $# = 0 ]; then
+  install_kubernetes_release "$KUBERNETES_VERSION"
+  # The guest is built while Rust compiles.
+  "$TESTBED/nodes/suite.sh" true &
+  guest=$!
+  lint
+fi
 cargo test --locked --workspace --no-run
 
 case ${1:-} in
-  "") isolated --no-fail-fast ;;
+  "")
+    isolated --no-fail-fast
+    wait "$guest"
+    # After the others: a control plane that lacks processor time loses its leases.
+    on_nodes kubernetes:: user_data:: --skip kubernetes::slow::
+    ;;
+  --kubernetes) on_nodes "kubernetes::${2:-}" ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
   --target)
     [ -d "tests/e2e/${2:?name a target}" ] || { echo "There are no tests of a target $2." >&2 && exit 2; }

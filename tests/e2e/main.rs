@@ -1,6 +1,7 @@
 //! End-to-end tests: real engines and real providers. `tests/run.sh` runs them.
 //!
-//! The files test the lifecycle, on AWS against moto. Each folder but `testbed` tests another target.
+//! The files test the lifecycle, on AWS against moto. `kubernetes` boots its instances as nodes.
+//! Each other folder but `testbed` tests another target.
 
 mod addons;
 mod azure;
@@ -12,6 +13,7 @@ mod gcp;
 mod identity;
 mod joining;
 mod kubeconfig;
+mod kubernetes;
 mod life_cycle;
 mod locks;
 mod migrations;

@@ -24,7 +24,7 @@ finish() {
 
 # Job control gives the servers process groups of their own, so that Ctrl-C reaches only the command.
 set -m
-MOTO_AMIS_PATH=$TESTBED/images.json "$CCTL_TOOLS/moto/bin/moto_server" -H 127.0.0.1 -p "$port" \
+"$CCTL_TOOLS/moto/bin/python" "$TESTBED/serve_moto.py" -H 127.0.0.1 -p "$port" \
   >"$folder/moto.log" 2>&1 </dev/null &
 moto=$!
 set +m

@@ -62,9 +62,9 @@ impl Aws {
     /// It has the bucket `states`, and the instance profile `nodes`.
     pub fn start() -> Arc<Self> {
         let moto_port = next_port();
-        let mut command = Command::new(tool("moto/bin/moto_server"));
+        let mut command = Command::new(tool("moto/bin/python"));
+        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/serve_moto.py"));
         command.args(["-H", "127.0.0.1", "-p", &moto_port.to_string()]);
-        command.env("MOTO_AMIS_PATH", concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/images.json"));
         let _moto = Server::start(&mut command, moto_port);
         let (proxy, port) = Proxy::start(moto_port);
         let aws = Self { _moto, moto_port, proxy, endpoint: format!("http://127.0.0.1:{port}") };
@@ -99,6 +99,11 @@ impl Aws {
         let (status, body) = self.send("s3", method, &format!("/states/{key}"), "application/xml", body);
         assert!(status < 300 || status == 404, "{method} {key}: {body}");
         (status != 404).then_some(body)
+    }
+
+    /// The keys of the bucket's objects.
+    pub fn stored_keys(&self) -> Vec<String> {
+        Xml(self.s3("GET", "", "").unwrap()).all("Contents/Key")
     }
 
     /// An access key for which moto acts in another account.

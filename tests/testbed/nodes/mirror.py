@@ -1,6 +1,7 @@
 """Serves a guest's mirror folder to the nodes, as http://mirror.test. Its v2/ is a read-only registry."""
 
 import functools
+import re
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +13,17 @@ STAND_IN = "192.0.2.80"
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def translate_path(self, path: str) -> str:
+        # The toolbox stands in for every release of AWS's cloud controller.
+        path = re.sub(
+            r"^/v2/provider-aws/[\w-]+/manifests/v[\d.]+",
+            "/v2/toolbox/manifests/1",
+            path,
+        )
+        return super().translate_path(
+            re.sub(r"^/v2/provider-aws/[\w-]+/", "/v2/toolbox/", path)
+        )
+
     def guess_type(self, path: str) -> str:
         if "/manifests/" in path:
             return "application/vnd.oci.image.manifest.v1+json"

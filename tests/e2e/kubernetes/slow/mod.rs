@@ -1,0 +1,4 @@
+//! Small clusters, each for a path that `life_cycle` does not take. `tests/run.sh --kubernetes` runs them.
+
+mod lost_runner;
+mod mirrors;
