@@ -19,7 +19,8 @@ impl Agent {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("socket");
         let mut command = Command::new("ssh-agent");
-        let process = command.arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap();
+        command.arg("-Da").arg(&socket).stdout(Stdio::null()).stderr(Stdio::null());
+        let process = command.spawn().unwrap();
         wait_until("the agent listens", || socket.exists());
 
         let mut add = Command::new("sh");
