@@ -11,6 +11,7 @@ use crate::testbed::{Engine, Guest, S3_STATE};
 
 #[test]
 #[ignore = "boots nodes: tests/run.sh runs it after the other tests"]
+#[expect(clippy::print_stderr, reason = "a failed test shows how far it got, and when")]
 fn whole_life() {
     let mut site = site(Engine::Terraform, Guest::Prebuilt, &[OWN_POD_NETWORK]);
     site.edit("control-plane, count: 1", "control-plane, count: 3");

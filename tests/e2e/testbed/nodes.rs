@@ -88,6 +88,7 @@ impl Nodes {
         Running::start(command)
     }
 
+    #[expect(clippy::print_stderr, reason = "the logs go with the nodes")]
     fn print_logs(&self) {
         for node in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             for log in ["boot.log", "changes/var/log/cloud-init-output.log", "changes/var/log/cctl-node.log"]

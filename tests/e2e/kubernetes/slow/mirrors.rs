@@ -22,9 +22,9 @@ fn a_bare_guest_is_installed_from_mirrors_after_a_wrong_one() {
     copy_stand_ins(&site);
 
     let failed = site.expect(1, "create --yes");
+    failed.says("main-0 could not become a node");
     failed.says("Downloading http://mirror.test/misspelt/release/").says("returned error: 404");
     let instances = site.cloud.running();
-    assert!(instances.iter().any(|node| failed.stderr.contains(node)), "{}", failed.stderr);
 
     site.edit("mirror.test/misspelt", "mirror.test");
     site.ok("create --yes");
