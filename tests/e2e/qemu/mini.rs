@@ -87,11 +87,13 @@ fn up_reaches_ready_also_after_a_power_cut_and_down_leaves_nothing() {
     let kubeconfig = user.0.path("kubeconfig");
     fs::write(&kubeconfig, WORK).unwrap();
     user.0.environment.insert("KUBECONFIG", kubeconfig.display().to_string());
-    // The guest has Debian's etcd.
+    // The guest takes no resolver from DHCP, and CoreDNS needs one. It has Debian's etcd.
+    let resolver = r"ip route | sed -n 's/^default via \([^ ]*\).*/nameserver \1/p' >/etc/resolv.conf";
+    fs::write(user.0.path("resolver.sh"), format!("#!/bin/sh\n{resolver}\n")).unwrap();
     fs::write(user.0.path("kubeadm.yaml"), "etcd: { local: { imageTag: 3.5.16-0 } }\n").unwrap();
     let flags = user.flags(&kubernetes_guest().join("disk.qcow2"));
     let up = format!(
-        "mini up {flags} --emulation --kubeadm-config kubeadm.yaml --kubernetes-version {}",
+        "mini up {flags} --emulation --cloud-init resolver.sh --kubeadm-config kubeadm.yaml --kubernetes-version {}",
         kubernetes_version()
     );
 

@@ -41,6 +41,9 @@ pub struct Settings {
     /// A file with more keys for kubeadm's ClusterConfiguration
     #[arg(long, value_name = "FILE")]
     kubeadm_config: Option<PathBuf>,
+    /// A file with more user-data, which starts with #cloud-config or #!
+    #[arg(long, value_name = "FILE")]
+    cloud_init: Option<PathBuf>,
 }
 
 pub fn defaults() -> Config {
@@ -87,11 +90,10 @@ impl Settings {
             (kubernetes.addons.pod_network, kubernetes.addons.manifests) = (Addon::Custom, vec![source]);
         }
         if let Some(file) = &self.kubeadm_config {
-            let (mut bytes, most) = (Vec::new(), cctl_config::MAX_BYTES as u64);
-            readable(file, "kubeadm-config", |file| {
-                std::fs::File::open(file)?.take(most).read_to_end(&mut bytes)
-            })?;
-            kubernetes.kubeadm.cluster_configuration = Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned());
+            kubernetes.kubeadm.cluster_configuration = Some(text(file, "kubeadm-config")?);
+        }
+        if let Some(file) = &self.cloud_init {
+            kubernetes.cloud_init = vec![text(file, "cloud-init")?];
         }
         for group in config.node_groups.values_mut().filter(|group| group.role == Role::ControlPlane) {
             (group.vcpus, group.memory) = (self.vcpus.or(group.vcpus), self.memory.or(group.memory));
@@ -105,6 +107,13 @@ impl Settings {
             )
         })
     }
+}
+
+/// No more is read than makes the config too large. A script with CRLF would not start.
+fn text(file: &Path, flag: &str) -> Result<String> {
+    let (mut bytes, most) = (Vec::new(), cctl_config::MAX_BYTES as u64 * 2);
+    readable(file, flag, |file| std::fs::File::open(file)?.take(most).read_to_end(&mut bytes))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
 }
 
 fn readable<T>(path: &Path, flag: &str, read: impl FnOnce(&Path) -> std::io::Result<T>) -> Result<T> {
