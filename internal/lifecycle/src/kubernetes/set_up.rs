@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use cctl_cloud::{ClusterOutputs, Stack};
-use cctl_config::Role;
+use cctl_config::{Addon, Role};
 use cctl_engine::{State, files};
 use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Pace, Ssh, Status, addons};
 
@@ -35,8 +35,11 @@ impl Run<'_> {
             let fetch = addons::fetch(target, &cluster.config, &root, &intent.due_addons);
             intent.fetched = Some(lifecycle.stop.unless_requested(fetch).await??);
         }
+        // Without a pod network, no run waits for a node to be ready.
+        let awaits_readiness =
+            cluster.config.kubernetes.iter().any(|kubernetes| kubernetes.addons.pod_network != Addon::None);
         let record = entry.kubernetes_mut().expect("checked above");
-        if record.is_settled {
+        if record.is_settled && awaits_readiness {
             record.excused = self.unready_nodes(diff, state).await?;
         }
         record.is_settled = false;

@@ -1,4 +1,5 @@
 //! Small clusters, each for a path that `life_cycle` does not take. `tests/run.sh --kubernetes` runs them.
 
+mod control_plane;
 mod lost_runner;
 mod mirrors;
