@@ -23,6 +23,7 @@ lint() {
   "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
   find tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
+  shellcheck terraform/modules/cluster/*.sh.tftpl
   ruff check --no-cache tests
   ruff format --no-cache --check tests
   actionlint .github/workflows/*.yml

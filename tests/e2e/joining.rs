@@ -22,9 +22,6 @@ const KUBERNETES: &str = "kubernetes:
 
 /// What a test asks of the servers, and not of cctl.
 pub trait Machines: Cloud {
-    /// How many workers to start once the user-data has changed.
-    const LATER: usize = 2;
-
     /// A text for each machine, which a new one or a restarted one does not have.
     fn runs(&self) -> BTreeSet<String>;
 
@@ -60,7 +57,7 @@ pub fn add_kubernetes(site: &Site<impl Cloud>) {
 pub fn new_user_data_reaches_only_new_workers<M: Machines>(site: &Site<M>) {
     let (cloud, mut shown) = (&site.cloud, String::new());
     let mut run = |command: &str| {
-        let outcome = site.expect(1, &format!("{command} --yes --timeout 3s"));
+        let outcome = site.expect(1, &format!("{command} --yes --timeout 10s"));
         shown += &outcome.says("waiting for SSH").text();
         shown += &site.ok("state pull").stdout;
         let pending = site.ok("upgrade check -o json").json();
@@ -83,13 +80,12 @@ pub fn new_user_data_reaches_only_new_workers<M: Machines>(site: &Site<M>) {
     assert_eq!(run("create"), first);
     assert_eq!(cloud.runs(), machines);
 
-    let changed = format!("role: worker, count: {}, labels: {{ tier: later }},", 1 + M::LATER);
-    site.edit("role: worker, count: 1,", &changed);
+    site.edit("role: worker, count: 1,", "role: worker, count: 3, labels: { tier: later },");
     let second = run("upgrade apply --rotate-join-token");
     let (grown, all) = (cloud.runs(), cloud.workers());
-    assert!(grown.len() == 2 + M::LATER && grown.is_superset(&machines), "{machines:?} became {grown:?}");
+    assert!(grown.len() == 4 && grown.is_superset(&machines), "{machines:?} became {grown:?}");
     assert_eq!(listed(site), all);
-    let later = all.difference(&workers).next().map_or(worker, |(id, _)| id);
+    let later = all.difference(&workers).next().map(|(id, _)| id).unwrap();
     let given = cloud.user_data(later);
     assert!(given.contains(&second.join_token) && given.contains("tier=later"), "{given}");
     assert!(!given.contains(&first.join_token));
@@ -131,9 +127,6 @@ fn listed(site: &Site<impl Cloud>) -> BTreeSet<(String, String)> {
 const INSTANCES: &str = "DescribeInstances Filter.1.Name=instance-state-name Filter.1.Value.1=running";
 
 impl Machines for Aws {
-    /// moto fails to start an instance from any version of a launch template but the first.
-    const LATER: usize = 0;
-
     fn runs(&self) -> BTreeSet<String> {
         let changes = self.take_changes();
         assert!(!changes.iter().any(|change| change.contains("StopInstances")), "{changes:?}");
