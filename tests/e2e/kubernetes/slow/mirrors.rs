@@ -56,7 +56,8 @@ fn copy_stand_ins(site: &Cluster) {
     let config = cctl_config::parse(site.config().as_bytes(), &cctl_cloud::check).unwrap();
     for (url, mut text) in stand_ins::files(&config) {
         if url.ends_with("kube-flannel.yml") {
-            text += &format!("---\n{}", Nodes::file("pod-network.yaml"));
+            let account = "{ apiVersion: v1, kind: ServiceAccount, metadata: { name: flannel, namespace: kube-flannel } }";
+            text += &format!("---\n{account}\n---\n{}", Nodes::file("pod-network.yaml"));
         }
         let path = site.path("copies").join(url);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
