@@ -17,6 +17,7 @@ pub fn prompt(question: &Question) -> String {
         Question::RollBack(_) => "Remove what was created so far?".to_owned(),
         Question::MoveState { .. } => "Move the state?".to_owned(),
         Question::Restore(_) => "Restore it?".to_owned(),
+        Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
     }
 }
@@ -44,6 +45,14 @@ pub fn subject(question: &Question) -> Option<(&'static str, String, Value)> {
                 backup.taken,
             );
             ("backup", text, json!(backup.id))
+        }
+        Question::RemoveWorkspace(folder) => {
+            let folder = folder.display().to_string();
+            (
+                "workspace",
+                format!("Remove cctl.yaml and cctl-data from {}. They hold no cluster.\n", harmless(&folder)),
+                json!(folder),
+            )
         }
         Question::Unlock(locks) => {
             let warning = "If that run is still at work, a second one may damage the state.\n\n";

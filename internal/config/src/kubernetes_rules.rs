@@ -42,6 +42,14 @@ pub(crate) fn check(config: &Config, flaws: &mut Vec<Flaw>) {
             flaws.push(Flaw::new(&["kubernetes", "addons", key], "no manifest brings this add-on", hint));
         }
     }
+    for (index, url) in addons.manifests.iter().enumerate() {
+        refuse_login(&["kubernetes", "addons", "manifests", &index.to_string()], url, flaws);
+    }
+    for (start, url) in &kubernetes.mirrors.addons {
+        [start, url]
+            .iter()
+            .for_each(|url| refuse_login(&["kubernetes", "mirrors", "addons", start], url, flaws));
+    }
     if config.network.allowed_sources.ssh.is_empty() {
         flaws.push(Flaw::new(
             &["network", "allowedSources", "ssh"],
@@ -72,6 +80,16 @@ fn refuse_without_kubernetes(config: &Config, flaws: &mut Vec<Flaw>) {
         refuse(&["nodeGroups", name, "labels"], !group.labels.is_empty());
         refuse(&["nodeGroups", name, "taints"], group.taints.is_some());
         refuse(&["nodeGroups", name, "cloudInit"], !group.cloud_init.is_empty());
+    }
+}
+
+/// The config goes into version control and into the record. A password may hold a slash.
+fn refuse_login(path: &[&str], url: &str, flaws: &mut Vec<Flaw>) {
+    let Some((before, _)) = url.split_once("://").and_then(|(_, rest)| rest.split_once('@')) else { return };
+    let (host, after) = before.split_once('/').map_or((before, None), |(host, after)| (host, Some(after)));
+    if after.is_none() || host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err()) {
+        let hint = "cctl.yaml holds no secrets: download the file beforehand, and name that";
+        flaws.push(Flaw::new(path, "this URL has a login", hint));
     }
 }
 

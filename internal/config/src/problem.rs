@@ -49,7 +49,7 @@ impl Problem {
 /// Sorts problems by their place, and gives each its line of text.
 pub(crate) fn with_excerpts(mut problems: Vec<Problem>, text: &str) -> Vec<Problem> {
     let secret =
-        Regex::new(r"(?i)passw|secret|token|private.key|access.?key|://[^/]*@").expect("a valid pattern");
+        Regex::new(r"(?i)passw|secret|token|private.key|access.?key|://\S*@").expect("a valid pattern");
     let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
     problems.sort_by_key(|problem| (problem.line, problem.column));
     // A fault in an anchored value is met once for each alias.

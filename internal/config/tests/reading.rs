@@ -131,6 +131,8 @@ fn each_fault_of_the_kubernetes_keys_is_one_problem() {
         (format!("{CLEAN}kubernetes:\n  # version: 1.34.3\n"), "lacks `version`"),
         (with("addons: { podNetwork: custom }"), "no manifest brings"),
         (with("mirrors: { binaries: 'https://me:pw@host' }"), "no login"),
+        (with("addons: { manifests: ['https://a/b@1', 'https://t0ken@a/b'] }"), "has a login"),
+        (with("mirrors: { addons: { 'https://': 'https://me:p/w@a' } }"), "has a login"),
         (with("mirrors: { images: { 'https://a.io': 'https://b' } }"), "no scheme"),
         (with("mirrors: { images: { a.io: 'b/$(x)' } }"), "http or https"),
         (with("cloudInit: ['packages: [a]']"), "as the first line"),

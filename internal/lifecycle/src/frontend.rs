@@ -54,6 +54,8 @@ pub enum Question<'a> {
         to: &'a Location,
     },
     Restore(&'a Backup),
+    /// Remove the config and the data in this folder?
+    RemoveWorkspace(&'a std::path::Path),
     Unlock(&'a [HeldLock]),
 }
 

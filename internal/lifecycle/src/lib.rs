@@ -116,7 +116,7 @@ impl Lifecycle {
     }
 
     /// Shows a question and, unless consent was given beforehand, asks it.
-    async fn confirm(&self, question: Question<'_>) -> Result<()> {
+    pub async fn confirm(&self, question: Question<'_>) -> Result<()> {
         self.frontend.event(Event::Question(&question));
         match self.frontend.consent() {
             Consent::Given => Ok(self.stop.check()?),

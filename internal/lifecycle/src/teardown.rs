@@ -2,6 +2,7 @@
 
 use cctl_cloud::{Found, Identity, Removal, Stack};
 use cctl_engine::{Source, State, files};
+use cctl_kubernetes::kubeconfig;
 
 use crate::adoption::unrecorded;
 use crate::kubernetes::authority_file;
@@ -72,9 +73,12 @@ impl Run<'_> {
         files::remove(self.store.module(stack).folder())?;
         if stack == Stack::Cluster {
             let workspace = &self.lifecycle.workspace;
-            [authority_file(workspace), workspace.kubeconfig_file()]
-                .iter()
-                .try_for_each(|file| files::remove(file))?;
+            files::remove(&authority_file(workspace))?;
+            if let Err(error) =
+                kubeconfig::retire(&approved.identity.full_name(), &workspace.kubeconfig_file())
+            {
+                self.lifecycle.notice(error.to_string());
+            }
         }
         self.save(stack, None).await?;
         Ok(removed)

@@ -16,10 +16,19 @@ const FILE_NAME: &str = "cctl-mini.json";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Made {
+    version: Version,
     /// Each `NAME-UID`. There are several if `cctl terminate` removed one.
     pub clusters: BTreeSet<String>,
     /// A later shell may have another KUBECONFIG.
     pub kubeconfigs: BTreeSet<PathBuf>,
+}
+
+/// That of the file's format. A later one is refused as unknown.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Version {
+    #[default]
+    V1,
 }
 
 #[derive(Clone)]

@@ -1,7 +1,8 @@
 //! `cctl mini down`.
 
+use cctl_engine::files;
 use cctl_kubernetes::kubeconfig;
-use cctl_lifecycle::Result;
+use cctl_lifecycle::{Question, Result};
 use serde_json::json;
 
 use super::claim::{Claim, Made};
@@ -17,7 +18,7 @@ pub async fn run(context: &Context, claim: &Claim) -> Result<Report> {
     }
     let mut lifecycle = context.lifecycle_in(claim.workspace())?;
     let status = super::status(&lifecycle, claim).await?;
-    let Made { clusters, mut kubeconfigs } = claim.read()?;
+    let Made { clusters, mut kubeconfigs, .. } = claim.read()?;
     let recorded = status.cluster.as_ref().and_then(|cluster| super::applied_config(&cluster.entry));
     lifecycle.config = lifecycle.config.take().or(recorded.cloned());
     // A start that failed for want of libvirt or an engine is cleared away without them.
@@ -27,6 +28,7 @@ pub async fn run(context: &Context, claim: &Claim) -> Result<Report> {
     };
     let mut report = terminate::report("cluster", &removed);
     if removed.is_empty() {
+        lifecycle.confirm(Question::RemoveWorkspace(&claim.folder)).await?;
         report.text.clear();
     }
 
@@ -45,6 +47,17 @@ pub async fn run(context: &Context, claim: &Claim) -> Result<Report> {
                 context.terminal.notice(&format!("{error}. Remove the entries named {cluster} by hand"))
             }
         }
+    }
+    let (own, kept) = (
+        claim.workspace().kubeconfig_file(),
+        claim.folder.join(format!("kubeconfig-{}", jiff::Timestamp::now().as_second())),
+    );
+    if own.exists() {
+        files::rename(&own, &kept)?;
+        context.terminal.notice(&format!(
+            "the workspace's kubeconfig has other clusters too, and is kept as {}",
+            kept.display()
+        ));
     }
     claim.remove()?;
     report.text += &format!("Removed the workspace in {folder}.\n");

@@ -70,10 +70,9 @@ async fn try_once(url: &Url) -> Result<Vec<u8>, Fault> {
 fn failure(url: &Url, error: &reqwest::Error) -> Error {
     let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
     let (reason, hint) = match error.status() {
-        Some(status) if status.is_client_error() => (
-            format!("HTTP {status}"),
-            "check the URL and its login, and any mirror under `kubernetes.mirrors.addons`",
-        ),
+        Some(status) if status.is_client_error() => {
+            (format!("HTTP {status}"), "check the URL, and any mirror under `kubernetes.mirrors.addons`")
+        }
         Some(status) => {
             (format!("HTTP {status}"), "try again later, or name a mirror under `kubernetes.mirrors.addons`")
         }
@@ -92,16 +91,15 @@ mod tests {
 
     use super::*;
 
-    /// Against a server that wants a login, and has these answers: each a head and a body.
+    /// Against a server that has these answers: each a head and a body.
     async fn get(answers: Vec<(&'static str, String)>) -> Result<Vec<u8>, String> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://me:private@{}/a.yaml?token=private", listener.local_addr().unwrap());
+        let url = format!("http://{}/a.yaml?token=private", listener.local_addr().unwrap());
         std::thread::spawn(move || {
             for ((head, body), mut stream) in answers.into_iter().zip(listener.incoming().flatten()) {
                 let lines =
                     BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-                let has_login = lines.filter(|line| line.ends_with("Basic bWU6cHJpdmF0ZQ==")).count() == 1;
-                let head = if has_login { head } else { "401 -" };
+                lines.for_each(drop);
                 // A client hangs up on too long an answer.
                 write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}").ok();
             }
@@ -122,7 +120,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_error_names_its_cause_and_no_login() {
+    async fn an_error_names_its_cause_and_no_query() {
         for (answers, cause) in [
             (vec![("404 -", String::new()), ("200 -", String::new())], "/a.yaml: HTTP 404"),
             (vec![("500 -\r\nretry-after: 0", String::new()); 4], "/a.yaml: HTTP 500"),

@@ -29,14 +29,13 @@ impl Source {
         if !is_url(reference) {
             return Ok(Self::Own { path: root.join(reference), shown: reference.to_owned() });
         }
-        // A login is for the original's host, and goes to no mirror.
-        let bare = without_login(reference);
-        let fitting = mirrors.iter().filter_map(|(start, mirror)| Some((mirror, bare.strip_prefix(start)?)));
+        let fitting =
+            mirrors.iter().filter_map(|(start, mirror)| Some((mirror, reference.strip_prefix(start)?)));
         let Some((mirror, rest)) = fitting.min_by_key(|(_, rest)| rest.len()) else {
             return remote(reference);
         };
         // Either side may be written with or without its last slash.
-        let is_at_slash = rest.starts_with('/') || bare[..bare.len() - rest.len()].ends_with('/');
+        let is_at_slash = rest.starts_with('/') || reference[..reference.len() - rest.len()].ends_with('/');
         let joined = match is_at_slash && !rest.is_empty() {
             true => format!("{}/{}", mirror.trim_end_matches('/'), rest.trim_start_matches('/')),
             false => format!("{mirror}{rest}"),
@@ -64,7 +63,7 @@ fn remote(text: &str) -> Result<Source> {
     url.map(Source::Remote).ok_or_else(|| {
         Error::unfit(
             format!("{} is not a valid http or https URL", shown(text)),
-            "correct it under `kubernetes`, and percent-encode any sign in its login",
+            "correct it under `kubernetes`",
         )
     })
 }
@@ -73,30 +72,13 @@ fn is_url(reference: &str) -> bool {
     reference.contains("://")
 }
 
-/// The place of the `@` that ends a URL's login. One in a path or a query, as in `/chart@1.2`, is none.
-fn login_end(url: &str) -> Option<usize> {
-    let start = url.find("://")? + 3;
-    let authority = url[start..].split(['/', '?', '#']).next()?;
-    let is_cut_login = !authority.starts_with('[')
-        && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    let searched = if is_cut_login && !authority.contains('@') { &url[start..] } else { authority };
-    Some(start + searched.rfind('@')?)
-}
-
-pub(super) fn without_login(reference: &str) -> String {
-    match reference.split_once("://").zip(login_end(reference)) {
-        Some(((scheme, _), end)) => format!("{scheme}://{}", &reference[end + 1..]),
-        None => reference.to_owned(),
-    }
-}
-
 fn without_query(url: &str) -> &str {
     url.split(['?', '#']).next().unwrap_or(url)
 }
 
-/// A path as it is, and a URL without its login and its query, which may hold a token.
+/// A path as it is, and a URL without its query, which may hold a token.
 pub(super) fn shown(reference: &str) -> String {
-    if is_url(reference) { without_query(&without_login(reference)).to_owned() } else { reference.to_owned() }
+    if is_url(reference) { without_query(reference).to_owned() } else { reference.to_owned() }
 }
 
 #[cfg(test)]
@@ -122,20 +104,7 @@ mod tests {
             original: "https://b.test/x.yaml".into(),
         };
         assert_eq!(locate("https://b.test/x.yaml?y"), mirrored);
-        assert_eq!(locate("https://me:private@b.test/x.yaml"), mirrored);
-        assert_eq!(locate("x.yaml"), Source::Own { path: "/root/x.yaml".into(), shown: "x.yaml".into() });
-    }
 
-    #[test]
-    fn no_login_and_no_query_is_shown_even_of_a_malformed_url() {
-        for url in ["https://me:pri@vate@a.test/x@1?token=private", "https://private@a.test/x@1#private"] {
-            assert_eq!(shown(url), "https://a.test/x@1");
-        }
-        for url in
-            ["https://me:pri/vate@a.test/x", "https://me:pri#vate@a.test/x", "ftp://me:private@a.test/x"]
-        {
-            let error = Source::locate(url, &BTreeMap::new(), Path::new("")).unwrap_err().to_string();
-            assert!(error.contains("://a.test/x is not"), "{error}");
-        }
+        assert_eq!(locate("x.yaml"), Source::Own { path: "/root/x.yaml".into(), shown: "x.yaml".into() });
     }
 }

@@ -14,7 +14,7 @@ use crate::Result;
 pub(super) struct Wanted {
     pub name: String,
     pub sources: Vec<Source>,
-    /// A manifest's URL without its login.
+    /// A manifest's whole URL.
     address: String,
     /// `None` for the user's manifests.
     pub default: Option<(DefaultAddon, Recipe)>,
@@ -47,7 +47,7 @@ pub(super) fn all(target: &dyn Target, config: &Config, root: &Path) -> Result<V
         all.push(Wanted {
             name,
             sources: vec![locate(reference)?],
-            address: source::without_login(reference),
+            address: reference.clone(),
             default: None,
         });
     }
@@ -97,7 +97,7 @@ network: { podCidr: 10.244.0.0/16 }
 nodeGroups: { main: { role: control-plane, count: 1, instanceType: m6a.large, diskSize: 30 } }
 kubernetes:
   version: 1.34.3
-  addons: { diskDriver: none, manifests: [a.yaml, 'https://me:private@a.test/b?v=1', 'https://a.test/b?v=2'] }
+  addons: { diskDriver: none, manifests: [a.yaml, 'https://a.test/b?v=1', 'https://a.test/b?v=2'] }
 ";
         let root = tempfile::tempdir().unwrap();
         let of = |old: &str, new: &str, file: &str| {

@@ -151,10 +151,12 @@ fn meaning(text: &str) -> Result<Map<String, Value>, Reason> {
 
 /// kubectl needs no `kind`, and passes over keys that it does not know.
 fn is_kubeconfig(fields: &Map<String, Value>) -> bool {
-    let is_known =
-        |key: &String| LISTS.iter().chain(&[CURRENT, "apiVersion", "preferences"]).any(|known| known == key);
+    let is_known = |key: &String| LISTS.iter().chain(&[CURRENT, "preferences"]).any(|known| known == key);
     match fields.get("kind") {
         Some(kind) => kind == "Config",
-        None => fields.is_empty() || fields.keys().any(is_known),
+        None => {
+            fields.get("apiVersion").is_none_or(|version| version == "v1")
+                && (fields.keys().any(is_known) || fields.keys().all(|key| key == "apiVersion"))
+        }
     }
 }

@@ -65,6 +65,14 @@ pub fn remove(cluster: &str, path: &Path) -> Result<bool> {
     })
 }
 
+/// Deletes a file of the cluster's own. If other tools have added to it, only the cluster's entries go.
+pub fn retire(cluster: &str, path: &Path) -> Result<()> {
+    match File::read(path)?.document.holds_only(cluster) {
+        true => Ok(cctl_engine::files::remove(path)?),
+        false => remove(cluster, path).map(drop),
+    }
+}
+
 fn put(credential: &Credential, files: &mut [File], make_current: bool) -> Result<Stored> {
     let name = &credential.cluster;
     let usual = files.iter().position(File::exists).unwrap_or(files.len() - 1);

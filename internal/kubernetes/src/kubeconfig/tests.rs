@@ -182,3 +182,25 @@ fn in_any_layout_a_merge_only_adds_a_renewal_changes_only_the_key_and_a_removal_
         }
     }
 }
+
+#[test]
+fn a_clusters_own_file_goes_with_it_unless_others_have_added_to_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("config");
+    std::fs::write(&path, "users:\n- name: own\n- name: other\n").unwrap();
+    super::retire("own", &path).unwrap();
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "users:\n- name: other\n");
+    super::retire("other", &path).unwrap();
+    assert!(!path.exists());
+    super::retire("other", &path).unwrap();
+}
+
+#[test]
+fn a_file_of_another_kind_with_an_api_version_is_no_kubeconfig() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Chart.yaml");
+    for text in ["apiVersion: v1\nname: chart\n", "apiVersion: 1\nusers: []\n"] {
+        std::fs::write(&path, text).unwrap();
+        assert!(super::remove("own", &path).unwrap_err().to_string().contains("not a kubeconfig"));
+    }
+}
