@@ -233,9 +233,9 @@ fn access_and_mini_refuse_bad_input_and_other_workspaces() {
         "-C local mini up --pod-network missing.yaml",
         "-C local mini up --uri qemu:///session",
         "-C local mini down",
-        "-C local mini down --yes",
         "-C local mini up --emulation",
         "-C local config validate",
+        "-C local mini down",
         "-C local mini down --yes",
     ];
     let here = folder.path().canonicalize().unwrap().display().to_string();
