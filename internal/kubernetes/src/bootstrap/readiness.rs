@@ -175,5 +175,11 @@ async fn troubled_pods(api: &Api<'_>) -> Result<Vec<String>> {
             ["namespace", "name"].map(|key| pod["metadata"][key].as_str().unwrap_or_default());
         Some(format!("pod {namespace}/{name}: {}: {}", cause["reason"].as_str()?, cause["message"].as_str()?))
     };
-    Ok(api.list("pods -A").await?.iter().filter_map(trouble).take(6).collect())
+    // A pod that was refused has only its owner's event.
+    let refusal = |event: &Value| {
+        Some(format!("{}: {}", event["involvedObject"]["name"].as_str()?, event["message"].as_str()?))
+    };
+    let (pods, events) =
+        (api.list("pods -A").await?, api.list("events -A --field-selector reason=FailedCreate").await?);
+    Ok(events.iter().filter_map(refusal).take(2).chain(pods.iter().filter_map(trouble)).take(6).collect())
 }
