@@ -7,9 +7,10 @@ use serde::Deserialize;
 use crate::script::quote;
 use crate::{Api, Error, Node, Result};
 
+/// `etcd HOST PATH BODY`
 const CALL: &str = "p=/etc/kubernetes/pki/etcd
-etcd() { curl -sS --fail-with-body --noproxy '*' -m 20 --cacert $p/ca.crt \
-    --cert $p/healthcheck-client.crt --key $p/healthcheck-client.key -d \"$2\" https://127.0.0.1:2379/v3/$1; }";
+etcd() { curl -sS --fail-with-body --noproxy '*' --connect-timeout 5 -m 20 --cacert $p/ca.crt \
+    --cert $p/healthcheck-client.crt --key $p/healthcheck-client.key -d \"$3\" https://$1:2379/v3/$2; }";
 
 #[derive(Deserialize)]
 struct Members {
@@ -37,8 +38,10 @@ impl Api<'_> {
     /// This must come before `kubeadm reset`, which wipes a member's data even where it could not
     /// remove that member. etcd itself refuses a removal that would cost its majority.
     pub(crate) async fn make_room(&self, newcomer: Ipv4Addr, control_plane: &[Ipv4Addr]) -> Result<()> {
-        let (listed, nodes) =
-            (self.run(&format!("{CALL}\netcd cluster/member/list {{}}")).await?, self.nodes().await?);
+        let (listed, nodes) = (
+            self.run(&format!("{CALL}\netcd 127.0.0.1 cluster/member/list {{}}")).await?,
+            self.nodes().await?,
+        );
         let Members { members } = serde_json::from_str(&listed).map_err(|error| {
             Error::failed(format!("cannot read etcd's members: {error}"), "try a newer cctl")
         })?;
@@ -46,12 +49,11 @@ impl Api<'_> {
         let delete = |node: &Node| format!("kubectl delete node --ignore-not-found {}\n", quote(&node.name));
         let mut script = format!("{CALL}\n");
         for (member, address) in members.iter().filter_map(|member| Some((member, member.address()?))) {
-            // A state from a backup may lack a node that runs.
-            let is_gone = !control_plane.contains(&address) && at(address).all(|node| node.fault.is_some());
+            let is_gone = !control_plane.contains(&address) && !self.has_etcd_at(address).await?;
             if address == newcomer || is_gone {
                 script.extend(at(address).filter(|_| is_gone).map(delete));
                 script += &format!(
-                    "etcd cluster/member/remove {} >&2\n",
+                    "etcd 127.0.0.1 cluster/member/remove {} >&2\n",
                     quote(&serde_json::json!({ "ID": member.id }).to_string())
                 );
             }
@@ -59,5 +61,10 @@ impl Api<'_> {
         // The approver gives the name of a control-plane node to no one else, a second attempt included.
         script.extend(at(newcomer).map(delete));
         self.run(&script).await.map(drop)
+    }
+
+    /// A state from a backup may lack a node that runs. Its Node cannot tell: that stays ready for a minute.
+    async fn has_etcd_at(&self, address: Ipv4Addr) -> Result<bool> {
+        Ok(!self.run(&format!("{CALL}\netcd {address} maintenance/status {{}} || :")).await?.is_empty())
     }
 }
