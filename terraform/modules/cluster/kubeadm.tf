@@ -18,7 +18,7 @@ locals {
       patches    = { directory = "/etc/cctl/patches" }
 
       # A load balancer takes its time to see a new API server.
-      timeouts = { kubernetesAPICall = "5m", controlPlaneComponentHealthCheck = "8m" }
+      timeouts = { kubernetesAPICall = "5m", controlPlaneComponentHealthCheck = var.is_emulated ? "30m" : "8m" }
 
       nodeRegistration = {
         name      = "@cctl-name"
@@ -63,7 +63,7 @@ locals {
         # kubeadm always makes one. The join token comes later, so that no node joins a failed start.
         bootstrapTokens = [{ ttl = "1m" }]
       })),
-      yamlencode(merge(yamldecode(local.own_cluster), {
+      yamlencode(merge(var.is_emulated ? { encryptionAlgorithm = "ECDSA-P256" } : {}, yamldecode(local.own_cluster), {
         apiVersion           = "kubeadm.k8s.io/v1beta4"
         kind                 = "ClusterConfiguration"
         clusterName          = local.full_name

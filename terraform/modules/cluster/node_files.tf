@@ -8,7 +8,7 @@ locals {
   }
 
   settings = {
-    for key, group in local.members : key => {
+    for key, group in local.members : key => merge(var.is_emulated ? { CHECK_SECONDS = "30" } : {}, {
       ROLE               = group.role
       VERSION            = "v${var.kubernetes.version}"
       API                = local.api_endpoint
@@ -20,7 +20,7 @@ locals {
       METADATA_ADDRESSES = join(" ", var.metadata_addresses)
       VIRTUAL_ADDRESS    = var.is_virtual_address && group.role == "control-plane" ? local.internal_host : ""
       ROUTER_ID          = tostring(parseint(local.uid, 16) % 255 + 1)
-    }
+    })
   }
 
   # kubeadm applies them in the order of their names.

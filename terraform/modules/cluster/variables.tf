@@ -118,3 +118,9 @@ variable "metadata_addresses" {
   type        = list(string)
   default     = ["169.254.169.254"]
 }
+
+variable "is_emulated" {
+  description = "Whether the nodes' processors are emulated, and so need cheaper keys, rarer checks and more time."
+  type        = bool
+  default     = false
+}

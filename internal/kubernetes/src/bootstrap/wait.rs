@@ -8,7 +8,9 @@ use super::{Bootstrap, Status};
 use crate::machine::Machine;
 use crate::{Error, Host, Result, Trouble};
 
-const PAUSE: Duration = Duration::from_secs(2);
+/// Between these, a pause is four times the step before it: a slow node needs its processors.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// How many logs an error shows, and how long each may take to read.
 const SHOWN_LOGS: usize = 3;
@@ -58,7 +60,7 @@ impl Outcome<()> {
 impl Bootstrap<'_> {
     /// Takes a step again and again until it is done. Every step may be dropped halfway.
     pub(super) async fn until<T>(&self, mut step: impl AsyncFnMut() -> Result<Outcome<T>>) -> Result<T> {
-        let (mut pending, mut failing_since) = (Vec::new(), None);
+        let (mut pending, mut failing_since, mut start) = (Vec::new(), None, Instant::now());
         while let Ok(outcome) = self.pace.stop.unless_requested(timeout_at(self.deadline, step())).await? {
             match outcome {
                 Ok(Outcome::Done(result)) => return Ok(result),
@@ -86,7 +88,8 @@ impl Bootstrap<'_> {
             for Pending { subject, state, remark, .. } in &pending {
                 (self.pace.observer)(Status { subject, state, remark, is_done: false });
             }
-            self.pace.stop.sleep(PAUSE).await?;
+            self.pace.stop.sleep((start.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await?;
+            start = Instant::now();
         }
         let limit = jiff::SignedDuration::try_from(self.pace.time_limit).unwrap_or_default();
         Err(self.stuck(format!("Kubernetes was not ready within the time limit of {limit:#}"), pending).await)
