@@ -64,12 +64,12 @@ locals {
         bootstrapTokens = [{ ttl = "1m" }]
       })),
       yamlencode(merge(var.is_emulated ? { encryptionAlgorithm = "ECDSA-P256" } : {}, yamldecode(local.own_cluster), {
-        apiVersion           = "kubeadm.k8s.io/v1beta4"
-        kind                 = "ClusterConfiguration"
-        clusterName          = local.full_name
-        kubernetesVersion    = "v${var.kubernetes.version}"
-        controlPlaneEndpoint = local.api_endpoint
-        networking           = merge(try(yamldecode(local.own_cluster).networking, null), { podSubnet = var.pod_cidr, serviceSubnet = var.service_cidr })
+        apiVersion                                             = "kubeadm.k8s.io/v1beta4"
+        kind                                                   = "ClusterConfiguration"
+        clusterName                                            = local.full_name
+        kubernetesVersion                                      = "v${var.kubernetes.version}"
+        controlPlaneEndpoint                                   = local.api_endpoint
+        networking                                             = merge(try(yamldecode(local.own_cluster).networking, null), { podSubnet = var.pod_cidr, serviceSubnet = var.service_cidr })
         apiServer = merge(local.own_api, {
           certSANs = concat(local.api_server_cert_sans, try(local.own_api.certSANs, []))
 
