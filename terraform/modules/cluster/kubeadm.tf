@@ -12,6 +12,9 @@ locals {
   own_cluster  = var.kubernetes == null ? "{}" : var.kubernetes.cluster_configuration
   own_api      = try(yamldecode(local.own_cluster).apiServer, null)
 
+  # Making RSA keys would take an emulated node minutes.
+  emulated_cluster = var.is_emulated ? { encryptionAlgorithm = "ECDSA-P256" } : {}
+
   node_configuration = {
     for key, group in local.members : key => {
       apiVersion = "kubeadm.k8s.io/v1beta4"
@@ -63,13 +66,13 @@ locals {
         # kubeadm always makes one. The join token comes later, so that no node joins a failed start.
         bootstrapTokens = [{ ttl = "1m" }]
       })),
-      yamlencode(merge(var.is_emulated ? { encryptionAlgorithm = "ECDSA-P256" } : {}, yamldecode(local.own_cluster), {
-        apiVersion                                             = "kubeadm.k8s.io/v1beta4"
-        kind                                                   = "ClusterConfiguration"
-        clusterName                                            = local.full_name
-        kubernetesVersion                                      = "v${var.kubernetes.version}"
-        controlPlaneEndpoint                                   = local.api_endpoint
-        networking                                             = merge(try(yamldecode(local.own_cluster).networking, null), { podSubnet = var.pod_cidr, serviceSubnet = var.service_cidr })
+      yamlencode(merge(local.emulated_cluster, yamldecode(local.own_cluster), {
+        apiVersion           = "kubeadm.k8s.io/v1beta4"
+        kind                 = "ClusterConfiguration"
+        clusterName          = local.full_name
+        kubernetesVersion    = "v${var.kubernetes.version}"
+        controlPlaneEndpoint = local.api_endpoint
+        networking           = merge(try(yamldecode(local.own_cluster).networking, null), { podSubnet = var.pod_cidr, serviceSubnet = var.service_cidr })
         apiServer = merge(local.own_api, {
           certSANs = concat(local.api_server_cert_sans, try(local.own_api.certSANs, []))
 

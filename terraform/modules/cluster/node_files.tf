@@ -7,19 +7,21 @@ locals {
     name => replace(file("${path.module}/${name}.sh.tftpl"), "/(?m)^ *(# .*\\n|\\n)?/", "")
   }
 
+  emulated_settings = var.is_emulated ? { CHECK_SECONDS = "30" } : {}
+
   settings = {
-    for key, group in local.members : key => merge(var.is_emulated ? { CHECK_SECONDS = "30" } : {}, {
-      ROLE                                                                           = group.role
-      VERSION                                                                        = "v${var.kubernetes.version}"
-      API                                                                            = local.api_endpoint
-      TOKEN_ID                                                                       = split(".", var.node_credentials.join_token)[0]
-      PACKAGE_MIRROR                                                                 = var.kubernetes.package_mirror
-      BINARY_MIRROR                                                                  = trimsuffix(var.kubernetes.binary_mirror, "/")
-      IMAGE_REPOSITORY                                                               = try(yamldecode(local.own_cluster).imageRepository, "registry.k8s.io")
-      PROVIDER_ID_FORMAT                                                             = var.provider_id_format
-      METADATA_ADDRESSES                                                             = join(" ", var.metadata_addresses)
-      VIRTUAL_ADDRESS                                                                = var.is_virtual_address && group.role == "control-plane" ? local.internal_host : ""
-      ROUTER_ID                                                                      = tostring(parseint(local.uid, 16) % 255 + 1)
+    for key, group in local.members : key => merge(local.emulated_settings, {
+      ROLE               = group.role
+      VERSION            = "v${var.kubernetes.version}"
+      API                = local.api_endpoint
+      TOKEN_ID           = split(".", var.node_credentials.join_token)[0]
+      PACKAGE_MIRROR     = var.kubernetes.package_mirror
+      BINARY_MIRROR      = trimsuffix(var.kubernetes.binary_mirror, "/")
+      IMAGE_REPOSITORY   = try(yamldecode(local.own_cluster).imageRepository, "registry.k8s.io")
+      PROVIDER_ID_FORMAT = var.provider_id_format
+      METADATA_ADDRESSES = join(" ", var.metadata_addresses)
+      VIRTUAL_ADDRESS    = var.is_virtual_address && group.role == "control-plane" ? local.internal_host : ""
+      ROUTER_ID          = tostring(parseint(local.uid, 16) % 255 + 1)
     })
   }
 
