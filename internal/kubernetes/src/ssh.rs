@@ -176,7 +176,7 @@ impl Ssh {
         let mut command = self.command(host.address, call, &keys);
         command.args([
             "-oControlMaster=auto",
-            "-oControlPersist=10",
+            "-oControlPersist=30",
             &format!("-oControlPath={keys}.socket"),
         ]);
         Ok(command)

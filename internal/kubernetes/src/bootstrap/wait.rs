@@ -10,6 +10,7 @@ use crate::{Error, Host, Result, Trouble};
 
 /// Between these, a pause is four times the step before it: a slow node needs its processors.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+/// A shared SSH login outlasts it.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// How many logs an error shows, and how long each may take to read.
