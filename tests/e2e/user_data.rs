@@ -56,6 +56,7 @@ fn root_module(target: &dyn Target, templates: &str) -> String {
         ("load_balancer_host", "local.internal_address"),
         ("internal_host", "local.internal_address"),
         ("is_virtual_address", "true"),
+        ("is_emulated", "true"),
     ] {
         let line = Regex::new(&format!(r"(?m)^  {argument} +=.*")).unwrap();
         call = line.replace(&call, format!("  {argument} = {value}")).into_owned();
