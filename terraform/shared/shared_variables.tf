@@ -114,6 +114,7 @@ variable "kubernetes" {
     patches                  = optional(list(object({ target = string, type = optional(string, "strategic"), patch = string })), [])
     cloud_init               = optional(list(string), [])
     groups = optional(map(object({
+      version    = optional(string)
       labels     = optional(map(string), {})
       taints     = optional(list(object({ key = string, value = optional(string, ""), effect = string })), [])
       cloud_init = optional(list(string), [])

@@ -105,6 +105,7 @@ async fn render(target: &dyn Target, mut config: Config, root: &Path, secrets: &
     let pins = json!({ "images": {}, "cidr": "10.0.0.0/16", "defaultZones": [], "networkZones": [], "groupIds": {}, "nodes": {}, "facts": {} });
     let (pins, started_groups) = (&serde_json::from_value(pins).unwrap(), &BTreeSet::new());
     let decided = Decided {
+        worker_version: None,
         identity: &identity,
         scope: None,
         pins,

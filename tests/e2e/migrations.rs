@@ -75,29 +75,36 @@ async fn run_in_order_once_and_only_after_approval(engine: Engine) {
     lifecycle(OLD, user(Consent::Given, "")).create_iam(&request, &options).await.unwrap();
     let original = resource().await;
 
-    let diff =
-        lifecycle(NEW, user(Consent::Absent, "")).upgrade_iam(Mode::Check, &[]).await.unwrap().proposal.diff;
+    let diff = lifecycle(NEW, user(Consent::Absent, ""))
+        .upgrade_iam(Mode::Check, Default::default())
+        .await
+        .unwrap()
+        .proposal
+        .diff;
     let shown: Vec<_> =
         diff.migrations.iter().map(|run| (run.display_name, run.moves[0].to.as_str())).collect();
     assert_eq!(shown, [("a is now b", "terraform_data.b"), ("b is now c", "terraform_data.c")]);
     assert!(diff.changes.is_empty());
-    let declined = lifecycle(NEW, user(Consent::Absent, "")).upgrade_iam(Mode::Apply, &[]).await;
+    let declined =
+        lifecycle(NEW, user(Consent::Absent, "")).upgrade_iam(Mode::Apply, Default::default()).await;
     assert_eq!(
         (declined.err().unwrap().kind(), resource().await.address),
         (Kind::Refused, original.address.clone())
     );
 
-    let stopped = lifecycle(NEW, user(Consent::Given, "b is now c")).upgrade_iam(Mode::Apply, &[]).await;
+    let stopped =
+        lifecycle(NEW, user(Consent::Given, "b is now c")).upgrade_iam(Mode::Apply, Default::default()).await;
     assert_eq!(
         (stopped.err().unwrap().kind(), resource().await.address.as_str()),
         (Kind::Interrupted, "terraform_data.b")
     );
-    let resumed = lifecycle(NEW, user(Consent::Given, "")).upgrade_iam(Mode::Apply, &[]).await.unwrap();
+    let resumed =
+        lifecycle(NEW, user(Consent::Given, "")).upgrade_iam(Mode::Apply, Default::default()).await.unwrap();
     assert_eq!(resumed.proposal.diff.migrations.len(), 1);
 
     assert!(
         lifecycle(NEW, user(Consent::Given, ""))
-            .upgrade_iam(Mode::Apply, &[])
+            .upgrade_iam(Mode::Apply, Default::default())
             .await
             .unwrap()
             .proposal

@@ -31,7 +31,7 @@ pub struct TimeLimit {
 
 impl TimeLimit {
     pub fn options(&self) -> NodeOptions {
-        NodeOptions { time_limit: self.timeout, rotate_join_token: false }
+        NodeOptions { time_limit: self.timeout, ..NodeOptions::default() }
     }
 }
 

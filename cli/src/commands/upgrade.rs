@@ -1,7 +1,7 @@
 //! `cctl upgrade` and `cctl iam upgrade`.
 
 use cctl_engine::Address;
-use cctl_lifecycle::{Converged, Mode, NodeOptions, Operation, Result};
+use cctl_lifecycle::{Approval, Converged, Mode, NodeOptions, Operation, Result};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -32,6 +32,9 @@ pub struct ClusterFlags {
     /// Give new nodes another join token, and refuse the old one
     #[arg(long)]
     rotate_join_token: bool,
+    /// Give this control-plane node, as GROUP-INDEX, a new machine. May be repeated
+    #[arg(long, value_name = "NODE")]
+    replace: Vec<String>,
 }
 
 #[derive(Args)]
@@ -51,12 +54,22 @@ impl Command<ClusterFlags> {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
         Ok(match self {
-            Self::Check { exit_code } => {
-                report(lifecycle.upgrade(Mode::Check, &[], NodeOptions::default()).await?, exit_code)
-            }
-            Self::Apply(ClusterFlags { permits, time_limit, rotate_join_token }) => {
-                let nodes = NodeOptions { rotate_join_token, ..time_limit.options() };
-                report(lifecycle.upgrade(Mode::Apply, &permits.addresses(), nodes).await?, false)
+            Self::Check { exit_code } => report(
+                lifecycle.upgrade(Mode::Check, Approval::default(), NodeOptions::default()).await?,
+                exit_code,
+            ),
+            Self::Apply(ClusterFlags { permits, time_limit, rotate_join_token, replace }) => {
+                let nodes = NodeOptions { rotate_join_token, replace, ..time_limit.options() };
+                report(
+                    lifecycle
+                        .upgrade(
+                            Mode::Apply,
+                            Approval { allow_destroy: permits.addresses(), plan_file: None },
+                            nodes,
+                        )
+                        .await?,
+                    false,
+                )
             }
         })
     }
@@ -66,10 +79,18 @@ impl Command<Permits> {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
         Ok(match self {
-            Self::Check { exit_code } => report(lifecycle.upgrade_iam(Mode::Check, &[]).await?, exit_code),
-            Self::Apply(permits) => {
-                report(lifecycle.upgrade_iam(Mode::Apply, &permits.addresses()).await?, false)
+            Self::Check { exit_code } => {
+                report(lifecycle.upgrade_iam(Mode::Check, Approval::default()).await?, exit_code)
             }
+            Self::Apply(permits) => report(
+                lifecycle
+                    .upgrade_iam(
+                        Mode::Apply,
+                        Approval { allow_destroy: permits.addresses(), plan_file: None },
+                    )
+                    .await?,
+                false,
+            ),
         })
     }
 }

@@ -3,13 +3,28 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Taint};
+use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Role, Taint};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::Profile;
+use crate::{Decided, Hardware, Pins, Profile};
 
 /// The label by which a node names its group.
 pub const GROUP_LABEL: &str = "cctl/group";
+
+/// The label by which a worker tells what it was started with, whoever started it.
+pub const REVISION_LABEL: &str = "cctl/revision";
+
+/// A digest of all that a running worker cannot change. Workers with another one are replaced, so
+/// what goes into it must stay the same in every release.
+pub fn worker_revision(key: &str, config: &Config, pins: &Pins, version: &str) -> String {
+    let group = &config.node_groups[key];
+    let Hardware { instance_type, vcpus, memory, disk_size, disk_type } = Hardware::of(group);
+    let image = &pins.images[key].id;
+    let parts =
+        serde_json::json!([version, image, instance_type, vcpus, memory, disk_size, disk_type, group.spot]);
+    hex::encode(&Sha256::digest(parts.to_string())[..5])
+}
 
 pub fn node_labels(key: &str, group: &NodeGroup) -> BTreeMap<String, String> {
     group.labels.clone().into_iter().chain([(GROUP_LABEL.to_owned(), key.to_owned())]).collect()
@@ -51,18 +66,26 @@ pub(crate) struct KubernetesVariables {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Group {
+    version: Option<String>,
     labels: BTreeMap<String, String>,
     taints: Vec<Taint>,
     cloud_init: Vec<String>,
 }
 
 impl KubernetesVariables {
-    pub fn new(profile: &Profile, config: &Config) -> Option<Self> {
+    pub fn new(profile: &Profile, config: &Config, decided: Option<Decided>) -> Option<Self> {
         let kubernetes = config.kubernetes.as_ref()?;
         let Kubernetes { version, mirrors, kubeadm, cloud_init, .. } = kubernetes.clone();
         let group = |(key, group): (&String, &NodeGroup)| {
-            let (labels, taints) = (node_labels(key, group), config.taints(group));
-            (key.clone(), Group { labels, taints, cloud_init: group.cloud_init.clone() })
+            let (mut labels, taints) = (node_labels(key, group), config.taints(group));
+            let decided = decided.filter(|_| group.role == Role::Worker);
+            let held = decided.and_then(|decided| decided.worker_version);
+            if let Some(Decided { pins, .. }) = decided {
+                let revision = worker_revision(key, config, pins, held.unwrap_or(&kubernetes.version));
+                labels.insert(REVISION_LABEL.to_owned(), revision);
+            }
+            let version = held.map(str::to_owned);
+            (key.clone(), Group { version, labels, taints, cloud_init: group.cloud_init.clone() })
         };
         Some(Self {
             version,
@@ -97,8 +120,8 @@ impl KubernetesVariables {
             cloud_init: self.cloud_init,
             ..Kubernetes::new(&self.version)
         });
-        for (key, Group { mut labels, taints, cloud_init }) in self.groups {
-            labels.remove(GROUP_LABEL);
+        for (key, Group { mut labels, taints, cloud_init, .. }) in self.groups {
+            labels.retain(|label, _| ![GROUP_LABEL, REVISION_LABEL].contains(&label.as_str()));
             let taints = Some(taints.iter().map(Taint::to_string).collect());
             config.node_groups.entry(key).and_modify(|group| {
                 (group.labels, group.taints, group.cloud_init) = (labels, taints, cloud_init);

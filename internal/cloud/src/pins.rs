@@ -28,10 +28,32 @@ pub struct Pins {
     pub facts: BTreeMap<String, String>,
 }
 
+/// One control-plane node's machine. In the middle of a roll it differs from what its group says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Node {
     pub zone: Option<String>,
     pub image: String,
+    #[serde(default)]
+    pub hardware: Hardware,
+}
+
+/// These keys of a node group, as the config has them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hardware {
+    pub instance_type: String,
+    pub vcpus: Option<u32>,
+    pub memory: Option<u32>,
+    pub disk_size: u32,
+    pub disk_type: Option<String>,
+}
+
+impl Hardware {
+    pub fn of(group: &NodeGroup) -> Self {
+        let NodeGroup { instance_type, vcpus, memory, disk_size, disk_type, .. } = group.clone();
+        Self { instance_type, vcpus, memory, disk_size, disk_type }
+    }
 }
 
 /// What a target has found out, as the fields of `Pins` describe it.
@@ -67,7 +89,7 @@ impl Pins {
                 pins.group_ids.insert(key.clone(), id);
             }
             if group.role == Role::ControlPlane {
-                pins.place(key, group.count, pins.zones(config, group), earlier);
+                pins.place(key, group, pins.zones(config, group), earlier);
             }
         }
         pins
@@ -75,8 +97,7 @@ impl Pins {
 
     /// The cluster's image, which is that of the control plane.
     pub fn image(&self, config: &Config) -> &Image {
-        let control_plane = config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
-        &self.images[control_plane.expect("a valid config has a control plane").0]
+        &self.images[config.control_plane().0]
     }
 
     pub fn zones_in_use(&self, config: &Config) -> BTreeSet<String> {
@@ -93,14 +114,20 @@ impl Pins {
         if !group.zones.is_empty() {
             return group.zones.clone();
         }
-        let control_plane = config.node_groups.values().find(|group| group.role == Role::ControlPlane);
-        match control_plane {
-            Some(group) if group.zones.is_empty() => {
+        match config.control_plane().1 {
+            group if group.zones.is_empty() => {
                 self.default_zones.iter().take(group.count as usize).cloned().collect()
             }
-            Some(group) => group.zones.clone(),
-            None => Vec::new(),
+            group => group.zones.clone(),
         }
+    }
+
+    /// Gives a group another key, and leaves all else as it is.
+    pub fn rename(&mut self, old: &str, new: &str) {
+        rekey(&mut self.images, old, new);
+        rekey(&mut self.group_ids, old, new);
+        let nodes = std::mem::take(&mut self.nodes).into_iter();
+        self.nodes = nodes.map(|(key, node)| (renamed_node(&key, old, new), node)).collect();
     }
 
     /// The first try is the one that the templates make for a group without an id.
@@ -115,18 +142,14 @@ impl Pins {
         }
     }
 
-    fn place(&mut self, group: &str, count: u32, zones: Vec<String>, earlier: Option<&Self>) {
-        let (mut homeless, image) = (Vec::new(), self.images[group].id.clone());
-        let is_same_image =
-            earlier.and_then(|earlier| earlier.images.get(group)).is_some_and(|old| old.id == image);
-        for key in (0..count).map(|index| format!("{group}-{index}")) {
+    fn place(&mut self, name: &str, group: &NodeGroup, zones: Vec<String>, earlier: Option<&Self>) {
+        let (mut homeless, image) = (Vec::new(), self.images[name].id.clone());
+        let node = |zone| Node { zone, image: image.clone(), hardware: Hardware::of(group) };
+        for key in (0..group.count).map(|index| format!("{name}-{index}")) {
             let stays =
                 |node: &&Node| node.zone.as_ref().map_or(zones.is_empty(), |zone| zones.contains(zone));
             match earlier.and_then(|earlier| earlier.nodes.get(&key)).filter(stays) {
-                Some(node) => {
-                    let image = if is_same_image { &node.image } else { &image };
-                    self.nodes.insert(key, Node { zone: node.zone.clone(), image: image.clone() });
-                }
+                Some(old) => drop(self.nodes.insert(key, node(old.zone.clone()))),
                 None => homeless.push(key),
             }
         }
@@ -134,8 +157,23 @@ impl Pins {
             let load =
                 |zone: &&String| self.nodes.values().filter(|node| node.zone.as_ref() == Some(zone)).count();
             let zone = zones.iter().min_by_key(load).cloned();
-            self.nodes.insert(key, Node { zone, image: image.clone() });
+            self.nodes.insert(key, node(zone));
         }
+    }
+}
+
+/// Moves a map's entry, if it has one, to another key.
+pub fn rekey<T>(map: &mut BTreeMap<String, T>, old: &str, new: &str) {
+    if let Some(value) = map.remove(old) {
+        map.insert(new.to_owned(), value);
+    }
+}
+
+/// A node's `GROUP-INDEX`, or `GROUP-INDEX/WORD`, once the group `old` is called `new`.
+pub fn renamed_node(key: &str, old: &str, new: &str) -> String {
+    match key.rsplit_once('-') {
+        Some((group, rest)) if group == old => format!("{new}-{rest}"),
+        _ => key.to_owned(),
     }
 }
 

@@ -60,6 +60,11 @@ impl Profile {
         self.features.contains(&feature)
     }
 
+    /// Without them, each worker is a resource of its own, named `GROUP-INDEX`.
+    pub fn has_scaling_groups(&self) -> bool {
+        self.has(Feature::Autoscaling)
+    }
+
     /// The next step for a common error of the provider or the cloud.
     pub fn advice_for(&self, error: &str) -> Option<&'static str> {
         let error = error.to_lowercase();

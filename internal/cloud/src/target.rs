@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use cctl_config::{Config, Flaw};
+use cctl_config::{Config, Flaw, Role};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
 
@@ -61,6 +61,35 @@ pub trait Target: Send + Sync {
     /// What a change does to running nodes, where that is not what it looks like.
     fn effect(&self, change: &Change) -> Option<&'static str>;
 
+    /// Whether a change stops and starts a node, which keeps its disk.
+    fn restarts(&self, _change: &Change) -> bool {
+        false
+    }
+
+    /// What to have the engine replace, so that the node `GROUP-INDEX` starts anew with an empty disk.
+    /// For a worker only where workers are single instances.
+    fn machine(&self, _role: Role, _node: &str) -> Vec<Address> {
+        Vec::new()
+    }
+
+    /// The config keys that can make an attribute of a resource change, as in `provider.aws.image` or
+    /// `nodeGroups.*.zones`, where `*` is the resource's own group. An empty attribute stands for
+    /// the resource's removal.
+    fn causes(&self, _address: &Address, _attribute: &str) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Gives a group another key in the pins.
+    fn rename_group(&self, pins: &mut Pins, old: &str, new: &str) {
+        pins.rename(old, new);
+    }
+
+    /// Completes `pins.facts` for a step of a roll, whose config may have more nodes and groups than
+    /// the pins were made for. `earlier` are those of the step before. It asks no cloud.
+    fn fit_pins(&self, _pins: &mut Pins, _config: &Config, _earlier: &Pins) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether an attribute only repeats another one, and so would clutter a diff.
     fn is_echo(&self, _attribute: &str) -> bool {
         false
@@ -113,8 +142,20 @@ pub trait Cloud: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// The workers that exist now, whoever started them, without those that are stopped or on their way out.
+    /// The workers that exist now, whoever started them, without those on their way out.
     async fn workers(&self, identity: &Identity, cluster: &State) -> Result<Vec<Worker>>;
+
+    /// Gives a scaling group this size, which is at least the number of its workers. Its bounds become
+    /// those in the state, widened as far as the size needs.
+    async fn resize(&self, _cluster: &State, _group: &str, _size: u32) -> Result<()> {
+        unreachable!("single workers are the engine's to add")
+    }
+
+    /// Ends this worker of a scaling group, which is one smaller from then on. Once it returns, `workers`
+    /// lacks that one, and `resize` may follow. It is no error if the worker is already gone.
+    async fn remove_worker(&self, _cluster: &State, _worker: &Worker) -> Result<()> {
+        unreachable!("single workers are the engine's to remove")
+    }
 
     /// All that bears a stack's mark, in an order in which it can be removed.
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>>;

@@ -33,6 +33,8 @@ pub struct Decided<'a> {
     pub made_key: Option<&'a str>,
     /// `None` without Kubernetes.
     pub node_credentials: Option<&'a NodeCredentials>,
+    /// The Kubernetes of new workers, while the control plane is on its way to the config's.
+    pub worker_version: Option<&'a str>,
 }
 
 impl ClusterInputs<'_> {
@@ -46,8 +48,7 @@ impl ClusterInputs<'_> {
     }
 
     pub(crate) fn control_plane(&self) -> &cctl_config::NodeGroup {
-        let found = self.config.node_groups.values().find(|group| group.role == Role::ControlPlane);
-        found.expect("a valid config has a control plane")
+        self.config.control_plane().1
     }
 
     /// The pinned image, or else the one that the config names.
@@ -199,7 +200,7 @@ impl Shared {
                 .map(|(key, value)| (key.clone(), group(key, value)))
                 .collect(),
             control_plane_nodes: pins.map(|pins| pins.nodes.clone()),
-            kubernetes: KubernetesVariables::new(target.profile(), config),
+            kubernetes: KubernetesVariables::new(target.profile(), config, decided),
             node_credentials: decided.and_then(|decided| decided.node_credentials.cloned()),
         }
     }

@@ -15,11 +15,21 @@ pub struct Worker {
     pub id: String,
     /// Its private address. `None` while it has none.
     pub address: Option<Ipv4Addr>,
+    /// Its `GROUP-INDEX`, where workers are single instances.
+    pub slot: Option<String>,
+    /// Whether it runs, or is about to.
+    pub is_up: bool,
 }
 
 impl Worker {
     pub(crate) fn new(group: &str, id: &str, address: &str) -> Self {
-        Self { group: group.to_owned(), id: id.to_owned(), address: address.parse().ok() }
+        Self {
+            group: group.to_owned(),
+            id: id.to_owned(),
+            address: address.parse().ok(),
+            slot: None,
+            is_up: true,
+        }
     }
 }
 

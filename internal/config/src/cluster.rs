@@ -50,6 +50,22 @@ pub struct Config {
 }
 
 impl Config {
+    /// The control plane's group, with its key.
+    pub fn control_plane(&self) -> (&String, &NodeGroup) {
+        let found = self.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
+        found.expect("a valid config has a control plane")
+    }
+
+    pub fn worker_groups(&self) -> impl Iterator<Item = (&String, &NodeGroup)> {
+        self.node_groups.iter().filter(|(_, group)| group.role == Role::Worker)
+    }
+
+    /// Each renamed group's key, by its earlier one.
+    pub fn renames(&self) -> BTreeMap<&str, &str> {
+        let groups = self.node_groups.iter();
+        groups.filter_map(|(key, group)| Some((group.renamed_from.as_deref()?, key.as_str()))).collect()
+    }
+
     /// A group's taints. Unless it lists its own, the control plane keeps ordinary pods away if
     /// they have workers to go to.
     pub fn taints(&self, group: &NodeGroup) -> Vec<Taint> {
@@ -105,6 +121,11 @@ pub struct NodeGroup {
     /// Runs a worker group on spare capacity, which the cloud may take back at any time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spot: bool,
+    /// How many more workers than `count` may run while new ones take the place of old ones. 1 by default. With 0, each old one goes first.
+    #[schemars(range(max = 100))]
+    pub surge: Option<u32>,
+    /// The group's earlier name. Its nodes stay, under the new one.
+    pub renamed_from: Option<String>,
     /// The nodes' labels in Kubernetes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -130,6 +151,8 @@ impl NodeGroup {
             zones: Vec::new(),
             autoscaling: None,
             spot: false,
+            surge: None,
+            renamed_from: None,
             labels: BTreeMap::new(),
             taints: None,
             cloud_init: Vec::new(),

@@ -21,6 +21,7 @@ pub(crate) fn check(config: &Config) -> Vec<Flaw> {
     }
     for (name, group) in &config.node_groups {
         check_group(name, group, &mut flaws);
+        flaws.extend(check_rename(config, name, group));
     }
     check_network(&config.network, &mut flaws);
     crate::kubernetes_rules::check(config, &mut flaws);
@@ -50,6 +51,21 @@ pub(crate) fn check(config: &Config) -> Vec<Flaw> {
     flaws
 }
 
+fn check_rename(config: &Config, name: &str, group: &NodeGroup) -> Option<Flaw> {
+    let old = group.renamed_from.as_deref()?;
+    let (message, hint) = if config.node_groups.contains_key(old) {
+        (
+            "is still a group",
+            "rename it in one upgrade, then remove `renamedFrom` and give the name to another",
+        )
+    } else if config.renames()[old] != name {
+        ("is the earlier name of two groups", "remove `renamedFrom` from the one that is new")
+    } else {
+        return None;
+    };
+    Some(Flaw::new(&["nodeGroups", name, "renamedFrom"], format!("`{}` {message}", old.escape_debug()), hint))
+}
+
 fn check_group(name: &str, group: &NodeGroup, flaws: &mut Vec<Flaw>) {
     let mut flaw =
         |key, message: String, hint| flaws.push(Flaw::new(&["nodeGroups", name, key], message, hint));
@@ -69,6 +85,9 @@ fn check_group(name: &str, group: &NodeGroup, flaws: &mut Vec<Flaw>) {
     }
     if group.role == Role::ControlPlane && group.spot {
         flaw("spot", "the control plane cannot run on spot capacity".into(), "remove `spot`");
+    }
+    if group.role == Role::ControlPlane && group.surge.is_some() {
+        flaw("surge", "the control plane changes one node at a time".into(), "remove `surge`");
     }
     if group.role == Role::ControlPlane && ![1, 3, 5].contains(&count) {
         flaw(

@@ -16,6 +16,7 @@ mod nodes;
 mod script;
 mod services;
 mod signing;
+mod snapshot;
 mod ssh;
 
 pub use api::Api;
@@ -25,4 +26,5 @@ pub use error::{Error, Result, Trouble};
 pub use marks::Marks;
 pub use nodes::Node;
 pub use signing::{Signed, sign};
+pub use snapshot::Snapshot;
 pub use ssh::{Host, Route, Ssh, persist};

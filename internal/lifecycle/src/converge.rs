@@ -1,18 +1,17 @@
 //! Bringing a stack to what is wanted: a creation, its resumption and an upgrade are all this.
 
-use std::time::Duration;
-
 use cctl_cloud::{Lost, Stack, Target, Transfer};
-use cctl_engine::{Action, Address, Migration, Module, Plan, Planned, Source, State, pending_migrations};
-use cctl_kubernetes::Authority;
+use cctl_engine::{Action, Migration, Module, Plan, Planned, Source, State, pending_migrations};
+use cctl_kubernetes::{Authority, Snapshot};
 
 use crate::adoption::Adoption;
 use crate::draft::Draft;
-use crate::kubernetes::{Intent, keep_authority};
+use crate::kubernetes::{Intent, keep_authority, restore_change};
 use crate::run::Run;
 use crate::ssh_key::NewKey;
 use crate::{
-    Consent, Diff, Error, Event, MigrationRun, Operation, Proposal, Question, Result, StackRecord, guard,
+    Approval, Consent, Diff, Error, Event, MigrationRun, NodeOptions, Operation, Proposal, Question, Result,
+    StackRecord, guard,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,20 +27,28 @@ pub struct Converged {
     pub state: State,
 }
 
-pub(crate) struct Goal<'a> {
+pub(crate) struct Goal {
     pub operation: Operation,
     pub mode: Mode,
     pub entry: StackRecord,
     pub new_key: Option<NewKey>,
     pub new_authority: Option<Authority>,
-    /// For the set-up of Kubernetes.
-    pub time_limit: Duration,
-    pub allow_destroy: &'a [Address],
+    pub approval: Approval,
+    pub nodes: NodeOptions,
+    /// What the control plane is to start from anew.
+    pub restore: Option<Snapshot>,
+}
+
+impl Goal {
+    pub fn new(operation: Operation, mode: Mode, entry: StackRecord, approval: Approval) -> Self {
+        let nodes = NodeOptions::default();
+        Self { operation, mode, entry, new_key: None, new_authority: None, approval, nodes, restore: None }
+    }
 }
 
 /// A goal, with all that is worked out from it before the engine runs.
-struct Work<'a> {
-    goal: Goal<'a>,
+struct Work {
+    goal: Goal,
     stack: Stack,
     target: &'static dyn Target,
     source: Source,
@@ -53,7 +60,7 @@ struct Work<'a> {
     intent: Intent,
 }
 
-impl Work<'_> {
+impl Work {
     /// Whether the state has to be edited before the plan holds.
     fn edits_state(&self) -> bool {
         !self.migrations.is_empty() || !self.adoption.superseded.is_empty()
@@ -61,7 +68,7 @@ impl Work<'_> {
 }
 
 impl Run<'_> {
-    pub async fn converge(&mut self, goal: Goal<'_>) -> Result<Converged> {
+    pub async fn converge(&mut self, goal: Goal) -> Result<Converged> {
         let mut work = self.prepare(goal).await?;
         let is_first = self.record.stack(work.stack).is_none();
         if is_first && work.goal.mode == Mode::Apply && self.lifecycle.frontend.consent() != Consent::Askable
@@ -77,6 +84,7 @@ impl Run<'_> {
             self.engine.show(&draft.module, &planned).await?
         };
         let proposal = self.propose(&work, &plan, migrations);
+        let is_reviewed = self.review(&work.goal, &work.source, &work.state, &proposal)?;
         if work.goal.mode == Mode::Check {
             return Ok(Converged { proposal, applied: false, state: work.state });
         }
@@ -87,9 +95,13 @@ impl Run<'_> {
             return Ok(Converged { proposal, applied: false, state: work.state });
         }
 
-        self.record.kubernetes().map_or(Ok(()), |record| proposal.diff.check_majority(record))?;
-        guard::check(&proposal.diff, work.goal.allow_destroy)?;
-        self.lifecycle.confirm(Question::Apply(&proposal)).await?;
+        if let Some(record) = self.record.kubernetes().filter(|_| work.goal.restore.is_none()) {
+            proposal.diff.check_majority(record)?;
+        }
+        guard::check(&proposal.diff, &work.goal.approval.allow_destroy)?;
+        if !is_reviewed {
+            self.lifecycle.confirm(Question::Apply(&proposal)).await?;
+        }
         self.fetch(&mut work, &proposal.diff).await?;
         self.back_up(work.stack, work.goal.operation).await?;
         self.begin(&work).await?;
@@ -97,7 +109,7 @@ impl Run<'_> {
         self.conclude(&work, proposal, applied).await
     }
 
-    async fn prepare<'a>(&self, goal: Goal<'a>) -> Result<Work<'a>> {
+    async fn prepare(&self, goal: Goal) -> Result<Work> {
         let (stack, identity) = (goal.entry.inputs.stack(), &goal.entry.identity);
         let target = self.lifecycle.target(&identity.target)?;
         let state = self.state(stack).await?;
@@ -123,12 +135,13 @@ impl Run<'_> {
             _ => Vec::new(),
         };
         let migrations = pending_migrations(target.migrations(stack), &goal.entry.migrations);
-        let intent = match goal.entry.inputs.cluster() {
+        let mut intent = match goal.entry.inputs.cluster() {
             Some(cluster) => {
                 Intent::new(target, &self.lifecycle.workspace, cluster, self.record.kubernetes())?
             }
             None => Intent::default(),
         };
+        intent.changes.extend(goal.restore.iter().map(restore_change));
         Ok(Work {
             intent,
             source: self.lifecycle.source(&goal.entry)?,
@@ -144,7 +157,7 @@ impl Run<'_> {
     }
 
     /// With nothing to destroy or adopt, and nobody to show a plan to, one engine call does.
-    async fn create_unplanned(&mut self, mut work: Work<'_>) -> Result<Converged> {
+    async fn create_unplanned(&mut self, mut work: Work) -> Result<Converged> {
         let proposal = self.propose(&work, &Plan::default(), Vec::new());
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
         work.module.write(&work.source)?;
@@ -157,7 +170,7 @@ impl Run<'_> {
     }
 
     /// Fetches what the apply will need, before anything is changed.
-    async fn fetch(&self, work: &mut Work<'_>, diff: &Diff) -> Result<()> {
+    async fn fetch(&self, work: &mut Work, diff: &Diff) -> Result<()> {
         self.prepare_kubernetes(&mut work.intent, &mut work.goal.entry, diff, &work.state).await?;
         let StackRecord { identity, inputs, .. } = &work.goal.entry;
         let Some(cluster) = inputs.cluster() else { return Ok(()) };
@@ -166,7 +179,7 @@ impl Run<'_> {
         self.ask_cloud(self.cloud().prepare(&cluster.inputs(identity, &place), &progress)).await
     }
 
-    async fn plan_draft(&self, work: &Work<'_>) -> Result<(Draft, Planned, Vec<MigrationRun>)> {
+    async fn plan_draft(&self, work: &Work) -> Result<(Draft, Planned, Vec<MigrationRun>)> {
         let is_remote = work.module.backend().is_some();
         // On a fresh runner the folder is only a cache, and filling it saves the next run's `init`.
         if let Some(recorded) =
@@ -193,7 +206,7 @@ impl Run<'_> {
 
     async fn apply(
         &mut self,
-        work: &Work<'_>,
+        work: &Work,
         draft: &Draft,
         mut planned: Planned,
         approved: &Plan,
@@ -230,15 +243,22 @@ impl Run<'_> {
         Ok(self.engine.init(module, &|event| self.observe(event)).await?)
     }
 
-    async fn plan(&self, work: &Work<'_>, module: &Module) -> Result<Planned> {
+    async fn plan(&self, work: &Work, module: &Module) -> Result<Planned> {
         self.lifecycle.step("Planning");
         let tainted = work.state.resources.iter().filter(|resource| resource.tainted);
         let companions = tainted.filter_map(|resource| work.target.replaced_with(&resource.address));
-        let replace: Vec<_> = companions.chain(work.lost.iter().map(|lost| lost.address.clone())).collect();
+        let asked = work
+            .goal
+            .nodes
+            .replace
+            .iter()
+            .flat_map(|node| work.target.machine(cctl_config::Role::ControlPlane, node));
+        let replace: Vec<_> =
+            companions.chain(work.lost.iter().map(|lost| lost.address.clone())).chain(asked).collect();
         Ok(self.engine.plan(module, &work.adoption.imports, &replace, &|event| self.observe(event)).await?)
     }
 
-    async fn forget_superseded(&self, work: &Work<'_>, module: &Module) -> Result<()> {
+    async fn forget_superseded(&self, work: &Work, module: &Module) -> Result<()> {
         if !work.adoption.superseded.is_empty() {
             self.engine.forget(module, &work.adoption.superseded).await?;
         }
@@ -251,7 +271,13 @@ impl Run<'_> {
             migrations,
             state_move: self.pending_move(),
             kubernetes: work.intent.changes.clone(),
-            ..Diff::new(work.target, &entry.inputs, &work.state, plan)
+            ..Diff::new(
+                work.target,
+                self.record.stack(work.stack).map(|earlier| &earlier.inputs),
+                &entry.inputs,
+                &work.state,
+                plan,
+            )
         };
         for Lost { address, reason } in &work.lost {
             diff.effects.insert(address.clone(), reason);
@@ -295,7 +321,7 @@ impl Run<'_> {
     }
 
     /// Makes the uid and the operation durable, before the first change.
-    async fn begin(&mut self, work: &Work<'_>) -> Result<()> {
+    async fn begin(&mut self, work: &Work) -> Result<()> {
         if let Some(authority) = &work.goal.new_authority {
             keep_authority(authority, &self.lifecycle.workspace)?;
         }
@@ -304,14 +330,14 @@ impl Run<'_> {
         self.record_goal(work, StackRecord { unfinished, ..work.goal.entry.clone() }).await
     }
 
-    async fn finish(&mut self, work: &Work<'_>, entry: StackRecord) -> Result<()> {
+    async fn finish(&mut self, work: &Work, entry: StackRecord) -> Result<()> {
         let mut entry =
             StackRecord { was_created: true, unfinished: None, providers: work.module.providers()?, ..entry };
         entry.migrations.extend(work.migrations.iter().map(|migration| migration.name.to_owned()));
         self.record_goal(work, entry).await
     }
 
-    async fn record_goal(&mut self, work: &Work<'_>, entry: StackRecord) -> Result<()> {
+    async fn record_goal(&mut self, work: &Work, entry: StackRecord) -> Result<()> {
         if let Some(key) = &work.goal.new_key {
             key.keep(&self.lifecycle.workspace)?;
         }
@@ -319,20 +345,17 @@ impl Run<'_> {
     }
 
     /// What follows the engine's part.
-    async fn complete(&mut self, work: &Work<'_>) -> Result<()> {
+    async fn complete(&mut self, work: &Work) -> Result<()> {
         let mut entry = work.goal.entry.clone();
         if let Some(kubernetes) = entry.kubernetes_mut().filter(|kubernetes| !kubernetes.is_settled) {
-            *kubernetes = self.set_up_kubernetes(&work.intent, work.goal.time_limit).await?;
+            *kubernetes = self
+                .set_up_kubernetes(&work.intent, work.goal.nodes.time_limit, work.goal.restore.as_ref())
+                .await?;
         }
         self.finish(work, entry).await
     }
 
-    async fn conclude(
-        &mut self,
-        work: &Work<'_>,
-        proposal: Proposal,
-        applied: Result<()>,
-    ) -> Result<Converged> {
+    async fn conclude(&mut self, work: &Work, proposal: Proposal, applied: Result<()>) -> Result<Converged> {
         let finished = match applied {
             Ok(()) => self.complete(work).await,
             Err(error) => Err(error),

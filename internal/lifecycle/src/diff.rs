@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_cloud::{GroupSummary, Part, Target};
 use cctl_engine::{Action, Address, Change, Move, Plan, State};
 
-use crate::{ClusterRecord, Inputs, KubernetesChange, Location};
+use crate::{ClusterRecord, Impact, Inputs, KubernetesChange, Location};
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -22,6 +22,9 @@ pub struct Diff {
     /// Where the state would move first.
     pub state_move: Option<Location>,
     pub kubernetes: Vec<KubernetesChange>,
+    pub impact: Impact,
+    /// What is precious and is replaced by a roll, which keeps what it holds.
+    pub rolled: BTreeSet<Address>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +41,14 @@ pub struct MigrationRun {
 }
 
 impl Diff {
-    pub(crate) fn new(target: &dyn Target, inputs: &Inputs, state: &State, plan: &Plan) -> Self {
+    /// `earlier` is what was last applied, with its groups under the keys that they have in `inputs`.
+    pub(crate) fn new(
+        target: &dyn Target,
+        _earlier: Option<&Inputs>,
+        inputs: &Inputs,
+        state: &State,
+        plan: &Plan,
+    ) -> Self {
         let mut changes: Vec<_> =
             plan.changes.iter().map(|change| (target.part(&change.address), change.clone())).collect();
         for (_, change) in &mut changes {
@@ -64,6 +74,7 @@ impl Diff {
             && self.migrations.is_empty()
             && self.state_move.is_none()
             && self.kubernetes.is_empty()
+            && self.impact.nodes.is_empty()
     }
 
     pub fn count(&self, action: Action) -> usize {

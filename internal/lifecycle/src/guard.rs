@@ -18,7 +18,10 @@ impl Diff {
     /// A resource that is lost, or whose creation never finished, holds nothing, and is not among them.
     pub fn threats(&self) -> Vec<Threat> {
         let destroyed = self.changes.iter().filter(|(_, change)| {
-            change.action.destroys() && !change.tainted && !self.lost.contains(&change.address)
+            change.action.destroys()
+                && !change.tainted
+                && !self.lost.contains(&change.address)
+                && !self.rolled.contains(&change.address)
         });
         let threats = destroyed.filter_map(|(part, change)| {
             let forcing = change.differences.iter().filter(|difference| difference.forces_replacement);

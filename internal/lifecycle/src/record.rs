@@ -68,6 +68,8 @@ pub struct ClusterRecord {
     /// The public half of the key that cctl made, if the config names none.
     pub made_key: Option<String>,
     pub kubernetes: Option<KubernetesRecord>,
+    /// The Kubernetes of new workers, while the control plane is on its way to the config's.
+    pub worker_version: Option<String>,
 }
 
 impl ClusterRecord {
@@ -88,6 +90,7 @@ impl ClusterRecord {
             pins: &self.pins,
             started_groups: &self.started_groups,
             made_key: self.made_key.as_deref(),
+            worker_version: self.worker_version.as_deref(),
             node_credentials: self.kubernetes.as_ref().map(|kubernetes| &kubernetes.credentials),
         };
         ClusterInputs {

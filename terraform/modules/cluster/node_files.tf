@@ -12,7 +12,7 @@ locals {
   settings = {
     for key, group in local.members : key => merge(local.emulated_settings, {
       ROLE               = group.role
-      VERSION            = "v${var.kubernetes.version}"
+      VERSION            = "v${coalesce(group.version, var.kubernetes.version)}"
       API                = local.api_endpoint
       TOKEN_ID           = split(".", var.node_credentials.join_token)[0]
       PACKAGE_MIRROR     = var.kubernetes.package_mirror

@@ -59,7 +59,7 @@ impl Arguments {
                 CreateOptions { mode: Mode::Apply, rollback_on_failure: false, allow_destroy: Vec::new() };
             lifecycle.create(&options, nodes).await?;
         } else {
-            lifecycle.upgrade(Mode::Apply, &[], nodes).await?;
+            lifecycle.upgrade(Mode::Apply, Default::default(), nodes).await?;
             wait_for_boot(&lifecycle, claim, status.nodes, time_limit).await?;
         }
         self.hand_over(context, &lifecycle, claim).await

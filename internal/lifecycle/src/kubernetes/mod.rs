@@ -3,10 +3,13 @@
 mod access;
 mod changes;
 mod record;
+mod restore;
 mod set_up;
+mod snapshots;
 
 pub use self::access::{ClusterView, Session};
 pub use self::changes::KubernetesChange;
 pub(crate) use self::changes::{Intent, check_can_change};
 pub use self::record::KubernetesRecord;
 pub(crate) use self::record::{authority_file, keep_authority};
+pub(crate) use self::restore::restore_change;

@@ -10,6 +10,7 @@ use cctl_engine::files;
 use cctl_kubernetes::{Authority, Host, Marks};
 use serde::{Deserialize, Serialize};
 
+use crate::roll::RollRecord;
 use crate::{Result, Workspace};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct KubernetesRecord {
     pub(crate) excused: BTreeSet<Ipv4Addr>,
     /// Whether the last set-up got to its end.
     pub(crate) is_settled: bool,
+    #[serde(default)]
+    pub(crate) roll: RollRecord,
 }
 
 /// It only moves on, unless the founder is replaced before the cluster exists. So `kubeadm init`
@@ -79,6 +82,7 @@ impl KubernetesRecord {
                 marks: Marks::of(config),
                 excused: BTreeSet::new(),
                 is_settled: false,
+                roll: RollRecord::default(),
             },
         };
         Ok((record, Some(authority)))

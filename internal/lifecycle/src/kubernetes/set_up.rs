@@ -7,7 +7,7 @@ use std::time::Duration;
 use cctl_cloud::{ClusterOutputs, Stack};
 use cctl_config::{Addon, Role};
 use cctl_engine::{State, files};
-use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Pace, Ssh, Status, addons};
+use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Pace, Snapshot, Ssh, Status, addons};
 
 use super::changes::Intent;
 use super::record::{KnownNode, KubernetesRecord, Stage, authority_file};
@@ -70,6 +70,7 @@ impl Run<'_> {
         &mut self,
         intent: &Intent,
         time_limit: Duration,
+        restore: Option<&Snapshot>,
     ) -> Result<KubernetesRecord> {
         let (lifecycle, entry) = (self.lifecycle, self.record.cluster.clone().expect("the run has begun"));
         let cluster = entry.inputs.cluster().expect("it is the cluster's entry");
@@ -84,7 +85,10 @@ impl Run<'_> {
 
         let hosts = self.meet(&bootstrap, &outputs).await?;
         ssh.expect_at_endpoint(&hosts)?;
-        self.found(&bootstrap, &hosts).await?;
+        match restore {
+            Some(snapshot) => self.restore_control_plane(&bootstrap, &hosts, snapshot).await?,
+            None => self.found(&bootstrap, &hosts).await?,
+        }
         let api = Api::new(&ssh, hosts.clone());
         lifecycle.step("Applying the join token and the add-ons");
         bootstrap.admit(&api).await?;
@@ -169,11 +173,11 @@ impl Run<'_> {
         Ok(files::remove(&authority_file(workspace))?)
     }
 
-    fn kubernetes(&self) -> &KubernetesRecord {
+    pub(crate) fn kubernetes(&self) -> &KubernetesRecord {
         self.record.kubernetes().expect("only a cluster with Kubernetes is set up")
     }
 
-    async fn note(&mut self, change: impl FnOnce(&mut KubernetesRecord)) -> Result<()> {
+    pub(crate) async fn note(&mut self, change: impl FnOnce(&mut KubernetesRecord)) -> Result<()> {
         let mut entry = self.record.cluster.clone();
         entry.as_mut().and_then(StackRecord::kubernetes_mut).map(change);
         self.save(Stack::Cluster, entry).await
@@ -181,7 +185,7 @@ impl Run<'_> {
 }
 
 impl KubernetesRecord {
-    fn mark_joined(&mut self, host: &Host) {
+    pub(super) fn mark_joined(&mut self, host: &Host) {
         self.nodes.entry(host.name.clone()).and_modify(|node| node.has_joined = true);
     }
 }

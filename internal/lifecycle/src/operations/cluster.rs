@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cctl_cloud::{Identity, NodeIdentities, Pins, Stack, Target};
 use cctl_config::Config;
-use cctl_engine::{Address, State};
+use cctl_engine::State;
 use cctl_kubernetes::Authority;
 
 use crate::converge::Goal;
@@ -13,18 +13,20 @@ use crate::kubernetes::check_can_change;
 use crate::run::{Run, Subject};
 use crate::ssh_key::{self, NewKey};
 use crate::{
-    ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, KubernetesRecord, Lifecycle, Mode,
-    Operation, Question, Removed, Result, StackRecord,
+    Approval, ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, KubernetesRecord, Lifecycle,
+    Mode, Operation, Question, Removed, Result, StackRecord,
 };
 
 const STACK: Stack = Stack::Cluster;
 
 /// What only a cluster with Kubernetes heeds.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeOptions {
     /// For the set-up of Kubernetes, from when the machines are there.
     pub time_limit: Duration,
     pub rotate_join_token: bool,
+    /// The control-plane nodes, by `GROUP-INDEX`, that get new machines although nothing has changed.
+    pub replace: Vec<String>,
 }
 
 impl Lifecycle {
@@ -36,25 +38,19 @@ impl Lifecycle {
             if run.is_created(STACK) {
                 return Ok(None);
             }
-            let goal = run
-                .cluster_goal(config, Operation::Create, options.mode, &options.allow_destroy, nodes)
-                .await?;
+            let goal =
+                run.cluster_goal(config, Operation::Create, options.mode, options.approval(), nodes).await?;
             run.create(goal, options.rollback_on_failure).await.map(Some)
         })
         .await
     }
 
-    pub async fn upgrade(
-        &self,
-        mode: Mode,
-        allow_destroy: &[Address],
-        nodes: NodeOptions,
-    ) -> Result<Converged> {
+    pub async fn upgrade(&self, mode: Mode, approval: Approval, nodes: NodeOptions) -> Result<Converged> {
         let config = self.required_config()?;
         let command = if mode == Mode::Check { "cctl upgrade check" } else { "cctl upgrade apply" };
         self.locked(Subject { command, stack: Some(STACK), mode }, async |run| {
             run.upgradable(STACK)?;
-            let goal = run.cluster_goal(config, Operation::Upgrade, mode, allow_destroy, nodes).await?;
+            let goal = run.cluster_goal(config, Operation::Upgrade, mode, approval, nodes).await?;
             run.converge(goal).await
         })
         .await
@@ -114,18 +110,18 @@ impl Lifecycle {
 }
 
 impl Run<'_> {
-    async fn cluster_goal<'a>(
+    async fn cluster_goal(
         &mut self,
         config: &Config,
         operation: Operation,
         mode: Mode,
-        allow_destroy: &'a [Address],
+        approval: Approval,
         nodes: NodeOptions,
-    ) -> Result<Goal<'a>> {
+    ) -> Result<Goal> {
         let target = self.lifecycle.target(config.provider.name())?;
         let (place, recorded) = (target.place(config), self.record.cluster.clone());
         let earlier = recorded.as_ref().and_then(|entry| entry.inputs.cluster());
-        let (kubernetes, new_authority) = self.kubernetes_goal(target, config, earlier, nodes)?;
+        let (kubernetes, new_authority) = self.kubernetes_goal(target, config, earlier, &nodes)?;
         let (node_identities, iam) = self.node_identities(target, config).await?;
         self.connect(target, &place).await?;
         iam.iter().try_for_each(|iam| self.check_account(iam))?;
@@ -140,21 +136,14 @@ impl Run<'_> {
             started_groups,
             made_key,
             kubernetes,
+            worker_version: None,
         };
         let inputs = Inputs::Cluster(Box::new(cluster));
         let entry = match recorded {
             Some(recorded) => StackRecord { inputs, ..recorded },
             None => StackRecord::new(target, &config.name, self.cloud().account(), &place.region, inputs),
         };
-        Ok(Goal {
-            operation,
-            mode,
-            entry,
-            new_key,
-            new_authority,
-            time_limit: nodes.time_limit,
-            allow_destroy,
-        })
+        Ok(Goal { new_key, new_authority, nodes, ..Goal::new(operation, mode, entry, approval) })
     }
 
     fn kubernetes_goal(
@@ -162,7 +151,7 @@ impl Run<'_> {
         target: &dyn Target,
         config: &Config,
         earlier: Option<&ClusterRecord>,
-        nodes: NodeOptions,
+        nodes: &NodeOptions,
     ) -> Result<(Option<KubernetesRecord>, Option<Authority>)> {
         earlier.map_or(Ok(()), |earlier| check_can_change(target, earlier, config))?;
         if config.kubernetes.is_none() {

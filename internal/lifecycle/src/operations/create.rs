@@ -5,13 +5,19 @@ use cctl_engine::Address;
 
 use crate::converge::Goal;
 use crate::run::Run;
-use crate::{Consent, Converged, Error, Mode, Operation, Question, Result, StackRecord};
+use crate::{Approval, Consent, Converged, Error, Mode, Operation, Question, Result, StackRecord};
 
 #[derive(Debug)]
 pub struct CreateOptions {
     pub mode: Mode,
     pub rollback_on_failure: bool,
     pub allow_destroy: Vec<Address>,
+}
+
+impl CreateOptions {
+    pub(crate) fn approval(&self) -> Approval {
+        Approval { allow_destroy: self.allow_destroy.clone(), plan_file: None }
+    }
 }
 
 impl Run<'_> {
@@ -34,7 +40,7 @@ impl Run<'_> {
         Ok(entry)
     }
 
-    pub async fn create(&mut self, goal: Goal<'_>, rollback_on_failure: bool) -> Result<Converged> {
+    pub async fn create(&mut self, goal: Goal, rollback_on_failure: bool) -> Result<Converged> {
         let stack = goal.entry.inputs.stack();
         let may_roll_back = !goal.entry.was_created && !goal.entry.inputs.is_protected();
         let mut error = match self.converge(goal).await {

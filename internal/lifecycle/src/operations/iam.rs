@@ -1,13 +1,13 @@
 //! Creating, upgrading and destroying the nodes' identities.
 
 use cctl_cloud::{IamOptions, Place, Stack};
-use cctl_engine::{Address, State};
+use cctl_engine::State;
 
 use crate::converge::Goal;
 use crate::run::{Run, Subject};
 use crate::{
-    Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question, Removed, Result,
-    StackRecord, iam_of,
+    Approval, Converged, CreateOptions, Error, Inputs, Kind, Lifecycle, Mode, Operation, Question, Removed,
+    Result, StackRecord, iam_of,
 };
 
 const STACK: Stack = Stack::Iam;
@@ -64,7 +64,7 @@ impl Lifecycle {
                 let inputs = Inputs::Iam { tags: [].into(), options: request.options.clone() };
                 let account = run.connect(target, place).await?.account();
                 let entry = StackRecord::new(target, prefix, account, &place.region, inputs);
-                let goal = self.iam_goal(entry, Operation::Create, options.mode, &options.allow_destroy);
+                let goal = self.iam_goal(entry, Operation::Create, options.mode, options.approval());
                 return run.create(goal, options.rollback_on_failure).await.map(Some);
             };
             let gains_key = request.amend(&mut entry)?;
@@ -73,7 +73,7 @@ impl Lifecycle {
                 true => return Ok(None),
                 false => Operation::Create,
             };
-            let goal = self.iam_goal(entry, operation, options.mode, &options.allow_destroy);
+            let goal = self.iam_goal(entry, operation, options.mode, options.approval());
             run.create(goal, options.rollback_on_failure).await.map(Some)
         })
         .await
@@ -87,13 +87,13 @@ impl Lifecycle {
         iam_of(self.target(&iam.entry.identity.target)?)?.key(&iam.state).ok_or_else(missing)
     }
 
-    pub async fn upgrade_iam(&self, mode: Mode, allow_destroy: &[Address]) -> Result<Converged> {
+    pub async fn upgrade_iam(&self, mode: Mode, approval: Approval) -> Result<Converged> {
         if self.is_blank() {
             return Err(Error::absent(STACK));
         }
         let command = if mode == Mode::Check { "cctl iam upgrade check" } else { "cctl iam upgrade apply" };
         self.locked(Subject { command, stack: Some(STACK), mode }, async |run| {
-            let goal = self.iam_goal(run.upgradable(STACK)?.clone(), Operation::Upgrade, mode, allow_destroy);
+            let goal = self.iam_goal(run.upgradable(STACK)?.clone(), Operation::Upgrade, mode, approval);
             run.converge(goal).await
         })
         .await
@@ -123,26 +123,12 @@ impl Lifecycle {
         self.config.is_none() && self.workspace.is_unused()
     }
 
-    fn iam_goal<'a>(
-        &self,
-        mut entry: StackRecord,
-        operation: Operation,
-        mode: Mode,
-        allow_destroy: &'a [Address],
-    ) -> Goal<'a> {
+    fn iam_goal(&self, mut entry: StackRecord, operation: Operation, mode: Mode, approval: Approval) -> Goal {
         let config = self.config.as_ref().filter(|config| config.provider.name() == entry.identity.target);
         if let (Some(config), Inputs::Iam { tags, .. }) = (config, &mut entry.inputs) {
             tags.clone_from(&config.tags);
         }
-        Goal {
-            operation,
-            mode,
-            entry,
-            new_key: None,
-            new_authority: None,
-            time_limit: Default::default(),
-            allow_destroy,
-        }
+        Goal::new(operation, mode, entry, approval)
     }
 }
 
