@@ -16,6 +16,8 @@ from typing import Any
 
 OCI = "application/vnd.oci.image"
 ETCD = "registry.k8s.io/etcd:3.5.16-0"
+# As upstream, Kubernetes' image has no etcdutl, and etcd's own has.
+ETCD_RELEASE = "gcr.io/etcd-development/etcd:v3.5.16"
 # What containerd 1.7 asks for unless it is told otherwise.
 CONTAINERD_PAUSE = "registry.k8s.io/pause:3.8"
 XTABLES = "/usr/lib/x86_64-linux-gnu/xtables"
@@ -151,7 +153,9 @@ def main(version: str, folder: Path, programs: Path) -> None:
     for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
         images.add(names[name], [libc, program(name)])
     images.add(names["kube-proxy"], [libc, iptables, program("kube-proxy")])
-    images.add(ETCD, [libc, program("etcd", folder)])
+    etcd = [libc, program("etcd", folder)]
+    images.add(ETCD, etcd)
+    images.add(ETCD_RELEASE, [*etcd, program("etcdutl", folder)])
     coredns = [busybox, libc, program("coredns")]
     images.add(names["coredns"], coredns, "sh", "-ec", START_COREDNS, "start")
     for name in (names["pause"], CONTAINERD_PAUSE):

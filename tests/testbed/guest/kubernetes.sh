@@ -34,7 +34,7 @@ install_node_packages() {
 
   # Only the images need etcd.
   in_root "$root" sh -ec 'cd /tmp; apt-get --quiet=2 download etcd-server; dpkg-deb --extract etcd-server_*.deb etcd'
-  mv "$root/tmp/etcd/usr/bin/etcd" "$1/etcd"
+  mv "$root"/tmp/etcd/usr/bin/{etcd,etcdutl} "$1"
   rm -rf "$1/packages" "$root"/{usr/sbin/policy-rc.d,tmp/*,var/cache/apt/{*.bin,archives/*.deb},var/lib/apt/lists/*_*}
   mkdir -p "$root/opt/cni/bin"
   ln "$root"/usr/lib/cni/* "$root/opt/cni/bin"
@@ -58,7 +58,7 @@ install_node_images() {
       containerd --config /run/containerd.toml &
       ctr --namespace k8s.io --connect-timeout 5m images import -
       kill $! && wait'
-  rm "$1/etcd"
+  rm "$1"/{etcd,etcdutl}
 }
 
 # build_kubernetes_guest [VERSION]
