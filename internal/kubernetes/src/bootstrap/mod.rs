@@ -1,6 +1,7 @@
 //! The steps from running machines to a working cluster. Each is safe to take again.
 
 mod control_plane;
+mod health;
 mod readiness;
 mod wait;
 mod watch;

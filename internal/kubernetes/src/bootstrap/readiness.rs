@@ -127,7 +127,7 @@ impl Bootstrap<'_> {
         Ok(self.watch(&host, &worker.group).await?.1)
     }
 
-    fn has_pod_network(&self) -> bool {
+    pub(super) fn has_pod_network(&self) -> bool {
         self.config.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.addons.pod_network != Addon::None)
     }
 }

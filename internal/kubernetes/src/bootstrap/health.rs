@@ -1,0 +1,46 @@
+//! The gate between one control-plane node's turn and the next.
+
+use futures_util::future::try_join_all;
+
+use super::Bootstrap;
+use super::wait::{Outcome, Pending};
+use crate::{Api, Error, Host, Node, Result};
+
+impl Bootstrap<'_> {
+    /// Waits until each of these nodes is ready and has a ready API server, which asks its own etcd member.
+    pub async fn await_control_plane(&self, api: &Api<'_>, hosts: &[Host]) -> Result<()> {
+        self.until(async || {
+            let sick = try_join_all(hosts.iter().map(|host| self.api_fault(host))).await?;
+            let mut pending: Vec<_> = sick.into_iter().flatten().collect();
+            if pending.is_empty() && self.has_pod_network() {
+                let nodes = api.nodes().await?;
+                pending.extend(hosts.iter().filter_map(|host| match Node::at(&nodes, host.address) {
+                    None => Some(Pending::new(&host.name, "not registered")),
+                    Some(node) => {
+                        Some(Pending { remark: node.fault.clone()?, ..Pending::new(&host.name, "not ready") })
+                    }
+                }));
+            }
+            Ok(Outcome::unless(pending))
+        })
+        .await?;
+        hosts.iter().for_each(|host| self.report_done(&host.name, "ready"));
+        Ok(())
+    }
+
+    /// Whether this node can be reached, and has no ready API server.
+    pub async fn is_api_down(&self, host: &Host) -> Result<bool> {
+        let api = Api::new(self.ssh, vec![host.clone()]);
+        Ok(matches!(self.pace.stop.unless_requested(api.member()).await?, Err(Error::ApiDown(_))))
+    }
+
+    async fn api_fault(&self, host: &Host) -> Result<Option<Pending>> {
+        match Api::new(self.ssh, vec![host.clone()]).member().await {
+            Ok(_) => Ok(None),
+            Err(Error::ApiDown(remark)) => {
+                Ok(Some(Pending { remark, ..Pending::new(&host.name, "its API server is not ready") }))
+            }
+            Err(error) => Pending::unless_reached(&host.name, error).map(Some),
+        }
+    }
+}
