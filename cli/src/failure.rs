@@ -6,7 +6,7 @@ use cctl_cloud::Target;
 use cctl_config::Problem;
 use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
 use cctl_kubernetes::Trouble;
-use cctl_lifecycle::{Error, Kind, Operation, Threat, Unfinished};
+use cctl_lifecycle::{Error, Kind, Operation, Staleness, Threat, Unfinished};
 use serde_json::{Map, Value, json};
 
 use crate::render::{self, paint};
@@ -103,6 +103,11 @@ impl Failure {
             }
             Error::Declined => {}
             Error::Guarded(threats) => self.explain_threats(threats),
+            Error::Stale(reasons) => {
+                self.details.push(reasons.iter().map(staleness_text).collect());
+                self.field("stale", json!(reasons));
+                self.hint("save a new plan with `upgrade check --out FILE`, and review that");
+            }
             Error::Locked { holder, is_remote } => {
                 self.field("holder", render::holder_json(holder));
                 self.hint("wait for it, or add --lock-timeout 10m");
@@ -156,21 +161,9 @@ impl Failure {
     }
 
     fn explain_threats(&mut self, threats: &[Threat]) {
-        let lines = threats.iter().map(|threat| {
-            let cause = match threat.forced_by.as_slice() {
-                [] => String::new(),
-                attributes => format!(", forced by {}", attributes.join(", ")),
-            };
-            format!("  {} {}: {}{cause}\n", render::sign(threat.action), threat.address, threat.loss)
-        });
-        self.details.push(lines.collect());
-        let entry = |threat: &Threat| json!({ "address": threat.address, "action": threat.action, "loss": threat.loss, "forcedBy": threat.forced_by });
-        self.field("threats", threats.iter().map(entry).collect());
-        let flags: Vec<_> = threats
-            .iter()
-            .map(|threat| format!("--allow-destroy '{}'", threat.address.as_str().replace('\'', r"'\''")))
-            .collect();
-        self.hint(format!("undo the change in cctl.yaml or, if you mean it, add {}", flags.join(" ")));
+        self.details.push(render::threats_text(threats));
+        self.field("threats", threats.iter().map(Threat::to_json).collect());
+        self.hints.extend(render::ways_forward(threats));
     }
 
     fn explain_unfinished(&mut self, unfinished: &Unfinished) {
@@ -238,6 +231,11 @@ fn diagnostic_text(diagnostic: &Diagnostic) -> String {
     let text = render::harmless(&diagnostic.text());
     let lines = text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("{indent}{line}\n"));
     resource.into_iter().chain(lines).collect()
+}
+
+fn staleness_text(Staleness { message, subjects, .. }: &Staleness) -> String {
+    let lines: String = subjects.iter().map(|subject| format!("    {subject}\n")).collect();
+    render::harmless(&format!("  {message}{}\n{lines}", if subjects.is_empty() { "" } else { ":" }))
 }
 
 fn trouble_text(Trouble { subject, reason, log }: &Trouble) -> String {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use cctl_cloud::Target;
-use cctl_lifecycle::{Consent, Error, Event, Frontend, Kind, Question};
+use cctl_lifecycle::{Consent, Error, Event, Frontend, Kind, Proposal, Question};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::Format;
@@ -27,6 +27,8 @@ struct State {
     progress: Progress,
     /// What the JSON document holds besides the result, so that a failure has it too.
     shown: Map<String, Value>,
+    /// Markdown is one document too, whose size is limited, so it is written at the end.
+    plan: Option<Proposal>,
     notices: Vec<String>,
     write_error: Option<io::Error>,
     target: Option<&'static dyn Target>,
@@ -42,6 +44,7 @@ impl Terminal {
         let state = State {
             progress: Progress::new(),
             shown: Map::new(),
+            plan: None,
             notices: Vec::new(),
             write_error: None,
             target: None,
@@ -83,6 +86,10 @@ impl Terminal {
         self.format == Format::Json
     }
 
+    pub fn is_markdown(&self) -> bool {
+        self.format == Format::Markdown
+    }
+
     pub fn explain(&self, error: &Error) -> Failure {
         Failure::new(error, self.state().target)
     }
@@ -95,18 +102,22 @@ impl Terminal {
             Ok(report) => (report.exit_code, report.text, report.json),
             Err(failure) => {
                 state.progress.line(&failure.to_text());
-                (exit_code(failure.kind), String::new(), json!({ "error": failure.to_json() }))
+                (exit_code(failure.kind), failure.to_text(), json!({ "error": failure.to_json() }))
             }
         };
+        let is_ok = fields.get("error").is_none();
         if self.format == Format::Json {
-            let mut document =
-                json!({ "version": JSON_VERSION, "ok": fields.get("error").is_none(), "exitCode": code });
+            let mut document = json!({ "version": JSON_VERSION, "ok": is_ok, "exitCode": code });
             for (key, value) in state.shown.iter().chain(fields.as_object().into_iter().flatten()) {
                 document[key] = value.clone();
             }
             document["notices"] = json!(state.notices);
             state.print(&format!("{document:#}\n"));
-        } else {
+        } else if self.is_markdown() {
+            let notes: String = state.notices.iter().map(|notice| format!("\nnote: {notice}")).collect();
+            let comment = render::markdown(state.plan.as_ref(), &format!("{}{notes}", text.trim_end()));
+            state.print(&comment);
+        } else if is_ok {
             state.print(&text);
         }
         match state.write_error.take().filter(|_| code == 0) {
@@ -126,7 +137,7 @@ impl Terminal {
         if self.format == Format::Text {
             state.print(text);
         }
-        if self.consent == Consent::Askable && (self.format == Format::Json || !io::stdout().is_terminal()) {
+        if self.consent == Consent::Askable && (self.format != Format::Text || !io::stdout().is_terminal()) {
             state.progress.line(text.trim_end());
         }
     }
@@ -185,7 +196,8 @@ impl Frontend for Terminal {
                 self.state().progress.line(&format!("{} Removed {found}", paint::danger("-")))
             }
             Event::Planned(proposal) => {
-                self.show("plan", &render::plan_text(proposal), render::plan_json(proposal))
+                self.state().plan = Some(proposal.clone());
+                self.show("plan", &render::plan_text(proposal), proposal.to_json())
             }
             Event::Question(question) => match render::subject(question) {
                 Some((key, text, json)) => self.show(key, &text, json),

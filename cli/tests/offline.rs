@@ -62,6 +62,35 @@ fn first_steps() {
 }
 
 #[test]
+fn plans_and_addresses_that_cannot_be_used() {
+    let folder = tempfile::tempdir().unwrap();
+    cctl(folder.path(), "config generate aws");
+    let path = |name| folder.path().join(name);
+    for (name, content) in [
+        ("cut", r#"{"kind": "cctl-plan", "ver"#),
+        ("other", r#"{"version": 4}"#),
+        ("damaged", r#"{"kind": "cctl-plan", "version": 1}"#),
+        ("newer", r#"{"kind": "cctl-plan", "version": 2}"#),
+    ] {
+        fs::write(path(name), content).unwrap();
+    }
+    fs::File::create(path("huge")).unwrap().set_len(1 << 36).unwrap();
+    let plans = ["missing", "cctl.yaml", "cut", "other", "damaged", "newer", "huge"];
+    let plans = plans.map(|name| format!("upgrade apply --plan {name}"));
+    let others = [
+        "upgrade check --out cctl.yaml",
+        "upgrade check --out .",
+        "upgrade apply --plan cut -o markdown",
+        "status -o markdown",
+        "import aws_subnet.private[eu-central-1a] subnet-1",
+        "import module.cluster id",
+        "state mv aws_vpc aws_vpc.other",
+    ];
+    let commands: Vec<_> = plans.iter().map(String::as_str).chain(others).collect();
+    insta::assert_snapshot!(transcript(folder.path(), &commands));
+}
+
+#[test]
 fn config_problems() {
     let folder = tempfile::tempdir().unwrap();
     cctl(folder.path(), "config generate aws");

@@ -77,7 +77,11 @@ pub fn report(stack: Stack, mode: Mode, created: Option<Converged>) -> Report {
         return Report::new(text, json!({ "applied": false }));
     };
     if mode == Mode::Check {
-        return Report::new("This was a dry run, so nothing was changed.\n", json!({ "applied": false }));
+        let text = match proposal.diff.threats().as_slice() {
+            [] => "This was a dry run, so nothing was changed.\n".to_owned(),
+            threats => render::foreseen_refusal(Operation::Create.command(stack), threats),
+        };
+        return Report::new(text, json!({ "applied": false }));
     }
     let (outputs, done) = (render::outputs_json(&state), paint::good("Created"));
     let mut text = match (stack, outputs.get("endpoint")) {

@@ -22,7 +22,7 @@ pub enum Command {
     Show,
     /// Show or apply changes to the identities
     #[command(subcommand)]
-    Upgrade(upgrade::Command<upgrade::Permits>),
+    Upgrade(upgrade::IamCommand),
     /// Remove the identities, once no node uses them
     Destroy,
 }
@@ -57,7 +57,7 @@ impl Command {
                     format!("{}\n{}", status::headline(Stack::Iam, &iam), render::outputs_text(&iam.state));
                 Ok(Report::new(text, json!({ "iam": status::stack_json(&iam) })))
             }
-            Self::Upgrade(command) => command.run(context).await,
+            Self::Upgrade(command) => command.run(context, Stack::Iam).await,
             Self::Destroy => {
                 Ok(terminate::report("identities", context.lifecycle()?.destroy_iam().await?.as_slice()))
             }

@@ -5,6 +5,7 @@ mod create;
 mod export;
 mod generate;
 mod iam;
+mod import;
 mod kubeconfig;
 mod mini;
 mod output;
@@ -15,7 +16,8 @@ mod status;
 mod terminate;
 mod upgrade;
 
-use cctl_lifecycle::Result;
+use cctl_cloud::Stack;
+use cctl_lifecycle::{Error, Kind, Result};
 use clap::Subcommand;
 use clap::builder::PossibleValuesParser;
 use serde_json::Value;
@@ -34,7 +36,7 @@ pub enum Command {
     Create(create::Arguments),
     /// Show or apply the changes that bring the cluster to cctl.yaml
     #[command(subcommand)]
-    Upgrade(upgrade::Command<upgrade::ClusterFlags>),
+    Upgrade(upgrade::ClusterCommand),
     /// Show what exists
     Status,
     /// Print the cluster's outputs
@@ -47,6 +49,8 @@ pub enum Command {
     Terminate(terminate::Arguments),
     /// Write the cluster as a plain root module, for an engine without cctl
     Export(export::Arguments),
+    /// Adopt a resource that exists, after seeing the plan that this leads to
+    Import(import::Arguments),
     /// Inspect or repair the state
     #[command(subcommand)]
     State(state::Command),
@@ -57,20 +61,33 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
+        if context.terminal.is_markdown() && !self.shows_plan() {
+            let message = "only `create`, `upgrade` and `import` have a plan to show as Markdown";
+            return Err(Error::new(Kind::Usage, message, "use -o text or -o json"));
+        }
         match self {
             Self::Config(command) => command.run(context),
             Self::Iam(command) => command.run(context).await,
             Self::Create(arguments) => arguments.run(context).await,
-            Self::Upgrade(command) => command.run(context).await,
+            Self::Upgrade(command) => command.run(context, Stack::Cluster).await,
             Self::Status => status::run(context).await,
             Self::Output(arguments) => arguments.run(context).await,
             Self::Kubeconfig(arguments) => arguments.run(context).await,
             Self::Ssh(arguments) => arguments.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
             Self::Export(arguments) => arguments.run(context).await,
+            Self::Import(arguments) => arguments.run(context).await,
             Self::State(command) => command.run(context).await,
             Self::Mini(command) => command.run(context).await,
         }
+    }
+
+    fn shows_plan(&self) -> bool {
+        use iam::Command::{Create, Upgrade};
+        matches!(
+            self,
+            Self::Create(_) | Self::Upgrade(_) | Self::Import(_) | Self::Iam(Create(_) | Upgrade(_))
+        )
     }
 }
 

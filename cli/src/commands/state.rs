@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cctl_cloud::Stack;
-use cctl_engine::{Secrets, State, files};
+use cctl_engine::{Address, Move, Secrets, State, files};
 use cctl_lifecycle::{Backup, Error, Kind, Operation, Result};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
@@ -16,6 +16,20 @@ use crate::render::{self, paint};
 pub enum Command {
     /// List the addresses of the resources in the state
     List(Which),
+    /// Give a resource, or all in a module, another address. The cloud is left alone
+    Mv {
+        /// An address from `cctl state list`. Without its key, all instances of that resource
+        #[arg(value_parser = Address::parse)]
+        from: Address,
+        /// The new address
+        #[arg(value_parser = Address::parse)]
+        to: Address,
+        #[command(flatten)]
+        which: Which,
+        /// Let a precious resource have an address that the guard does not know
+        #[arg(long)]
+        unguard: bool,
+    },
     /// Print the state with its secrets masked, or write it whole to a private file
     Pull {
         #[command(flatten)]
@@ -42,15 +56,16 @@ pub struct Which {
     iam: bool,
 }
 
+impl Which {
+    pub fn stack(&self) -> Stack {
+        if self.iam { Stack::Iam } else { Stack::Cluster }
+    }
+}
+
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
-        let state = async |which: Which| {
-            lifecycle
-                .stack(if which.iam { Stack::Iam } else { Stack::Cluster })
-                .await
-                .map(|stack| stack.state)
-        };
+        let state = async |which: Which| lifecycle.stack(which.stack()).await.map(|stack| stack.state);
         match self {
             Self::List(which) => {
                 let state = state(which).await?;
@@ -61,6 +76,15 @@ impl Command {
                     .iter()
                     .map(|resource| json!({ "address": resource.address, "tainted": resource.tainted }));
                 Ok(Report::new(text, json!({ "resources": resources.collect::<Value>() })))
+            }
+            Self::Mv { from, to, which, unguard } => {
+                let moves = lifecycle.move_resources(which.stack(), &Move { from, to }, unguard).await?;
+                let check = if which.iam { "cctl iam upgrade check" } else { "cctl upgrade check" };
+                let moved = render::count(moves.len(), "resource");
+                Ok(Report::new(
+                    format!("Moved {moved}. `{check}` shows what follows from that.\n"),
+                    json!({}),
+                ))
             }
             Self::Pull { which, out } => pull(context, &state(which).await?, out),
             Self::Backups => Ok(backups(&lifecycle.backups()?)),

@@ -105,8 +105,7 @@ pub fn headline(stack: Stack, status: &StackStatus) -> String {
 }
 
 pub fn stack_json(status: &StackStatus) -> Value {
-    let groups: Map<_, _> =
-        status.groups.iter().map(|(name, group)| (name.clone(), render::group_json(group))).collect();
+    let groups: Map<_, _> = status.groups.iter().map(|(name, group)| (name.clone(), json!(group))).collect();
     json!({
         "identity": status.entry.identity,
         "unfinished": status.entry.unfinished,

@@ -1,7 +1,10 @@
 //! `cctl upgrade` and `cctl iam upgrade`.
 
+use std::path::{Path, PathBuf};
+
+use cctl_cloud::Stack;
 use cctl_engine::Address;
-use cctl_lifecycle::{Approval, Converged, Mode, NodeOptions, Operation, Result};
+use cctl_lifecycle::{Approval, Converged, Mode, NodeOptions, Operation, PlanFile, Result, SavedPlan};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -12,29 +15,71 @@ use crate::failure::CHANGES_PENDING;
 use crate::render::{self, paint};
 
 #[derive(Subcommand)]
-pub enum Command<Flags: Args> {
+pub enum Command<Shape: Flags, Pace: Flags> {
     /// Show what would change, and change nothing
     Check {
         /// Exit with 3 if there are changes
         #[arg(long)]
         exit_code: bool,
+        /// Save the plan to this file, with mode 0600, for `apply --plan`
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        shape: Shape,
     },
     /// Show what will change, ask, and apply exactly that
-    Apply(Flags),
+    Apply {
+        /// Apply this saved plan without asking, or refuse it if it is stale
+        #[arg(long, value_name = "FILE")]
+        plan: Option<PathBuf>,
+        #[command(flatten)]
+        permits: Permits,
+        #[command(flatten)]
+        shape: Shape,
+        #[command(flatten)]
+        pace: Pace,
+    },
+}
+
+pub type ClusterCommand = Command<NodeFlags, TimeLimit>;
+pub type IamCommand = Command<NoFlags, NoFlags>;
+
+/// Flags that only one of the stacks takes.
+pub trait Flags: Args {
+    fn apply_to(self, options: NodeOptions) -> NodeOptions;
 }
 
 #[derive(Args)]
-pub struct ClusterFlags {
-    #[command(flatten)]
-    permits: Permits,
-    #[command(flatten)]
-    time_limit: TimeLimit,
+#[group(skip)]
+pub struct NoFlags {}
+
+// These shape a plan, so a saved one has them.
+#[derive(Args)]
+pub struct NodeFlags {
     /// Give new nodes another join token, and refuse the old one
     #[arg(long)]
     rotate_join_token: bool,
     /// Give this control-plane node, as GROUP-INDEX, a new machine. May be repeated
     #[arg(long, value_name = "NODE")]
     replace: Vec<String>,
+}
+
+impl Flags for NoFlags {
+    fn apply_to(self, options: NodeOptions) -> NodeOptions {
+        options
+    }
+}
+
+impl Flags for NodeFlags {
+    fn apply_to(self, options: NodeOptions) -> NodeOptions {
+        NodeOptions { rotate_join_token: self.rotate_join_token, replace: self.replace, ..options }
+    }
+}
+
+impl Flags for TimeLimit {
+    fn apply_to(self, options: NodeOptions) -> NodeOptions {
+        NodeOptions { time_limit: self.options().time_limit, ..options }
+    }
 }
 
 #[derive(Args)]
@@ -48,66 +93,61 @@ impl Permits {
     pub fn addresses(self) -> Vec<Address> {
         self.allow_destroy.into_iter().map(Address::new).collect()
     }
-}
 
-impl Command<ClusterFlags> {
-    pub async fn run(self, context: &Context) -> Result<Report> {
-        let lifecycle = context.lifecycle()?;
-        Ok(match self {
-            Self::Check { exit_code } => report(
-                lifecycle.upgrade(Mode::Check, Approval::default(), NodeOptions::default()).await?,
-                exit_code,
-            ),
-            Self::Apply(ClusterFlags { permits, time_limit, rotate_join_token, replace }) => {
-                let nodes = NodeOptions { rotate_join_token, replace, ..time_limit.options() };
-                report(
-                    lifecycle
-                        .upgrade(
-                            Mode::Apply,
-                            Approval { allow_destroy: permits.addresses(), plan_file: None },
-                            nodes,
-                        )
-                        .await?,
-                    false,
-                )
-            }
-        })
+    pub fn approval(self, plan_file: Option<PlanFile>) -> Approval {
+        Approval { allow_destroy: self.addresses(), plan_file }
     }
 }
 
-impl Command<Permits> {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+impl<Shape: Flags, Pace: Flags> Command<Shape, Pace> {
+    pub async fn run(self, context: &Context, stack: Stack) -> Result<Report> {
         let lifecycle = context.lifecycle()?;
-        Ok(match self {
-            Self::Check { exit_code } => {
-                report(lifecycle.upgrade_iam(Mode::Check, Approval::default()).await?, exit_code)
+        let upgrade = async |mode, approval, nodes, out: Option<&Path>| {
+            let upgraded = match stack {
+                Stack::Cluster => lifecycle.upgrade(mode, approval, nodes).await?,
+                Stack::Iam => lifecycle.upgrade_iam(mode, approval).await?,
+            };
+            let done = format!("{} {}.\n", paint::good("Upgraded"), upgraded.proposal.identity.full_name());
+            Result::<_>::Ok(report(&upgraded, done, Operation::Upgrade.command(stack), out))
+        };
+        match self {
+            Self::Check { exit_code, out, shape } => {
+                out.iter().try_for_each(|path| SavedPlan::check_can_write(path))?;
+                let approval = Approval { plan_file: out.clone().map(PlanFile::Save), ..Approval::default() };
+                let nodes = shape.apply_to(NodeOptions::default());
+                let mut report = upgrade(Mode::Check, approval, nodes, out.as_deref()).await?;
+                if exit_code && report.json["changesPending"] == true {
+                    report.exit_code = CHANGES_PENDING;
+                }
+                Ok(report)
             }
-            Self::Apply(permits) => report(
-                lifecycle
-                    .upgrade_iam(
-                        Mode::Apply,
-                        Approval { allow_destroy: permits.addresses(), plan_file: None },
-                    )
-                    .await?,
-                false,
-            ),
-        })
-    }
-}
-
-fn report(upgraded: Converged, wants_code: bool) -> Report {
-    let (diff, apply) = (&upgraded.proposal.diff, Operation::Upgrade.command(upgraded.proposal.stack));
-    let pending = !upgraded.applied && !diff.is_empty();
-    let text = match (pending, diff.threats().is_empty()) {
-        _ if upgraded.applied => {
-            format!("{} {}.\n", paint::good("Upgraded"), upgraded.proposal.identity.full_name())
+            Self::Apply { plan, permits, shape, pace } => {
+                let mut nodes = pace.apply_to(shape.apply_to(NodeOptions::default()));
+                let saved = plan.map(|path| lifecycle.open_plan(stack, &path)).transpose()?;
+                if let Some(saved) = &saved {
+                    nodes = saved.shape(nodes)?;
+                }
+                let approval = permits.approval(saved.map(Box::new).map(PlanFile::Apply));
+                upgrade(Mode::Apply, approval, nodes, None).await
+            }
         }
+    }
+}
+
+/// `done` is the text for a plan that was applied, and `apply` the command for one that was not.
+pub fn report(converged: &Converged, done: String, apply: &str, out: Option<&Path>) -> Report {
+    let (diff, file) = (&converged.proposal.diff, out.map(|path| path.display().to_string()));
+    let pending = !converged.applied && !diff.is_empty();
+    let flag = file.iter().map(|file| format!(" --plan {}", render::shell_word(file))).collect::<String>();
+    let text = match (pending, diff.threats().as_slice()) {
+        _ if converged.applied => done,
         (false, _) => "No changes.\n".to_owned(),
-        (true, true) => format!("`{apply}` applies this.\n"),
-        (true, false) => {
-            format!("`{apply}` will refuse this, unless --allow-destroy names each precious resource.\n")
-        }
+        (true, []) => format!("`{apply}{flag}` applies this.\n"),
+        (true, threats) => render::foreseen_refusal(&format!("{apply}{flag}"), threats),
     };
-    let json = json!({ "applied": upgraded.applied, "changesPending": pending, "outputs": render::outputs_json(&upgraded.state) });
-    Report { exit_code: if pending && wants_code { CHANGES_PENDING } else { 0 }, ..Report::new(text, json) }
+    let outputs = render::outputs_json(&converged.state);
+    Report::new(
+        text,
+        json!({ "applied": converged.applied, "changesPending": pending, "planFile": file, "outputs": outputs }),
+    )
 }

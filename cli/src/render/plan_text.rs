@@ -1,40 +1,68 @@
-//! A plan, for people: first the node groups, then the resources by purpose.
+//! A plan, for people: what it means, what was changed outside cctl, and then the changes by purpose.
 
 use cctl_cloud::{GroupSummary, Part, Stack};
-use cctl_engine::{Action, Change, Difference, MASK, Side};
-use cctl_lifecycle::{Diff, GroupChange, KubernetesChange, Operation, Proposal};
+use cctl_engine::{Action, Change, Difference, Drifted, MASK, Side};
+use cctl_lifecycle::{Diff, Edit, GroupChange, KubernetesChange, Operation, Proposal};
 
+use super::impact::impact_lines;
 use super::{count, harmless, paint, place, sign, table};
 
 /// A longer value is cut around its first difference. `-o json` has it whole.
 const LONGEST_VALUE: usize = 100;
 
 pub fn plan_text(proposal: &Proposal) -> String {
-    let Proposal { identity, diff, .. } = proposal;
-    let verb = if proposal.operation == Operation::Create { "Create" } else { "Upgrade" };
-    let noun = if proposal.stack == Stack::Cluster { "cluster" } else { "node identities" };
-    let image = proposal.image.as_ref().map(|image| format!(", image {image}")).unwrap_or_default();
-    let header = format!(
-        "{verb} the {noun} {} in {}\n{}\n",
-        paint::strong(&identity.name),
-        place(identity),
-        paint::quiet(format!("{}, state in {}{image}", proposal.engine, proposal.location)),
-    );
+    let PlanParts { opening, drift, changes } = PlanParts::new(proposal);
+    let total = if proposal.diff.changes.is_empty() { String::new() } else { summary(&proposal.diff) };
+    paragraphs([opening, section("Changed outside cctl", drift), changes, total]) + "\n"
+}
 
-    let mut sections = vec![
-        header,
-        section("Node groups", table("  ", &diff.groups.iter().map(group_row).collect::<Vec<_>>())),
-    ];
+/// What both the text and the Markdown are made of. Each but the first may be empty.
+pub(super) struct PlanParts {
+    pub opening: String,
+    pub drift: String,
+    pub changes: String,
+}
+
+impl PlanParts {
+    pub fn new(proposal: &Proposal) -> Self {
+        let Proposal { identity, diff, .. } = proposal;
+        let image = proposal.image.as_ref().map(|image| format!(", image {image}")).unwrap_or_default();
+        let header = format!(
+            "{} {} in {}\n{}\n",
+            deed(proposal),
+            paint::strong(&identity.name),
+            place(identity),
+            paint::quiet(harmless(&format!("{}, state in {}{image}", proposal.engine, proposal.location))),
+        );
+        Self {
+            opening: paragraphs([header, section("What this means", impact_lines(proposal))]),
+            drift: diff.changes.iter().map(|(part, change)| drift_lines(diff, part, change)).collect(),
+            changes: if diff.is_empty() { String::new() } else { changes(diff) },
+        }
+    }
+}
+
+pub(super) fn deed(proposal: &Proposal) -> String {
+    let verb = if proposal.operation == Operation::Create { "Create" } else { "Upgrade" };
+    format!("{verb} the {}", if proposal.stack == Stack::Cluster { "cluster" } else { "node identities" })
+}
+
+fn changes(diff: &Diff) -> String {
     let row = |change: &KubernetesChange| {
         vec![format!("{} {}", sign(change.action), harmless(&change.subject)), harmless(&change.detail)]
     };
-    sections
-        .push(section("In the cluster", table("  ", &diff.kubernetes.iter().map(row).collect::<Vec<_>>())));
-    sections.push(section("State", state_lines(diff)));
+    let edit = |edit: &Edit| format!("  {}\n", harmless(&edit.key()));
+    let mut sections = vec![
+        section("Edited in cctl.yaml", diff.edits.iter().map(edit).collect()),
+        section("Node groups", table("  ", &diff.groups.iter().map(group_row).collect::<Vec<_>>())),
+        section("In the cluster", table("  ", &diff.kubernetes.iter().map(row).collect::<Vec<_>>())),
+        section("State", state_lines(diff)),
+    ];
     for changes in diff.changes.chunk_by(|(a, _), (b, _)| (a.purpose, &a.group) == (b.purpose, &b.group)) {
+        let own = changes.iter().filter(|(_, change)| !only_undoes_drift(diff, change));
         sections.push(section(
             &title(&changes[0].0),
-            changes.iter().map(|(part, change)| change_lines(diff, part, change)).collect(),
+            own.map(|(part, change)| change_lines(diff, part, change)).collect(),
         ));
     }
     if diff.changes.is_empty() {
@@ -42,11 +70,12 @@ pub fn plan_text(proposal: &Proposal) -> String {
             "Outputs",
             diff.outputs.iter().map(|name| format!("  {} {name}\n", sign(Action::Update))).collect(),
         ));
-    } else {
-        sections.push(summary(diff));
     }
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n") + "\n"
+    paragraphs(sections)
+}
+
+fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn section(title: &str, lines: String) -> String {
@@ -85,46 +114,69 @@ fn state_lines(diff: &Diff) -> String {
     lines
 }
 
+/// Such a change is shown among the drift, and nowhere else.
+fn only_undoes_drift(diff: &Diff, change: &Change) -> bool {
+    diff.drift_of(&change.address).is_some_and(|drift| {
+        drift.is_gone || change.action == Action::Update && change.telling().all(|one| drift.undoes(one))
+    })
+}
+
+fn drift_lines(diff: &Diff, part: &Part, change: &Change) -> String {
+    let Some(drift) = diff.drift_of(&change.address) else { return String::new() };
+    let line = |drifted: &Drifted| {
+        let [recorded, found] = values(&drifted.recorded, &drifted.found);
+        let fate = if drifted.is_undone { "is put back" } else { "is overwritten" };
+        format!("      {}: was {recorded}, is now {found}, and {fate}\n", harmless(&drifted.path))
+    };
+    headline(diff, part, change) + &drift.attributes.iter().map(line).collect::<String>()
+}
+
 fn change_lines(diff: &Diff, part: &Part, change: &Change) -> String {
+    let drift = diff.drift_of(&change.address);
+    let own = change
+        .telling()
+        .filter(|one| one.forces_replacement || !drift.is_some_and(|drift| drift.undoes(one)));
+    headline(diff, part, change) + &own.map(difference_line).collect::<String>()
+}
+
+fn headline(diff: &Diff, part: &Part, change: &Change) -> String {
+    let is_rolled = diff.rolled.contains(&change.address);
+    let is_gone = diff.drift_of(&change.address).is_some_and(|drift| drift.is_gone);
     let remarks = [
+        is_gone.then(|| "was deleted, and is made anew".to_owned()),
         change.imported.then(|| "adopted".to_owned()),
         change.moved_from.as_ref().map(|old| format!("was {old}")),
-        (change.action == Action::Replace).then(|| paint::danger("replaced")),
+        (change.action == Action::Replace && !is_rolled).then(|| paint::danger("replaced")),
+        is_rolled.then(|| paint::warning("in a roll")),
         diff.effects.get(&change.address).map(paint::warning),
         change.tainted.then(|| "its creation never finished".to_owned()),
         (change.action == Action::Forget).then(|| "leaves the state, and stays in the cloud".to_owned()),
-        part.precious
-            .filter(|_| change.action.destroys() && !change.tainted)
-            .map(|loss| paint::danger(format!("destroys {loss}"))),
+        diff.loss(part, change).map(|loss| paint::danger(format!("destroys {loss}"))),
     ];
     let remarks: Vec<_> = remarks.into_iter().flatten().collect();
     let remarks = if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join(", ")) };
-    let is_telling = |difference: &&Difference| match change.action {
-        Action::Update => true,
-        // A new resource gets all its computed and default values anew.
-        Action::Replace => {
-            difference.forces_replacement || matches!(difference.new, Side::Known(_) | Side::Sensitive)
-        }
-        _ => false,
-    };
-    let details: String = change.differences.iter().filter(is_telling).map(difference_line).collect();
-    format!("  {} {}{remarks}\n{details}", sign(change.action), change.address)
+    format!("  {} {}{remarks}\n", sign(change.action), harmless(change.address.as_str()))
 }
 
 fn difference_line(difference: &Difference) -> String {
-    let [old, new] = [&difference.old, &difference.new].map(|side| match side {
+    let [old, new] = values(&difference.old, &difference.new);
+    let forces = if difference.forces_replacement {
+        format!("  {}", paint::danger("forces replacement"))
+    } else {
+        String::new()
+    };
+    format!("      {}: {old} → {new}{forces}\n", harmless(&difference.path))
+}
+
+fn values(old: &Side, new: &Side) -> [String; 2] {
+    let [old, new] = [old, new].map(|side| match side {
         Side::Absent => "(none)".to_owned(),
         Side::Known(value) => harmless(&value.to_string()),
         Side::Unknown => "(known after apply)".to_owned(),
         Side::Sensitive => MASK.to_owned(),
     });
     let shared = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count();
-    let forces = if difference.forces_replacement {
-        format!("  {}", paint::danger("forces replacement"))
-    } else {
-        String::new()
-    };
-    format!("      {}: {} → {}{forces}\n", harmless(&difference.path), cut(&old, shared), cut(&new, shared))
+    [cut(&old, shared), cut(&new, shared)]
 }
 
 fn cut(value: &str, around: usize) -> String {
@@ -135,7 +187,7 @@ fn cut(value: &str, around: usize) -> String {
     format!("{before}{}{after}", value.chars().skip(start).take(LONGEST_VALUE).collect::<String>())
 }
 
-fn summary(diff: &Diff) -> String {
+pub(super) fn summary(diff: &Diff) -> String {
     let actions = [
         (Action::Create, "create"),
         (Action::Update, "change"),

@@ -16,6 +16,7 @@ pub fn prompt(question: &Question) -> String {
         Question::Remove(removals) => format!("Remove {} for good?", removals.identity.name),
         Question::RollBack(_) => "Remove what was created so far?".to_owned(),
         Question::MoveState { .. } => "Move the state?".to_owned(),
+        Question::MoveResources(_) => "Move them?".to_owned(),
         Question::Restore(_) => "Restore it?".to_owned(),
         Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
@@ -36,6 +37,15 @@ pub fn subject(question: &Question) -> Option<(&'static str, String, Value)> {
             ),
             json!({ "from": from.to_string(), "to": to.to_string() }),
         ),
+        Question::MoveResources(moves) => {
+            let lines: String = moves.iter().map(|step| format!("  {} → {}\n", step.from, step.to)).collect();
+            let text = format!(
+                "Change these addresses in the state\n{}\nThe state is backed up first, and the cloud is not changed.\n\
+                 The next plan deletes what has an address that the templates lack.\n\n",
+                harmless(&lines)
+            );
+            ("moves", text, json!(moves))
+        }
         Question::Restore(backup) => {
             let (name, resources) = (backup.entry.identity.full_name(), count(backup.resources, "resource"));
             let text = format!(

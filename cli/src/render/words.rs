@@ -51,7 +51,7 @@ pub fn some_of(addresses: &[Address]) -> String {
 pub fn kinds<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> String {
     let mut numbers = BTreeMap::<_, usize>::new();
     for address in addresses {
-        *numbers.entry(address.resource().rsplit('.').nth(1).unwrap_or_default()).or_default() += 1;
+        *numbers.entry(address.kind()).or_default() += 1;
     }
     numbers.iter().map(|(kind, number)| format!("{number} {kind}")).collect::<Vec<_>>().join(", ")
 }
@@ -59,6 +59,12 @@ pub fn kinds<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> String {
 /// Text from elsewhere, unable to drive the terminal.
 pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+/// Text that a shell reads as one word.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", harmless(text).replace('\'', r"'\''")) }
 }
 
 /// Rows in aligned columns.

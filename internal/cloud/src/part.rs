@@ -51,7 +51,8 @@ impl fmt::Display for Purpose {
 }
 
 /// A node group as a state records it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct GroupSummary {
     pub role: Role,
     pub count: u64,

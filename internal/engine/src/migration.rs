@@ -10,7 +10,7 @@ pub struct Migration {
     pub hook: fn(&State) -> Vec<Move>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Move {
     pub from: Address,
     pub to: Address,

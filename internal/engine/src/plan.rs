@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::difference::{self, Values};
-use crate::{Address, Difference, Error, Result, Secrets};
+use crate::{Address, Difference, Drift, Error, Result, Secrets, Side};
 
 /// The aliases are the stream's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,9 +42,24 @@ pub struct Change {
     pub differences: Vec<Difference>,
 }
 
+impl Change {
+    /// The differences that say something of what happens to a resource that exists.
+    pub fn telling(&self) -> impl Iterator<Item = &Difference> {
+        self.differences.iter().filter(|difference| match self.action {
+            Action::Update => true,
+            // A new resource gets all its computed and default values anew.
+            Action::Replace => {
+                difference.forces_replacement || matches!(difference.new, Side::Known(_) | Side::Sensitive)
+            }
+            _ => false,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     pub changes: Vec<Change>,
+    pub drift: Vec<Drift>,
     /// The names of the outputs that change.
     pub outputs: Vec<String>,
 }
@@ -70,16 +85,24 @@ impl Plan {
     /// Reads what `show -json` prints.
     pub(crate) fn parse(json: &[u8], secrets: &Secrets) -> Result<Self> {
         let shown: Shown = serde_json::from_slice(json).map_err(|error| Error::json("the plan", &error))?;
-        let Changes { mut changes, sensitive } = shown.resource_changes;
+        let (Changes { mut changes, sensitive }, mut seen) = (shown.resource_changes, shown.resource_drift);
         // A provider may copy a sensitive value into an attribute that is not marked.
-        sensitive.iter().for_each(|value| secrets.learn_all(value));
-        for difference in changes.iter_mut().flat_map(|change| &mut change.differences) {
+        sensitive.iter().chain(&seen.sensitive).for_each(|value| secrets.learn_all(value));
+        for difference in
+            changes.iter_mut().chain(&mut seen.changes).flat_map(|change| &mut change.differences)
+        {
             difference.mask(secrets);
         }
+        let planned: HashMap<_, _> = changes.iter().map(|change| (&change.address, change)).collect();
+        let drift = seen.changes.into_iter().filter_map(|seen| {
+            let planned = planned.get(&seen.address)?;
+            Drift::new(seen, planned)
+        });
+        let drift = drift.collect();
         let changed = shown.output_changes.into_iter().filter(|(_, change)| change.actions != ["no-op"]);
         let mut outputs: Vec<_> = changed.map(|(name, _)| name).collect();
         outputs.sort();
-        Ok(Self { changes, outputs })
+        Ok(Self { changes, drift, outputs })
     }
 }
 
@@ -87,6 +110,8 @@ impl Plan {
 struct Shown {
     #[serde(default)]
     resource_changes: Changes,
+    #[serde(default)]
+    resource_drift: Changes,
     #[serde(default)]
     output_changes: HashMap<String, OutputChange>,
 }

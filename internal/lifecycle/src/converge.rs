@@ -37,12 +37,24 @@ pub(crate) struct Goal {
     pub nodes: NodeOptions,
     /// What the control plane is to start from anew.
     pub restore: Option<Snapshot>,
+    /// What the user wants adopted.
+    pub adoption: Adoption,
 }
 
 impl Goal {
     pub fn new(operation: Operation, mode: Mode, entry: StackRecord, approval: Approval) -> Self {
-        let nodes = NodeOptions::default();
-        Self { operation, mode, entry, new_key: None, new_authority: None, approval, nodes, restore: None }
+        let (nodes, adoption) = Default::default();
+        Self {
+            operation,
+            mode,
+            entry,
+            new_key: None,
+            new_authority: None,
+            approval,
+            nodes,
+            restore: None,
+            adoption,
+        }
     }
 }
 
@@ -113,7 +125,7 @@ impl Run<'_> {
         let (stack, identity) = (goal.entry.inputs.stack(), &goal.entry.identity);
         let target = self.lifecycle.target(&identity.target)?;
         let state = self.state(stack).await?;
-        let adoption = match self.record.stack(stack) {
+        let mut adoption = match self.record.stack(stack) {
             None => self.check_unused(stack, &state).map(|()| Adoption::default())?,
             Some(recorded) if recorded.unfinished.is_none() && !state.resources.is_empty() => {
                 Adoption::default()
@@ -125,6 +137,7 @@ impl Run<'_> {
                 })
             }
         };
+        adoption.include(&goal.adoption);
         for duplicate in &adoption.duplicates {
             self.report_stray(stack, duplicate);
         }
@@ -198,6 +211,7 @@ impl Run<'_> {
             migrations.push(MigrationRun { display_name: migration.display_name, moves });
         }
         let planned = self.plan(work, &draft.module).await?;
+        work.goal.adoption.check_planned(&planned)?;
         for import in &planned.not_imported {
             self.report_stray(work.stack, &format!("{} ({})", import.id, import.address));
         }
@@ -296,6 +310,7 @@ impl Run<'_> {
             };
             diff.groups.retain(|group| changes(&group.name));
         }
+        work.goal.adoption.protect(&mut diff);
         let proposal = Proposal {
             operation: work.goal.operation,
             stack: work.stack,

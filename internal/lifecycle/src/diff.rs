@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{GroupSummary, Part, Target};
-use cctl_engine::{Action, Address, Change, Move, Plan, State};
+use cctl_engine::{Action, Address, Change, Drift, Move, Plan, State};
 
-use crate::{ClusterRecord, Impact, Inputs, KubernetesChange, Location};
+use crate::{ClusterRecord, Edit, Impact, Inputs, KubernetesChange, Location, edits, guard};
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -13,6 +13,12 @@ pub struct Diff {
     pub groups: Vec<GroupChange>,
     /// Sorted by purpose, then node group.
     pub changes: Vec<(Part, Change)>,
+    /// The keys of the config that differ from what was last applied.
+    pub edits: Vec<Edit>,
+    /// Which of them destroy each resource.
+    pub causes: BTreeMap<Address, Vec<Edit>>,
+    /// What the changes undo or overwrite, of all that was done outside cctl.
+    pub drift: Vec<Drift>,
     /// What some of the updates do to running nodes.
     pub effects: BTreeMap<Address, &'static str>,
     /// What is replaced because the cloud has lost it.
@@ -44,7 +50,7 @@ impl Diff {
     /// `earlier` is what was last applied, with its groups under the keys that they have in `inputs`.
     pub(crate) fn new(
         target: &dyn Target,
-        _earlier: Option<&Inputs>,
+        earlier: Option<&Inputs>,
         inputs: &Inputs,
         state: &State,
         plan: &Plan,
@@ -59,7 +65,20 @@ impl Diff {
         });
         let effects =
             plan.changes.iter().filter_map(|change| Some((change.address.clone(), target.effect(change)?)));
+        let edits = earlier.map(|earlier| edits::between(earlier, inputs)).unwrap_or_default();
+        let destroyed = changes.iter().filter(|(_, change)| change.action.destroys());
+        let causes = destroyed
+            .map(|(part, change)| (change.address.clone(), guard::causes(target, part, change, &edits)));
+        let mut drift = plan.drift.clone();
+        drift.retain_mut(|drift| {
+            drift.attributes.retain(|drifted| !target.is_echo(&drifted.path));
+            drift.is_gone || !drift.attributes.is_empty()
+        });
+        drift.sort_by(|a, b| a.address.cmp(&b.address));
         Self {
+            causes: causes.collect(),
+            edits,
+            drift,
             effects: effects.collect(),
             groups: group_changes(target.node_groups(state), inputs),
             changes,
@@ -75,6 +94,10 @@ impl Diff {
             && self.state_move.is_none()
             && self.kubernetes.is_empty()
             && self.impact.nodes.is_empty()
+    }
+
+    pub fn drift_of(&self, address: &Address) -> Option<&Drift> {
+        self.drift.iter().find(|drift| drift.address == *address)
     }
 
     pub fn count(&self, action: Action) -> usize {

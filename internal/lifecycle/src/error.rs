@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use cctl_cloud::Stack;
 use cctl_engine::Address;
 
-use crate::{Holder, Operation, Threat};
+use crate::{Holder, Operation, Staleness, Threat};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -25,6 +25,8 @@ pub enum Error {
     Declined,
     #[error("the plan would destroy something precious, so nothing was changed")]
     Guarded(Vec<Threat>),
+    #[error("the saved plan is stale, so nothing was changed")]
+    Stale(Vec<Staleness>),
     #[error("another run holds the lock: {holder}")]
     Locked { holder: Box<Holder>, is_remote: bool },
     #[error("{}", .0.cause)]
@@ -100,7 +102,7 @@ impl Error {
             Self::Engine(cctl_engine::Error::Stopped(_)) => Kind::Interrupted,
             Self::Engine(_) | Self::Cloud(_) | Self::Kubernetes(_) => Kind::Failed,
             Self::Plain { kind, .. } => *kind,
-            Self::Declined | Self::Guarded(_) => Kind::Refused,
+            Self::Declined | Self::Guarded(_) | Self::Stale(_) => Kind::Refused,
             // An interrupt promises that the state is saved.
             Self::Unfinished(unfinished) if unfinished.unsaved_state.is_some() => Kind::Failed,
             Self::Unfinished(unfinished) => unfinished.cause.kind(),

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use cctl_cloud::{Found, Identity, Part, Stack, Target, Transfer};
-use cctl_engine::Address;
+use cctl_engine::{Address, Move};
 use jiff::Timestamp;
 
 use crate::{Backup, Diff, Error, Location, Operation};
@@ -53,6 +53,7 @@ pub enum Question<'a> {
         from: &'a Location,
         to: &'a Location,
     },
+    MoveResources(&'a [Move]),
     Restore(&'a Backup),
     /// Remove the config and the data in this folder?
     RemoveWorkspace(&'a std::path::Path),

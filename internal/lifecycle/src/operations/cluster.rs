@@ -110,7 +110,7 @@ impl Lifecycle {
 }
 
 impl Run<'_> {
-    async fn cluster_goal(
+    pub async fn cluster_goal(
         &mut self,
         config: &Config,
         operation: Operation,

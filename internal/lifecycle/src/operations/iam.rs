@@ -123,7 +123,13 @@ impl Lifecycle {
         self.config.is_none() && self.workspace.is_unused()
     }
 
-    fn iam_goal(&self, mut entry: StackRecord, operation: Operation, mode: Mode, approval: Approval) -> Goal {
+    pub(crate) fn iam_goal(
+        &self,
+        mut entry: StackRecord,
+        operation: Operation,
+        mode: Mode,
+        approval: Approval,
+    ) -> Goal {
         let config = self.config.as_ref().filter(|config| config.provider.name() == entry.identity.target);
         if let (Some(config), Inputs::Iam { tags, .. }) = (config, &mut entry.inputs) {
             tags.clone_from(&config.tags);

@@ -4,7 +4,9 @@ mod cluster;
 mod create;
 mod export;
 mod iam;
+mod import;
 mod state;
+mod state_mv;
 mod status;
 
 pub use cluster::NodeOptions;

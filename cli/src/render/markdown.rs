@@ -1,0 +1,83 @@
+//! A plan and its outcome as one comment on a pull request.
+//!
+//! All that comes from the config or the cloud is inside a code block, where nothing is markup,
+//! mentions nobody and links nowhere.
+
+use cctl_lifecycle::Proposal;
+
+use super::plan_text::{PlanParts, deed, summary};
+use super::{count, harmless, paint};
+
+/// GitHub takes 65,536 characters. This counts bytes, and leaves room for a pipeline's own lines.
+const LONGEST: usize = 60_000;
+/// Of the meaning, the outcome and the drift each, so that none crowds out the others.
+const LONGEST_PART: usize = 12_000;
+/// A block with more lines starts folded.
+const UNFOLDED_LINES: usize = 30;
+
+/// `outcome` is what the command ends with: its result or its error.
+pub fn markdown(proposal: Option<&Proposal>, outcome: &str) -> String {
+    let outcome = block("text", outcome, LONGEST_PART);
+    let Some(proposal) = proposal else { return outcome };
+    let (parts, diff) = (PlanParts::new(proposal), &proposal.diff);
+    // A name has only letters, digits and hyphens.
+    let mut text = format!("### {} `{}`\n\n", deed(proposal), proposal.identity.name);
+    let threats = diff.threats().len();
+    if threats > 0 {
+        text += &format!("> [!CAUTION]\n> This plan destroys {}.\n\n", count(threats, "precious resource"));
+    }
+    if !diff.changes.is_empty() {
+        text += &format!("**{}**\n\n", plain(&summary(diff)).trim_end());
+    }
+    text += &block("text", &parts.opening, LONGEST_PART);
+    text += &outcome;
+    text += &titled("Changed outside cctl", &parts.drift, LONGEST_PART);
+    text += &titled("Changes", &parts.changes, LONGEST - text.len());
+    text
+}
+
+fn titled(title: &str, lines: &str, room: usize) -> String {
+    // In the first column, the signs colour their lines.
+    let lines: String =
+        lines.lines().map(|line| format!("{}\n", line.strip_prefix("  ").unwrap_or(line))).collect();
+    let open = if lines.lines().count() <= UNFOLDED_LINES { " open" } else { "" };
+    let (start, end) = (format!("<details{open}><summary>{title}</summary>\n\n"), "</details>\n\n");
+    match lines.is_empty() {
+        true => String::new(),
+        false => format!("{start}{}{end}", block("diff", &lines, room - start.len() - end.len())),
+    }
+}
+
+/// A code block of at most `room` bytes, with the remark on what did not fit.
+fn block(language: &str, text: &str, room: usize) -> String {
+    const FOR_REMARK: usize = 150;
+    let text = plain(text);
+    let lines: Vec<_> = text.trim_end().lines().collect();
+    // The fence must be longer than any run of backticks inside it.
+    let (mut size, mut fence, mut fitting) = (FOR_REMARK, 3, 0);
+    for line in &lines {
+        let needed = fence.max(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+        size += line.len() + 1;
+        if size + 2 * needed > room {
+            break;
+        }
+        (fence, fitting) = (needed, fitting + 1);
+    }
+    let remark = match lines.len() - fitting {
+        0 => String::new(),
+        more => format!(
+            "**Cut to fit a comment:** {} left out. `-o text` and `-o json` have all.\n\n",
+            count(more, "line")
+        ),
+    };
+    let fence = "`".repeat(fence);
+    if fitting == 0 {
+        remark
+    } else {
+        format!("{fence}{language}\n{}\n{fence}\n\n{remark}", lines[..fitting].join("\n"))
+    }
+}
+
+fn plain(text: &str) -> String {
+    harmless(&paint::resolve(text, false))
+}

@@ -1,0 +1,126 @@
+//! A plan as JSON: what scripts read, and what a saved plan holds. Fields are only ever added.
+
+use cctl_cloud::Part;
+use cctl_engine::{Action, Change, Difference, Drift, Drifted, Side};
+use serde_json::{Value, json};
+
+use crate::{Cause, Diff, Edit, GroupChange, Impact, KubernetesChange, MigrationRun, Proposal, Threat};
+
+impl Proposal {
+    pub fn to_json(&self) -> Value {
+        let diff = &self.diff;
+        let group =
+            |GroupChange { name, old, new }: &GroupChange| json!({ "name": name, "old": old, "new": new });
+        json!({
+            "operation": self.operation,
+            "stack": self.stack,
+            "identity": self.identity,
+            "engine": self.engine,
+            "image": self.image,
+            "impact": impact_json(&diff.impact),
+            "summary": {
+                "create": diff.count(Action::Create),
+                "update": diff.count(Action::Update),
+                "replace": diff.count(Action::Replace),
+                "delete": diff.count(Action::Delete),
+                "adopt": diff.adopted(),
+            },
+            "threats": diff.threats().iter().map(Threat::to_json).collect::<Value>(),
+            "edits": diff.edits.iter().map(Edit::key).collect::<Value>(),
+            "drift": diff.drift.iter().map(drift_json).collect::<Value>(),
+            "nodeGroups": diff.groups.iter().map(group).collect::<Value>(),
+            "changes": diff.changes.iter().map(|(part, change)| change_json(diff, part, change)).collect::<Value>(),
+            "kubernetes": diff.kubernetes.iter().map(kubernetes_json).collect::<Value>(),
+            "outputs": diff.outputs,
+            "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),
+            "stateMovesTo": diff.state_move.as_ref().map(ToString::to_string),
+        })
+    }
+}
+
+impl Threat {
+    pub fn to_json(&self) -> Value {
+        let (cause, edits) = match &self.cause {
+            Cause::Edits(edits) => ("edit", edits.as_slice()),
+            Cause::Drift(_) => ("drift", &[][..]),
+            Cause::Adoption => ("adoption", &[][..]),
+            Cause::Dependency => ("dependency", &[][..]),
+            Cause::Other => ("other", &[][..]),
+        };
+        json!({
+            "address": self.address,
+            "action": self.action,
+            "loss": self.loss,
+            "forcedBy": self.forced_by,
+            "cause": cause,
+            "keys": edits.iter().map(Edit::key).collect::<Value>(),
+            "rename": self.rename.as_ref().map(|(from, to)| json!({ "from": from, "to": to })),
+        })
+    }
+}
+
+fn impact_json(impact: &Impact) -> Value {
+    let nodes = impact.nodes.iter().map(|(group, nodes)| {
+        json!({
+            "nodeGroup": group,
+            "added": nodes.added,
+            "removed": nodes.removed,
+            "replaced": nodes.replaced,
+            "restarted": nodes.restarted,
+            "manner": nodes.manner,
+        })
+    });
+    json!({ "nodes": nodes.collect::<Value>(), "apiInterruption": impact.api_interruption })
+}
+
+fn change_json(diff: &Diff, part: &Part, change: &Change) -> Value {
+    json!({
+        "address": change.address,
+        "action": change.action,
+        "purpose": part.purpose,
+        "nodeGroup": part.group,
+        "precious": part.precious.is_some(),
+        "rolled": diff.rolled.contains(&change.address),
+        "effect": diff.effects.get(&change.address),
+        "adopted": change.imported,
+        "movedFrom": change.moved_from,
+        "attributes": change.differences.iter().map(difference_json).collect::<Value>(),
+    })
+}
+
+fn difference_json(Difference { path, old, new, forces_replacement }: &Difference) -> Value {
+    json!({
+        "path": path,
+        "old": known(old),
+        "new": known(new),
+        "unknown": *new == Side::Unknown,
+        "sensitive": *old == Side::Sensitive || *new == Side::Sensitive,
+        "forcesReplacement": forces_replacement,
+    })
+}
+
+fn drift_json(drift: &Drift) -> Value {
+    let attribute = |Drifted { path, recorded, found, is_undone }: &Drifted| {
+        json!({
+            "path": path,
+            "recorded": known(recorded),
+            "found": known(found),
+            "sensitive": *recorded == Side::Sensitive || *found == Side::Sensitive,
+            "undone": is_undone,
+        })
+    };
+    let attributes: Value = drift.attributes.iter().map(attribute).collect();
+    json!({ "address": drift.address, "deleted": drift.is_gone, "attributes": attributes })
+}
+
+fn known(side: &Side) -> &Value {
+    if let Side::Known(value) = side { value } else { &Value::Null }
+}
+
+fn kubernetes_json(change: &KubernetesChange) -> Value {
+    json!({ "action": change.action, "subject": change.subject, "detail": change.detail })
+}
+
+fn migration_json(migration: &MigrationRun) -> Value {
+    json!({ "name": migration.display_name, "moves": migration.moves })
+}
