@@ -1,7 +1,9 @@
 //! The commands. Each parses, calls the lifecycle, and renders.
 
+mod certificates;
 mod config;
 mod create;
+mod etcd;
 mod export;
 mod generate;
 mod iam;
@@ -45,6 +47,12 @@ pub enum Command {
     Kubeconfig(kubeconfig::Arguments),
     /// Log in to a node, or run a command on it
     Ssh(ssh::Arguments),
+    /// Save the cluster's data, or bring the cluster back from it
+    #[command(subcommand)]
+    Etcd(etcd::Command),
+    /// Keep the control plane's certificates valid
+    #[command(subcommand)]
+    Certificates(certificates::Command),
     /// Remove everything that the cluster owns
     Terminate(terminate::Arguments),
     /// Write the cluster as a plain root module, for an engine without cctl
@@ -74,6 +82,8 @@ impl Command {
             Self::Output(arguments) => arguments.run(context).await,
             Self::Kubeconfig(arguments) => arguments.run(context).await,
             Self::Ssh(arguments) => arguments.run(context).await,
+            Self::Etcd(command) => command.run(context).await,
+            Self::Certificates(command) => command.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
             Self::Export(arguments) => arguments.run(context).await,
             Self::Import(arguments) => arguments.run(context).await,

@@ -13,6 +13,7 @@ pub async fn run(context: &Context) -> Result<Report> {
     let json = json!({
         "cluster": status.cluster.as_ref().map(stack_json),
         "kubernetes": kubernetes_json(&status),
+        "warnings": status.warnings,
         "iam": status.iam.as_ref().map(stack_json),
         "state": status.location.to_string(),
         "engine": status.engine,
@@ -41,6 +42,7 @@ fn text(status: &Status) -> String {
             identity.full_name()
         );
     }
+    text += &render::warnings_text(&status.warnings);
     text.extend(status.running.iter().map(|holder| {
         format!("{} {}\n", paint::warning("Running now:"), render::harmless(&holder.to_string()))
     }));
@@ -56,6 +58,7 @@ fn kubernetes_json(status: &Status) -> Option<Value> {
     Some(json!({
         "version": version,
         "nodes": view.and_then(|view| view.as_deref().ok()).map(render::nodes_json),
+        "certificates": status.certificates,
         "error": view.and_then(|view| view.as_ref().err()).map(ToString::to_string),
     }))
 }

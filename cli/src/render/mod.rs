@@ -15,7 +15,7 @@ use cctl_lifecycle::Holder;
 use serde_json::{Value, json};
 
 pub use self::markdown::markdown;
-pub use self::nodes::{groups_text, nodes_json, nodes_summary};
+pub use self::nodes::{groups_text, nodes_json, nodes_summary, warnings_text};
 pub use self::outputs::{outputs_json, outputs_text, value_text};
 pub use self::plan_text::plan_text;
 pub use self::question::{prompt, subject};

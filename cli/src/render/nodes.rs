@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cctl_cloud::GroupSummary;
 use cctl_kubernetes::Node;
-use cctl_lifecycle::ClusterView;
+use cctl_lifecycle::{ClusterView, Warning};
 use serde_json::{Value, json};
 
 use super::{count, harmless, paint, table};
@@ -72,6 +72,26 @@ fn node_row(node: &Node) -> Vec<String> {
     let cordoned = if node.is_cordoned { format!("{}, ", paint::warning("cordoned")) } else { String::new() };
     let address = node.address.map(|address| address.to_string()).unwrap_or_default();
     vec![one_line(&node.name), address, one_line(&node.version), cordoned + &readiness]
+}
+
+/// Neighbours with the same next step share it, and a large group is cut short.
+pub fn warnings_text(warnings: &[Warning]) -> String {
+    const SHOWN: usize = 10;
+    let mut text = String::new();
+    for alike in warnings.chunk_by(|a, b| a.hint == b.hint) {
+        for Warning { message, .. } in alike.iter().take(SHOWN) {
+            text += &format!("{} {}\n", paint::warning("warning:"), harmless(message).replace('\n', " "));
+        }
+        if alike.len() > SHOWN {
+            text += &format!(
+                "{} and {} more, which -o json lists\n",
+                paint::warning("warning:"),
+                alike.len() - SHOWN
+            );
+        }
+        text += &format!("{} {}\n", paint::accent("next:"), alike[0].hint);
+    }
+    text
 }
 
 pub fn nodes_json(nodes: &[Node]) -> Value {

@@ -43,7 +43,11 @@ impl PlanParts {
 }
 
 pub(super) fn deed(proposal: &Proposal) -> String {
-    let verb = if proposal.operation == Operation::Create { "Create" } else { "Upgrade" };
+    let verb = match proposal.operation {
+        Operation::Create => "Create",
+        Operation::Recovery => "Restore",
+        _ => "Upgrade",
+    };
     format!("{verb} the {}", if proposal.stack == Stack::Cluster { "cluster" } else { "node identities" })
 }
 

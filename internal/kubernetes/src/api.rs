@@ -16,8 +16,8 @@ const KUBECTL: &str = "kubectl() { command kubectl --kubeconfig /etc/kubernetes/
     --server https://127.0.0.1:6443 --tls-server-name kubernetes --request-timeout 30s \"$@\"; }";
 
 pub struct Api<'a> {
-    ssh: &'a Ssh,
-    hosts: Vec<Host>,
+    pub(crate) ssh: &'a Ssh,
+    pub(crate) hosts: Vec<Host>,
     chosen: Mutex<Option<Host>>,
 }
 

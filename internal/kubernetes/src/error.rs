@@ -65,7 +65,9 @@ impl Error {
             Self::Impostor(_) => {
                 "find out who answers at its address, and send it nothing. docs/security.md says how a node is recognised"
             }
-            Self::ApiDown(_) => "look at a node with `cctl ssh NODE`",
+            Self::ApiDown(_) => {
+                "see whether `cctl status` tells of expired certificates, or look at a node with `cctl ssh NODE`. If etcd has lost its majority, see `cctl etcd restore`"
+            }
             Self::Command { .. } | Self::Stuck { .. } => {
                 "`cctl ssh NODE` logs in to a node, whose log is /var/log/cctl-node.log"
             }

@@ -17,7 +17,7 @@ const REVISION: &str = "/etc/cctl/revision";
 const PATCHES: &str = "/etc/cctl/patches/*[0-9][0-9][0-9]+*.yaml";
 
 /// What all control-plane nodes share, under /etc/kubernetes/pki.
-const SHARED_KEYS: &str = "{ca,front-proxy-ca,etcd/ca}.{crt,key} sa.{key,pub} encryption.yaml";
+pub(crate) const SHARED_KEYS: &str = "{ca,front-proxy-ca,etcd/ca}.{crt,key} sa.{key,pub} encryption.yaml";
 
 const LOOK: &str = r#"
 s=/var/lib/cctl

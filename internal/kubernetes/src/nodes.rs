@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{Api, Result};
 
 /// The cloud controller takes this away once it has completed the node.
-const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+pub(crate) const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -66,6 +66,10 @@ impl Node {
             labels,
             taints,
         }
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
     }
 
     /// The node at an address. One that is gone may have left its object behind.

@@ -6,7 +6,7 @@
 use std::fs;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use cctl_engine::Secrets;
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 
 use crate::{Error, Result};
@@ -84,6 +84,14 @@ pub struct Ssh {
     pub(crate) secrets: Secrets,
     knows_endpoint: AtomicBool,
     calls: AtomicU64,
+}
+
+/// What a script reads, and where its output goes.
+struct Streams<'a, I, O> {
+    input: I,
+    output: &'a mut O,
+    /// What an error calls the output.
+    output_path: &'a Path,
 }
 
 impl Ssh {
@@ -157,6 +165,31 @@ impl Ssh {
         self.execute(self.pinned_command(host, &call)?, &call, &host.name, script).await
     }
 
+    /// Runs a script that reads `input` from its descriptor 3.
+    pub(crate) async fn upload(
+        &self,
+        host: &Host,
+        script: &str,
+        input: impl AsyncRead + Unpin,
+    ) -> Result<()> {
+        let (call, mut sink) = (self.next_call(), io::sink());
+        let streams = Streams { input, output: &mut sink, output_path: &self.program };
+        self.stream(self.pinned_command(host, &call)?, &call, &host.name, script, streams).await
+    }
+
+    /// Runs a script, and appends its output to the file at `path` as it comes.
+    pub(crate) async fn download(
+        &self,
+        host: &Host,
+        script: &str,
+        file: &mut tokio::fs::File,
+        path: &Path,
+    ) -> Result<()> {
+        let (call, streams) =
+            (self.next_call(), Streams { input: io::empty(), output: file, output_path: path });
+        self.stream(self.pinned_command(host, &call)?, &call, &host.name, script, streams).await
+    }
+
     /// The user's own session: a shell, or else this command. It is valid while `self` lives.
     pub fn session(&self, host: &Host, remote: &[String], has_terminal: bool) -> Result<Command> {
         let mut command = self.pinned_command(host, &self.next_call())?;
@@ -195,20 +228,44 @@ impl Ssh {
         command
     }
 
-    async fn execute(&self, mut command: Command, call: &str, node: &str, script: &str) -> Result<String> {
+    async fn execute(&self, command: Command, call: &str, node: &str, script: &str) -> Result<String> {
+        let mut output = Vec::new();
+        let streams = Streams { input: io::empty(), output: &mut output, output_path: &self.program };
+        self.stream(command, call, node, script, streams).await?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+
+    async fn stream(
+        &self,
+        mut command: Command,
+        call: &str,
+        node: &str,
+        script: &str,
+        streams: Streams<'_, impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
+    ) -> Result<()> {
         command.args(["-T", "cctl-node", "sudo -n bash -s"]).process_group(0).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let failed = || cctl_engine::Error::file("run", &self.program);
         let mut child = command.spawn().map_err(failed())?;
-        let mut stdin = child.stdin.take().expect("it is piped");
-        // In braces, a script that a broken connection has cut short does not start.
-        let script = format!("set -euo pipefail\n{{\n{script}\n}} </dev/null\n");
-        let send = async move { drop(stdin.write_all(script.as_bytes()).await) };
-        let output = tokio::join!(child.wait_with_output(), send).0.map_err(failed())?;
+        let (mut stdin, mut stdout) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
+        // In braces, a script that a broken connection has cut short does not start. The shell reads
+        // no further than their line, and ends before it could take the input for commands.
+        let script = format!("set -euo pipefail\n{{\n{script}\n}} 3<&0 </dev/null; exit\n");
+        let Streams { input, output, output_path } = streams;
+        // A script that ends early, or gets too little, says so itself.
+        let send = async move {
+            let _ = io::copy(&mut script.as_bytes().chain(input), &mut stdin).await;
+            Ok(())
+        };
+        let receive = async {
+            io::copy(&mut stdout, output).await.map_err(cctl_engine::Error::file("write", output_path))
+        };
+        let (ended, ..) =
+            tokio::try_join!(async { child.wait_with_output().await.map_err(failed()) }, receive, send)?;
         let [jump, hop] = ["jump", "log"].map(|log| self.take(&format!("{call}.{log}")));
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        match output.status.code() {
-            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        let stderr = String::from_utf8_lossy(&ended.stderr);
+        match ended.status.code() {
+            Some(0) => Ok(()),
             Some(255) | None => Err(explain(node, &jump, &hop, &stderr)),
             Some(_) => {
                 Err(Error::Command { node: node.to_owned(), output: self.secrets.mask(stderr.trim()) })

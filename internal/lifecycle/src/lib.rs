@@ -46,8 +46,8 @@ pub use frontend::{Consent, Event, Frontend, HeldLock, Proposal, Question, Remov
 pub use guard::{Cause, Threat};
 pub use holder::Holder;
 pub use impact::{Impact, NodeChanges};
-pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session};
-pub use operations::{CreateOptions, Exported, IamRequest, NodeOptions, StackStatus, Status};
+pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session, Warning, WarningKind};
+pub use operations::{CreateOptions, Exported, IamRequest, NodeOptions, Renewal, StackStatus, Status};
 pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use review::{Approval, PlanFile, SavedPlan, Staleness};
 pub use store::Location;

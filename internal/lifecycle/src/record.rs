@@ -111,6 +111,8 @@ pub enum Operation {
     Restore,
     /// The state goes to another backend.
     Move,
+    /// The control plane starts anew from a snapshot of etcd.
+    Recovery,
 }
 
 impl Operation {
@@ -119,6 +121,7 @@ impl Operation {
         match (stack, self) {
             (Stack::Cluster, Self::Create) => "cctl create",
             (Stack::Cluster, Self::Terminate) => "cctl terminate",
+            (Stack::Cluster, Self::Recovery) => "cctl etcd restore FILE",
             (Stack::Cluster, _) => "cctl upgrade apply",
             (Stack::Iam, Self::Create) => "cctl iam create",
             (Stack::Iam, Self::Terminate) => "cctl iam destroy",

@@ -84,7 +84,7 @@ impl Bootstrap<'_> {
     }
 
     /// Gives a node one order, unless it has one from an interrupted run, and waits for the outcome.
-    async fn see_through(
+    pub(super) async fn see_through(
         &self,
         host: &Host,
         action: &str,
@@ -131,7 +131,7 @@ impl Bootstrap<'_> {
         Ok((looks, watched.into_iter().map(|(_, pending)| pending).collect()))
     }
 
-    fn control_plane_group(&self) -> &str {
+    pub(super) fn control_plane_group(&self) -> &str {
         let group = self.config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
         group.expect("a valid config has a control plane").0
     }

@@ -3,6 +3,9 @@
 mod control_plane;
 mod health;
 mod readiness;
+mod renewal;
+mod restore;
+mod restored_nodes;
 mod wait;
 mod watch;
 

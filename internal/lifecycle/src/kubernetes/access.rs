@@ -6,8 +6,10 @@ use std::time::Duration;
 use cctl_cloud::{ClusterOutputs, Stack};
 use cctl_engine::{Secrets, State};
 use cctl_kubernetes::kubeconfig::Credential;
-use cctl_kubernetes::{Api, Host, Node, Route, Signed, Ssh, persist};
+use cctl_kubernetes::{Api, Certificates, Host, Node, Route, Signed, Ssh, persist};
+use futures_util::future::join_all;
 use jiff::Timestamp;
+use tokio::time::timeout;
 
 use super::record::KubernetesRecord;
 use super::set_up::outputs;
@@ -15,6 +17,8 @@ use crate::{ClusterRecord, Error, Kind, Lifecycle, Result, StackRecord, StackSta
 
 /// How long a look at a cluster that does not answer may take.
 const LOOKING: Duration = Duration::from_secs(60);
+/// One dead node delays every look by this much.
+const READING: Duration = Duration::from_secs(20);
 
 /// The nodes, or why they cannot be seen.
 pub type ClusterView = Result<Vec<Node>>;
@@ -26,11 +30,11 @@ pub struct Session {
     _ssh: Ssh,
 }
 
-struct Reach<'a> {
-    ssh: Ssh,
-    record: &'a KubernetesRecord,
-    outputs: ClusterOutputs,
-    control_plane: Vec<Host>,
+pub(crate) struct Reach<'a> {
+    pub ssh: Ssh,
+    pub record: &'a KubernetesRecord,
+    pub outputs: ClusterOutputs,
+    pub control_plane: Vec<Host>,
 }
 
 impl Lifecycle {
@@ -57,10 +61,33 @@ impl Lifecycle {
     }
 
     pub(crate) async fn look_at_cluster(&self, cluster: &ClusterRecord, state: &State) -> ClusterView {
-        let Reach { ssh, control_plane, .. } = self.reach_founded(cluster, state)?;
+        self.ask_for_nodes(&self.reach_founded(cluster, state)?).await
+    }
+
+    /// The nodes, and the certificates of each control-plane node that can be reached, with or without an API.
+    pub(crate) async fn examine_cluster(
+        &self,
+        cluster: &ClusterRecord,
+        state: &State,
+    ) -> (ClusterView, Vec<Certificates>) {
+        let reach = match self.reach_founded(cluster, state) {
+            Ok(reach) => reach,
+            Err(error) => return (Err(error), Vec::new()),
+        };
+        let read = async |host| {
+            let read = timeout(READING, persist(async || Certificates::read(&reach.ssh, host).await));
+            self.stop.unless_requested(read).await.ok()?.ok()?.ok()
+        };
+        let members = reach.members();
+        let (nodes, certificates) =
+            tokio::join!(self.ask_for_nodes(&reach), join_all(members.iter().map(read)));
+        (nodes, certificates.into_iter().flatten().collect())
+    }
+
+    async fn ask_for_nodes(&self, reach: &Reach<'_>) -> ClusterView {
         self.step("Asking Kubernetes for its nodes");
-        let api = Api::new(&ssh, control_plane);
-        let nodes = self.stop.unless_requested(tokio::time::timeout(LOOKING, api.nodes())).await?;
+        let api = Api::new(&reach.ssh, reach.control_plane.clone());
+        let nodes = self.stop.unless_requested(timeout(LOOKING, api.nodes())).await?;
         Ok(nodes.map_err(|_| cctl_kubernetes::Error::ApiDown("none answered in time".into()))??)
     }
 
@@ -123,7 +150,7 @@ impl Lifecycle {
         Ok(Reach { ssh, record, control_plane: record.hosts(&outputs), outputs })
     }
 
-    fn reach_founded<'a>(&self, cluster: &'a ClusterRecord, state: &State) -> Result<Reach<'a>> {
+    pub(crate) fn reach_founded<'a>(&self, cluster: &'a ClusterRecord, state: &State) -> Result<Reach<'a>> {
         let early = || {
             Error::new(Kind::Failed, "Kubernetes does not run yet", "finish the cluster with `cctl create`")
         };
@@ -132,6 +159,10 @@ impl Lifecycle {
 }
 
 impl Reach<'_> {
+    pub fn members(&self) -> Vec<Host> {
+        self.record.members_among(&self.control_plane)
+    }
+
     async fn find(&self, name: &str) -> Result<Host> {
         let control_plane = &self.outputs.control_plane_nodes;
         let own = control_plane.iter().find(|(key, node)| *key == name || node.id == name);
@@ -169,6 +200,6 @@ impl Reach<'_> {
     }
 }
 
-fn cluster_of(status: &StackStatus) -> &ClusterRecord {
+pub(crate) fn cluster_of(status: &StackStatus) -> &ClusterRecord {
     status.entry.inputs.cluster().expect("it is the cluster's entry")
 }

@@ -6,10 +6,15 @@ mod record;
 mod restore;
 mod set_up;
 mod snapshots;
+mod warnings;
 
+pub(crate) use self::access::cluster_of;
 pub use self::access::{ClusterView, Session};
 pub use self::changes::KubernetesChange;
 pub(crate) use self::changes::{Intent, check_can_change};
 pub use self::record::KubernetesRecord;
 pub(crate) use self::record::{authority_file, keep_authority};
 pub(crate) use self::restore::restore_change;
+pub(crate) use self::snapshots::new_snapshot_path;
+pub use self::warnings::{Warning, WarningKind};
+pub(crate) use self::warnings::{expiring, outdated};

@@ -10,6 +10,7 @@ use cctl_engine::files;
 use cctl_kubernetes::{Authority, Host, Marks};
 use serde::{Deserialize, Serialize};
 
+use super::restore::RestoreRecord;
 use crate::roll::RollRecord;
 use crate::{Result, Workspace};
 
@@ -31,10 +32,11 @@ pub struct KubernetesRecord {
     pub(crate) is_settled: bool,
     #[serde(default)]
     pub(crate) roll: RollRecord,
+    pub(crate) restore: Option<RestoreRecord>,
 }
 
 /// It only moves on, unless the founder is replaced before the cluster exists. So `kubeadm init`
-/// succeeds once for each uid.
+/// makes one cluster for each uid.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Stage {
@@ -83,6 +85,7 @@ impl KubernetesRecord {
                 excused: BTreeSet::new(),
                 is_settled: false,
                 roll: RollRecord::default(),
+                restore: None,
             },
         };
         Ok((record, Some(authority)))
@@ -109,9 +112,16 @@ impl KubernetesRecord {
         self.nodes.iter().filter_map(host).collect()
     }
 
+    /// Those that have joined.
+    pub(crate) fn members_among(&self, hosts: &[Host]) -> Vec<Host> {
+        let has_joined = |host: &&Host| self.nodes.get(&host.name).is_some_and(|node| node.has_joined);
+        hosts.iter().filter(has_joined).cloned().collect()
+    }
+
     /// For a node that a plan makes anew or removes.
     pub(crate) fn forget(&mut self, node: &str) {
         self.nodes.remove(node);
+        self.restore.iter_mut().for_each(|restore| restore.forget(node));
         if self.stage == Stage::Founding(node.to_owned()) {
             self.stage = Stage::New;
         }

@@ -30,6 +30,15 @@ impl Run<'_> {
 
     /// The recorded stack, if it can be upgraded.
     pub fn upgradable(&self, stack: Stack) -> Result<&StackRecord> {
+        let entry = self.not_removed(stack)?;
+        if let Some(kubernetes) = self.record.kubernetes().filter(|_| stack == Stack::Cluster) {
+            kubernetes.check_not_restoring()?;
+        }
+        Ok(entry)
+    }
+
+    /// The recorded stack, unless its removal has begun.
+    pub fn not_removed(&self, stack: Stack) -> Result<&StackRecord> {
         let entry = self.record.stack(stack).ok_or_else(|| Error::absent(stack))?;
         if entry.unfinished == Some(Operation::Terminate) {
             let [remove, create] =

@@ -1,7 +1,9 @@
 //! The operations that a frontend can ask for.
 
+mod certificates;
 mod cluster;
 mod create;
+mod etcd;
 mod export;
 mod iam;
 mod import;
@@ -9,6 +11,7 @@ mod state;
 mod state_mv;
 mod status;
 
+pub use certificates::Renewal;
 pub use cluster::NodeOptions;
 pub use create::CreateOptions;
 pub use export::Exported;

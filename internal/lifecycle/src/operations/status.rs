@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use cctl_cloud::{GroupSummary, Identity, Stack};
 use cctl_engine::State;
+use cctl_kubernetes::Certificates;
+use jiff::Timestamp;
 
+use crate::kubernetes::{expiring, outdated};
 use crate::local_lock::LocalLock;
 use crate::store::Store;
-use crate::{ClusterView, Error, Holder, Kind, Lifecycle, Location, Result, StackRecord};
+use crate::{ClusterView, Error, Holder, Kind, Lifecycle, Location, Result, StackRecord, Warning};
 
 pub struct Status {
     pub location: Location,
@@ -17,6 +20,9 @@ pub struct Status {
     pub cluster: Option<StackStatus>,
     /// `None` until Kubernetes runs.
     pub nodes: Option<ClusterView>,
+    /// Of each control-plane node that answers.
+    pub certificates: Vec<Certificates>,
+    pub warnings: Vec<Warning>,
     pub iam: Option<StackStatus>,
     /// Terminated clusters whose volumes were kept.
     pub kept_volumes: Vec<Identity>,
@@ -37,15 +43,22 @@ impl Lifecycle {
         self.check_config(&record)?;
         let live_lease = entries.lease.filter(|lease| !lease.looks_expired()).map(|lease| lease.holder);
         let (cluster, mut nodes) = (self.read_stack(&store, record.cluster).await?, None);
+        let (mut certificates, mut warnings) = (Vec::new(), Vec::new());
         if let Some(status) = &cluster
             && let Some(inputs) = status.entry.inputs.cluster().filter(|inputs| inputs.is_founded())
         {
-            nodes = Some(self.look_at_cluster(inputs, &status.state).await);
+            let view;
+            (view, certificates) = self.examine_cluster(inputs, &status.state).await;
             self.stop.check()?;
+            warnings = expiring(&certificates, Timestamp::now());
+            warnings.extend(outdated(inputs, view.as_deref().unwrap_or_default()));
+            nodes = Some(view);
         }
         Ok(Status {
             cluster,
             nodes,
+            certificates,
+            warnings,
             iam: self.read_stack(&store, record.iam).await?,
             engine: record.engine.map(|engine| format!("{} {}", engine.flavor, engine.version)),
             running: LocalLock::current_holder(&self.workspace).or(live_lease),

@@ -1,0 +1,80 @@
+//! kubeadm's configuration, as the templates write it for the node that starts the cluster.
+
+use serde_json::{Value, json};
+
+use crate::machine::Files;
+use crate::script::emit;
+use crate::{Error, Result};
+
+const FILE: &str = "/etc/cctl/init.yaml";
+
+pub(crate) struct Kubeadm {
+    documents: Vec<Value>,
+}
+
+impl Kubeadm {
+    pub fn read(files: &Files) -> Result<Self> {
+        let documents = files.get(FILE).and_then(|text| serde_saphyr::from_multiple(text).ok());
+        let unreadable =
+            || Error::failed("the state lacks kubeadm's configuration", "run `cctl upgrade apply`");
+        documents.map(|documents| Self { documents }).ok_or_else(unreadable)
+    }
+
+    fn cluster(&self) -> Value {
+        let found = self.documents.iter().find(|document| document["kind"] == "ClusterConfiguration");
+        found.cloned().unwrap_or_default()
+    }
+
+    pub fn etcd_folder(&self) -> String {
+        self.cluster()["etcd"]["local"]["dataDir"].as_str().unwrap_or("/var/lib/etcd").to_owned()
+    }
+
+    pub fn pod_range(&self) -> String {
+        self.cluster()["networking"]["podSubnet"].as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Defines `configured ARGUMENT...`: kubeadm with the cluster's settings, so that it asks no API
+    /// for them. The version is the node's own, since it may be behind.
+    pub fn command(&self) -> String {
+        let mut cluster = self.cluster();
+        cluster["kubernetesVersion"] = "@cctl-version".into();
+        format!(
+            "configured() {{ {} | sed \"s/@cctl-version/$(kubeadm version -o short)/\" | kubeadm \"$@\" --config /dev/stdin; }}\n",
+            emit(&cluster.to_string())
+        )
+    }
+
+    /// The files with which `kubeadm init` takes over the data that it finds.
+    pub fn for_existing_data(&self, files: &Files) -> Files {
+        let check = format!("DirAvailable-{}", self.etcd_folder().replace('/', "-"));
+        let text = |document: &Value| {
+            let mut document = document.clone();
+            if document["kind"] == "InitConfiguration" {
+                document["nodeRegistration"]["ignorePreflightErrors"] = json!([check]);
+            }
+            format!("---\n{document}\n")
+        };
+        files
+            .clone()
+            .into_iter()
+            .chain([(FILE.to_owned(), self.documents.iter().map(text).collect())])
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_check_of_the_configured_folder_is_waived() {
+        let text = "kind: InitConfiguration\nnodeRegistration: { name: a }\n---\n\
+                    kind: ClusterConfiguration\netcd: { local: { dataDir: /data/etcd } }\n";
+        let files = Files::from([(FILE.to_owned(), text.to_owned())]);
+        let before = Kubeadm::read(&files).unwrap();
+        let after = Kubeadm::read(&before.for_existing_data(&files)).unwrap();
+        let registration = json!({ "name": "a", "ignorePreflightErrors": ["DirAvailable--data-etcd"] });
+        assert_eq!(after.documents[0]["nodeRegistration"], registration);
+        assert_eq!(after.documents[1..], before.documents[1..]);
+    }
+}

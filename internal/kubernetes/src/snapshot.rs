@@ -1,3 +1,0 @@
-//! A snapshot: etcd's data, and the keys without which it is of no use.
-
-pub struct Snapshot;

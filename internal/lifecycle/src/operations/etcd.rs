@@ -1,0 +1,71 @@
+//! Taking a snapshot of etcd, and bringing the cluster back from one.
+
+use std::path::Path;
+
+use cctl_cloud::Stack;
+use cctl_kubernetes::{Api, Snapshot};
+
+use crate::converge::Goal;
+use crate::kubernetes::{cluster_of, new_snapshot_path};
+use crate::run::Subject;
+use crate::{Approval, Converged, Error, Kind, Lifecycle, Mode, NodeOptions, Operation, Result};
+
+const STACK: Stack = Stack::Cluster;
+
+impl Lifecycle {
+    /// It changes nothing, so it takes no lock and needs no credentials for the cloud.
+    pub async fn snapshot(&self, file: Option<&Path>) -> Result<Snapshot> {
+        let status = self.stack(STACK).await?;
+        let reach = self.reach_founded(cluster_of(&status), &status.state)?;
+        reach.record.check_not_restoring()?;
+        if file.is_none() {
+            self.workspace.create()?;
+        }
+        let path = file.map_or_else(|| new_snapshot_path(&self.workspace, ".snapshot"), Path::to_owned);
+        self.take_snapshot(&Api::new(&reach.ssh, reach.control_plane), &status.entry, &path).await
+    }
+
+    pub async fn open_snapshot(&self, file: &Path) -> Result<Snapshot> {
+        self.step("Verifying the snapshot");
+        Ok(self.stop.unless_requested(Snapshot::open(file)).await??)
+    }
+
+    /// Makes what is lost of the recorded cluster anew, whatever cctl.yaml says by now, and starts
+    /// its control plane from the snapshot.
+    pub async fn restore_snapshot(
+        &self,
+        snapshot: Snapshot,
+        approval: Approval,
+        nodes: NodeOptions,
+    ) -> Result<Converged> {
+        self.required_config()?;
+        self.locked(
+            Subject { command: "cctl etcd restore", stack: Some(STACK), mode: Mode::Apply },
+            async |run| {
+                let mut entry = run.not_removed(STACK)?.clone();
+                if !run.is_created(STACK) {
+                    return Err(Error::refused(
+                        "the cluster's creation is unfinished",
+                        "finish it with `cctl create`",
+                    ));
+                }
+                if entry.aim_at(&snapshot)? {
+                    self.notice("this goes on with the unfinished restore of the same snapshot");
+                }
+                let known = &entry.inputs.cluster().expect("it is the cluster's entry").pins.nodes;
+                if let Some(unknown) = nodes.replace.iter().find(|node| !known.contains_key(*node)) {
+                    let names: Vec<_> = known.keys().map(String::as_str).collect();
+                    let message = format!("there is no control-plane node {unknown:?}");
+                    return Err(Error::new(
+                        Kind::Usage,
+                        message,
+                        format!("name one of: {}", names.join(", ")),
+                    ));
+                }
+                let goal = Goal::new(Operation::Recovery, Mode::Apply, entry, approval);
+                run.converge(Goal { nodes, restore: Some(snapshot), ..goal }).await
+            },
+        )
+        .await
+    }
+}
