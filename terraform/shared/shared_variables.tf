@@ -28,10 +28,15 @@ variable "description" {
 }
 
 variable "control_plane_nodes" {
-  description = "The zone and image of single control-plane nodes, by `GROUP-INDEX`, so that each can change alone."
+  description = "The control-plane nodes by `GROUP-INDEX`, in place of `initial_count`, so that each can change alone. What one leaves out is its group's. An empty `disk_type` is the target's default."
   type = map(object({
-    zone  = optional(string)
-    image = optional(string)
+    zone          = optional(string)
+    image         = optional(string)
+    instance_type = optional(string)
+    vcpus         = optional(number)
+    memory        = optional(number)
+    disk_size     = optional(number)
+    disk_type     = optional(string)
   }))
   default = {}
 }

@@ -12,9 +12,10 @@ use base64::prelude::BASE64_STANDARD;
 use cctl_cloud::NodeCredentials;
 use cctl_engine::tfvars::Variables;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::testbed::{Aws, Cloud, Engine, Running, Site};
+use crate::testbed::{Aws, Cloud, Engine, Site};
+use crate::worker_groups::{Listed, ask};
 
 const KUBERNETES: &str = "kubernetes:
   version: 1.34.3
@@ -92,6 +93,7 @@ pub fn new_user_data_reaches_only_new_workers<M: Machines>(site: &Site<M>) {
 
     cloud.stop(later);
     assert_eq!(listed(site), all.iter().filter(|(id, _)| id != later).cloned().collect());
+    assert!(ask(site, "").iter().any(|worker| worker.id == *later && !worker.is_up));
 
     shown += &site.ok("terminate --yes").text();
     site.assert_nothing_is_left();
@@ -113,15 +115,14 @@ fn credentials(site: &Site<impl Cloud>) -> NodeCredentials {
     Variables::parse(&file).unwrap().read::<Written>().unwrap().0.node_credentials
 }
 
-/// The id and the address of each worker that the target lists.
+/// The id and the address of each worker that the target lists as up.
 fn listed(site: &Site<impl Cloud>) -> BTreeSet<(String, String)> {
-    let identity: &Value = &site.ok("status -o json").json()["cluster"]["identity"];
-    let tests = std::env::current_exe().unwrap();
-    let mut command = site.program(tests.ancestors().nth(2).unwrap().join("examples/list-workers"));
-    command.arg(identity.to_string());
-    let workers: Vec<[String; 3]> = serde_json::from_str(&Running::start(command).expect(0).stdout).unwrap();
-    assert!(workers.iter().all(|[group, ..]| group == "workers"), "{workers:?}");
-    workers.into_iter().map(|[_, id, address]| (id, address)).collect()
+    let workers = ask(site, "");
+    let is_in_group = |worker: &Listed| {
+        worker.group == "workers" && worker.slot.as_ref().is_none_or(|slot| slot.starts_with("workers-"))
+    };
+    assert!(workers.iter().all(is_in_group), "{workers:?}");
+    workers.into_iter().filter(|worker| worker.is_up).map(|worker| (worker.id, worker.address)).collect()
 }
 
 const INSTANCES: &str = "DescribeInstances Filter.1.Name=instance-state-name Filter.1.Value.1=running";

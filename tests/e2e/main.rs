@@ -28,3 +28,4 @@ mod signals;
 mod terminal;
 mod testbed;
 mod user_data;
+mod worker_groups;

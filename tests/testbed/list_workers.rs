@@ -1,8 +1,10 @@
 //! Prints the workers that a target lists, since no command does before Kubernetes runs. It takes
-//! the cluster's identity as JSON, and runs in a workspace with that test's credentials.
+//! the cluster's identity as JSON, and runs in a workspace with that test's credentials. Before it
+//! lists them, it carries out `resize GROUP SIZE` or `remove GROUP ID`, if those follow.
 
 use std::io::Write;
 
+use cctl_cloud::Worker;
 use cctl_engine::{Secrets, State};
 use serde_json::{Value, json};
 
@@ -13,8 +15,18 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let state = State::parse(std::fs::read("cctl-data/cluster/terraform.tfstate")?, "the state")?;
     let target = cctl_cloud::target(config.provider.name()).ok_or("no target")?;
     let cloud = target.connect(&target.place(&config), &Secrets::default()).await?;
+    match Vec::from_iter(std::env::args().skip(2)).as_slice() {
+        [verb, group, size] if verb == "resize" => cloud.resize(&state, group, size.parse()?).await?,
+        [verb, group, id] if verb == "remove" => {
+            let worker =
+                Worker { group: group.clone(), id: id.clone(), address: None, slot: None, is_up: true };
+            cloud.remove_worker(&state, &worker).await?;
+        }
+        [] => {}
+        _ => return Err("no such call".into()),
+    }
     let workers = cloud.workers(&identity, &state).await?;
-    let listed: Value =
-        workers.iter().map(|worker| json!([worker.group, worker.id, worker.address])).collect();
+    let describe = |Worker { group, id, address, slot, is_up }| json!({ "group": group, "id": id, "address": address, "slot": slot, "is_up": is_up });
+    let listed: Value = workers.into_iter().map(describe).collect();
     Ok(writeln!(std::io::stdout(), "{listed}")?)
 }

@@ -7,6 +7,7 @@ pub mod addon;
 mod addon_flannel;
 mod aws;
 mod azure;
+mod causes;
 #[cfg(test)]
 mod contract;
 mod environment;

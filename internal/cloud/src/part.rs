@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use cctl_config::Role;
-use cctl_engine::Address;
+use cctl_engine::{Action, Address, Change};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,18 @@ pub struct Part {
 /// The group of a resource whose key is a node's `GROUP-INDEX`, or `GROUP-INDEX/WORD`.
 pub(crate) fn group_of_node(address: &Address) -> Option<&str> {
     Some(address.key()?.rsplit_once('-')?.0)
+}
+
+pub(crate) const ONLY_NEW_NODES: &str =
+    "of its nodes, only new ones get this; with Kubernetes, cctl then replaces those that are outdated";
+pub(crate) const RESTARTS: &str =
+    "stops and starts the node; without Kubernetes, at the same time as the others";
+pub(crate) const RESTARTS_ALL: &str = "stops and starts the node, at the same time as the others";
+
+/// Whether a change is one in place, of an attribute whose path starts with one of these.
+pub(crate) fn updates(change: &Change, starts: &[&str]) -> bool {
+    let is_listed = |path: &str| starts.iter().any(|start| path.starts_with(start));
+    change.action == Action::Update && change.differences.iter().any(|difference| is_listed(&difference.path))
 }
 
 /// In the order in which a diff shows them.

@@ -122,10 +122,34 @@ impl Pins {
         }
     }
 
+    /// A worker group's zones, on a target that would have to replace the group to take one from it.
+    pub fn held_zones(&self, key: &str) -> Option<Vec<String>> {
+        Some(self.facts.get(&zones_fact(key))?.split_whitespace().map(str::to_owned).collect())
+    }
+
+    pub(crate) fn hold_zones(&mut self, key: &str, zones: &[String]) {
+        self.facts.insert(zones_fact(key), zones.join(" "));
+    }
+
+    /// Takes over the held zones of the groups that these pins were not made for.
+    pub(crate) fn keep_held_zones(&mut self, config: &Config, earlier: &Self) {
+        self.keep_facts(earlier, config.worker_groups().map(|(key, _)| zones_fact(key)));
+    }
+
+    /// Takes over those of these facts that only `earlier` has.
+    pub(crate) fn keep_facts(&mut self, earlier: &Self, names: impl IntoIterator<Item = String>) {
+        for name in names {
+            if let Some(value) = earlier.facts.get(&name) {
+                self.facts.entry(name).or_insert_with(|| value.clone());
+            }
+        }
+    }
+
     /// Gives a group another key, and leaves all else as it is.
     pub fn rename(&mut self, old: &str, new: &str) {
         rekey(&mut self.images, old, new);
         rekey(&mut self.group_ids, old, new);
+        rekey(&mut self.facts, &zones_fact(old), &zones_fact(new));
         let nodes = std::mem::take(&mut self.nodes).into_iter();
         self.nodes = nodes.map(|(key, node)| (renamed_node(&key, old, new), node)).collect();
     }
@@ -160,6 +184,10 @@ impl Pins {
             self.nodes.insert(key, node(zone));
         }
     }
+}
+
+fn zones_fact(group: &str) -> String {
+    format!("zones/{group}")
 }
 
 /// Moves a map's entry, if it has one, to another key.

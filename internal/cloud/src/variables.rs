@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::kubernetes::KubernetesVariables;
-use crate::{Identity, Node, NodeCredentials, NodeIdentities, Pins, Result, Target};
+use crate::{Hardware, Identity, Node, NodeCredentials, NodeIdentities, Pins, Result, Target};
 
 /// All that a cluster's variables are made from.
 pub struct ClusterInputs<'a> {
@@ -121,7 +121,7 @@ pub(crate) struct Shared {
     pub ssh_public_keys: Option<Vec<String>>,
     pub tags: Option<BTreeMap<String, String>>,
     pub node_groups: BTreeMap<String, NodeGroup>,
-    pub control_plane_nodes: Option<BTreeMap<String, Node>>,
+    pub control_plane_nodes: Option<BTreeMap<String, ControlPlaneNode>>,
     pub kubernetes: Option<KubernetesVariables>,
     pub node_credentials: Option<NodeCredentials>,
 }
@@ -142,6 +142,34 @@ pub(crate) struct NodeGroup {
     pub spot: Option<bool>,
     pub image: Option<String>,
     pub zones: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct ControlPlaneNode {
+    zone: Option<String>,
+    image: Option<String>,
+    instance_type: Option<String>,
+    vcpus: Option<u32>,
+    memory: Option<u32>,
+    disk_size: Option<u32>,
+    disk_type: Option<String>,
+}
+
+impl From<&Node> for ControlPlaneNode {
+    fn from(node: &Node) -> Self {
+        let Hardware { instance_type, vcpus, memory, disk_size, disk_type } = node.hardware.clone();
+        let is_known = node.hardware != Hardware::default();
+        Self {
+            zone: node.zone.clone(),
+            image: Some(node.image.clone()),
+            instance_type: Some(instance_type).filter(|name| !name.is_empty()),
+            vcpus,
+            memory,
+            disk_size: is_known.then_some(disk_size),
+            // Left out, it would be the group's, which may have got one since.
+            disk_type: is_known.then(|| disk_type.unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -170,7 +198,7 @@ impl Shared {
                 Some(pins) => Some(pins.images[key].id.clone()).filter(|id| *id != pins.image(config).id),
                 None => group.image.clone(),
             },
-            zones: listed(inputs.zones(group)),
+            zones: listed(pins.and_then(|pins| pins.held_zones(key)).unwrap_or_else(|| inputs.zones(group))),
         };
         let keys = config.ssh.public_keys.iter().map(|key| key.trim());
         Self {
@@ -199,7 +227,8 @@ impl Shared {
                 .iter()
                 .map(|(key, value)| (key.clone(), group(key, value)))
                 .collect(),
-            control_plane_nodes: pins.map(|pins| pins.nodes.clone()),
+            control_plane_nodes: pins
+                .map(|pins| pins.nodes.iter().map(|(key, node)| (key.clone(), node.into())).collect()),
             kubernetes: KubernetesVariables::new(target.profile(), config, decided),
             node_credentials: decided.and_then(|decided| decided.node_credentials.cloned()),
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
+use std::time::{Duration, Instant};
 
-use cctl_engine::State;
+use cctl_engine::{Address, Resource, State};
 use serde::Deserialize;
 
-use crate::{ClusterOutputs, NodeOutputs};
+use crate::{ClusterOutputs, Error, NodeOutputs, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worker {
@@ -22,14 +23,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn new(group: &str, id: &str, address: &str) -> Self {
-        Self {
-            group: group.to_owned(),
-            id: id.to_owned(),
-            address: address.parse().ok(),
-            slot: None,
-            is_up: true,
-        }
+    pub(crate) fn new(group: &str, id: &str, address: &str, is_up: bool) -> Self {
+        Self { group: group.to_owned(), id: id.to_owned(), address: address.parse().ok(), slot: None, is_up }
     }
 }
 
@@ -39,13 +34,48 @@ pub(crate) fn groups_by_name(cluster: &State) -> BTreeMap<String, String> {
     groups.into_iter().map(|(key, name)| (name, key)).collect()
 }
 
-/// On a target without scaling groups: the workers that the templates made, if `is_up` takes their id.
-pub(crate) fn recorded(cluster: &State, is_up: impl Fn(&str) -> bool) -> Vec<Worker> {
+/// A worker group's scaling group, which is an instance of one of these resources.
+pub(crate) fn scaling_group<'a>(cluster: &'a State, resources: &[&str], group: &str) -> Result<&'a Resource> {
+    let found = resources.iter().find_map(|resource| cluster.resource(&Address::keyed(resource, group)));
+    found.ok_or_else(|| {
+        Error::unfit(format!("the state has no worker group `{group}`"), "run `cctl upgrade apply` again")
+    })
+}
+
+/// On a target without scaling groups: the workers that the templates made. `is_up` takes an id, and
+/// gives `None` for a machine that is gone.
+pub(crate) fn recorded(cluster: &State, is_up: impl Fn(&str) -> Option<bool>) -> Vec<Worker> {
     #[derive(Deserialize)]
     struct Outputs {
         worker_nodes: BTreeMap<String, NodeOutputs>,
     }
     let nodes = cluster.typed_outputs::<Outputs>().map(|outputs| outputs.worker_nodes).unwrap_or_default();
-    let up = nodes.values().filter(|node| is_up(&node.id));
-    up.map(|node| Worker::new(&node.group, &node.id, &node.address)).collect()
+    let worker = |(slot, node): (String, NodeOutputs)| {
+        Some(Worker {
+            slot: Some(slot),
+            ..Worker::new(&node.group, &node.id, &node.address, is_up(&node.id)?)
+        })
+    };
+    nodes.into_iter().filter_map(worker).collect()
+}
+
+/// Waits for the end of what a call has only started.
+pub(crate) async fn wait_while<Look: Future<Output = Result<bool>>>(
+    call: String,
+    is_pending: impl Fn() -> Look,
+) -> Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(600);
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(250));
+    while is_pending().await? {
+        if start.elapsed() > PATIENCE {
+            return Err(Error::Call {
+                call,
+                reason: "it has not ended in ten minutes".into(),
+                passing: false,
+            });
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(10));
+    }
+    Ok(())
 }

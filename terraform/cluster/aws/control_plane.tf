@@ -4,15 +4,15 @@ resource "aws_instance" "control_plane" {
   for_each = module.cluster.control_plane_nodes
 
   ami                    = each.value.image
-  instance_type          = local.node_groups[each.value.group].instance_type
+  instance_type          = each.value.instance_type
   subnet_id              = local.node_subnets[each.value.zone]
   vpc_security_group_ids = [aws_security_group.this["control-plane"].id]
   iam_instance_profile   = var.iam_instance_profile_control_plane
   user_data_base64       = base64encode(module.cluster.node_user_data[each.key])
 
   root_block_device {
-    volume_size = local.node_groups[each.value.group].disk_size
-    volume_type = local.node_groups[each.value.group].disk_type
+    volume_size = each.value.disk_size
+    volume_type = coalesce(each.value.disk_type, "gp3")
     encrypted   = true
     tags        = merge(local.tags, { "Name" = each.value.name })
   }

@@ -47,7 +47,7 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
   location              = var.location
   zone                  = each.value.zone
   availability_set_id   = each.value.zone == null ? one(azurerm_availability_set.control_plane[*].id) : null
-  size                  = var.node_groups[each.value.group].instance_type
+  size                  = each.value.instance_type
   network_interface_ids = [azurerm_network_interface.control_plane[each.key].id]
   source_image_id       = local.images[each.value.image].id
   custom_data           = base64encode(module.cluster.node_user_data[each.key])
@@ -81,8 +81,8 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
   # Azure names the disk after the node and makes that unique, so one that is left blocks no successor.
   os_disk {
     caching                  = "ReadWrite"
-    storage_account_type     = var.node_groups[each.value.group].disk_type
-    disk_size_gb             = var.node_groups[each.value.group].disk_size
+    storage_account_type     = coalesce(each.value.disk_type, "Premium_LRS")
+    disk_size_gb             = each.value.disk_size
     security_encryption_type = local.disk_encryption
   }
 

@@ -22,7 +22,7 @@ resource "google_compute_instance" "control_plane" {
   name             = each.value.name
   description      = "${local.mark} google_compute_instance.control_plane:${each.key}"
   zone             = each.value.zone
-  machine_type     = local.node_groups[each.value.group].instance_type
+  machine_type     = each.value.instance_type
   min_cpu_platform = local.min_cpu_platform
   tags             = values(local.network_tags)
   labels           = merge(local.labels, { "cctl-role" = "control-plane" })
@@ -34,8 +34,8 @@ resource "google_compute_instance" "control_plane" {
   boot_disk {
     initialize_params {
       image  = each.value.image
-      size   = local.node_groups[each.value.group].disk_size
-      type   = local.node_groups[each.value.group].disk_type
+      size   = each.value.disk_size
+      type   = coalesce(each.value.disk_type, local.machine_types[each.value.instance_type].disk_type)
       labels = local.labels
     }
   }
@@ -46,7 +46,7 @@ resource "google_compute_instance" "control_plane" {
   }
 
   shielded_instance_config {
-    enable_secure_boot          = local.node_groups[each.value.group].secure_boot
+    enable_secure_boot          = local.machine_types[each.value.instance_type].secure_boot
     enable_vtpm                 = true
     enable_integrity_monitoring = true
   }
@@ -62,7 +62,7 @@ resource "google_compute_instance" "control_plane" {
 
   scheduling {
     automatic_restart   = true
-    on_host_maintenance = local.node_groups[each.value.group].on_host_maintenance
+    on_host_maintenance = local.machine_types[each.value.instance_type].on_host_maintenance
   }
 
   dynamic "service_account" {

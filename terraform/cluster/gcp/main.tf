@@ -30,15 +30,16 @@ locals {
   unmovable_types = "^(a[234]x?|g[24]|h3|h4d)-|-metal"
 
   node_groups = {
-    for key, group in var.node_groups : key => merge(group, {
-      zones               = coalescelist(group.zones, [coalesce(group.zone, var.zone)])
-      secure_boot         = coalesce(var.secure_boot, !contains(local.arm_series, split("-", group.instance_type)[0]))
-      on_host_maintenance = group.spot || var.cc_technology != null || can(regex(local.unmovable_types, group.instance_type)) ? "TERMINATE" : null
-      disk_type = coalesce(
-        group.disk_type,
-        contains(local.persistent_disk_series, split("-", group.instance_type)[0]) ? "pd-balanced" : "hyperdisk-balanced",
-      )
-    })
+    for key, group in var.node_groups : key => merge(group, { zones = coalescelist(group.zones, [coalesce(group.zone, var.zone)]) })
+  }
+
+  # What follows from a machine type. A control-plane node may have another than its group.
+  machine_types = {
+    for type in toset([for owner in concat(values(var.node_groups), values(module.cluster.control_plane_nodes)) : owner.instance_type]) : type => {
+      secure_boot         = coalesce(var.secure_boot, !contains(local.arm_series, split("-", type)[0]))
+      on_host_maintenance = var.cc_technology != null || can(regex(local.unmovable_types, type)) ? "TERMINATE" : null
+      disk_type           = contains(local.persistent_disk_series, split("-", type)[0]) ? "pd-balanced" : "hyperdisk-balanced"
+    }
   }
 
   # Many kinds take no labels, and some get theirs in a second call. So the mark is the description:

@@ -1,3 +1,7 @@
+locals {
+  worker_types = { for key, group in var.node_groups : key => local.machine_types[group.instance_type] }
+}
+
 # A template cannot change. Each change makes a new one, which only nodes that start later get.
 resource "google_compute_instance_template" "workers" {
   #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
@@ -20,7 +24,7 @@ resource "google_compute_instance_template" "workers" {
     boot         = true
     source_image = each.value.image
     disk_size_gb = local.node_groups[each.key].disk_size
-    disk_type    = local.node_groups[each.key].disk_type
+    disk_type    = coalesce(local.node_groups[each.key].disk_type, local.worker_types[each.key].disk_type)
     labels       = local.labels
   }
 
@@ -29,7 +33,7 @@ resource "google_compute_instance_template" "workers" {
   }
 
   shielded_instance_config {
-    enable_secure_boot          = local.node_groups[each.key].secure_boot
+    enable_secure_boot          = local.worker_types[each.key].secure_boot
     enable_vtpm                 = true
     enable_integrity_monitoring = true
   }
@@ -49,7 +53,7 @@ resource "google_compute_instance_template" "workers" {
     preemptible                 = local.node_groups[each.key].spot
     automatic_restart           = !local.node_groups[each.key].spot
     instance_termination_action = local.node_groups[each.key].spot ? "STOP" : null
-    on_host_maintenance         = local.node_groups[each.key].on_host_maintenance
+    on_host_maintenance         = local.node_groups[each.key].spot ? "TERMINATE" : local.worker_types[each.key].on_host_maintenance
   }
 
   dynamic "service_account" {

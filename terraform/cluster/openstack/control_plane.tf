@@ -47,8 +47,8 @@ resource "openstack_blockstorage_volume_v3" "control_plane" {
   name                 = each.value.name
   description          = "${local.mark} openstack_blockstorage_volume_v3.control_plane:${each.key}"
   image_id             = local.image_ids[each.value.image]
-  size                 = local.node_groups[each.value.group].state_disk_size
-  volume_type          = local.node_groups[each.value.group].state_disk_type
+  size                 = each.value.disk_size
+  volume_type          = each.value.disk_type == "" ? null : each.value.disk_type
   availability_zone    = local.volume_zones[each.key]
   enable_online_resize = true
   metadata             = local.metadata
@@ -68,8 +68,8 @@ resource "openstack_compute_instance_v2" "control_plane" {
   for_each = module.cluster.control_plane_nodes
 
   name              = each.value.name
-  flavor_id         = local.node_groups[each.value.group].flavor_id
-  flavor_name       = local.node_groups[each.value.group].flavor_name
+  flavor_id         = contains(local.flavor_ids, each.value.instance_type) ? each.value.instance_type : null
+  flavor_name       = contains(local.flavor_ids, each.value.instance_type) ? null : each.value.instance_type
   availability_zone = each.value.zone
   user_data         = module.cluster.node_user_data[each.key]
   config_drive      = true
@@ -78,7 +78,7 @@ resource "openstack_compute_instance_v2" "control_plane" {
     "cctl:mark"       = "${local.mark} openstack_compute_instance_v2.control_plane:${each.key}"
     "cctl:role"       = "control-plane"
     "cctl:node-group" = each.value.group
-    "cctl:flavor"     = local.node_groups[each.value.group].flavor
+    "cctl:flavor"     = each.value.instance_type
   })
 
   block_device {

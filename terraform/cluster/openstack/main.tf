@@ -24,11 +24,14 @@ locals {
 
   node_groups = {
     for key, group in var.node_groups : key => merge(group, {
-      zones           = length(group.zones) > 0 ? group.zones : compact([group.zone])
-      flavor          = coalesce(group.flavor_id, group.flavor_name)
-      state_disk_type = group.state_disk_type == "" ? null : group.state_disk_type
+      zones         = length(group.zones) > 0 ? group.zones : compact([group.zone])
+      instance_type = coalesce(group.flavor_id, group.flavor_name)
+      disk_size     = group.state_disk_size
+      disk_type     = group.state_disk_type == "" ? null : group.state_disk_type
     })
   }
+
+  flavor_ids = concat(var.flavor_ids, compact([for group in var.node_groups : group.flavor_id]))
 
   # Neutron takes tags only in a second call, which a killed run never makes. So the mark is a
   # resource's description: this, and its address as `TYPE.NAME` or `TYPE.NAME:KEY`.

@@ -35,7 +35,7 @@ locals {
     # These take every protocol: without a load balancer, the endpoint moves by VRRP.
     {
       for key, node in module.cluster.control_plane_nodes :
-      "peer-${key}" => { to = "control-plane", range = "${openstack_networking_port_v2.control_plane[key].all_fixed_ips[0]}/32" }
+      "peer-${node.id}" => { to = "control-plane", range = "${openstack_networking_port_v2.control_plane[key].all_fixed_ips[0]}/32" }
     },
 
     # With OVN and without a load balancer, a node sees the client's own address.

@@ -26,6 +26,12 @@ variable "node_groups" {
   }
 }
 
+variable "flavor_ids" {
+  description = "Which instance types in `control_plane_nodes` are ids of flavors and not names, besides the groups' `flavor_id`."
+  type        = list(string)
+  default     = []
+}
+
 variable "cidr" {
   description = "The subnet's IPv4 range."
   type        = string

@@ -3,17 +3,17 @@ locals {
 }
 
 # OpenStack has no scaling groups, and this stands in for one. Like a launch template, it shows in
-# the plan what new workers will get: running ones keep what they have, as they cannot all restart.
+# the plan what new workers will get: running ones keep what they have until they are replaced.
 resource "terraform_data" "workers" {
   for_each = module.cluster.worker_groups
 
   input = {
     name      = each.value.name
     image     = each.value.image
-    flavor    = local.node_groups[each.key].flavor
+    flavor    = local.node_groups[each.key].instance_type
     zones     = local.node_groups[each.key].zones
-    disk_size = local.node_groups[each.key].state_disk_size
-    disk_type = local.node_groups[each.key].state_disk_type
+    disk_size = local.node_groups[each.key].disk_size
+    disk_type = local.node_groups[each.key].disk_type
   }
 }
 
@@ -48,8 +48,8 @@ resource "openstack_blockstorage_volume_v3" "workers" {
   name              = each.value.name
   description       = "${local.mark} openstack_blockstorage_volume_v3.workers:${each.key}"
   image_id          = local.image_ids[module.cluster.worker_groups[each.value.group].image]
-  size              = local.node_groups[each.value.group].state_disk_size
-  volume_type       = local.node_groups[each.value.group].state_disk_type
+  size              = each.value.disk_size
+  volume_type       = each.value.disk_type
   availability_zone = local.volume_zones[each.key]
   metadata          = local.metadata
 

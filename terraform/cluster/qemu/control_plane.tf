@@ -8,7 +8,7 @@ resource "terraform_data" "control_plane" {
   provisioner "local-exec" {
     interpreter = ["/bin/sh", "${path.module}/node.sh.tftpl"]
     command     = "create"
-    environment = merge(self.input, self.triggers_replace, { disk_size = var.node_groups[each.value.group].disk_size })
+    environment = merge(self.input, self.triggers_replace, { disk_size = each.value.disk_size })
   }
 
   provisioner "local-exec" {

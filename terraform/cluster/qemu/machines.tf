@@ -2,11 +2,14 @@
 locals {
   firmware = var.firmware != "" || var.nvram == "" ? var.firmware : "${dirname(var.nvram)}/${replace(basename(var.nvram), "VARS", "CODE")}"
 
+  # With Kubernetes a worker keeps its first size, since it would restart without being drained.
+  sizes = merge(module.cluster.nodes, { for key, size in terraform_data.worker_size : key => size.input })
+
   # A VM restarts if one of these changes.
   hardware = {
     for key, node in module.cluster.nodes : key => {
-      vcpus       = var.node_groups[node.group].vcpus
-      memory      = var.node_groups[node.group].memory
+      vcpus       = local.sizes[key].vcpus
+      memory      = local.sizes[key].memory
       machine     = var.machine
       accelerator = var.accelerator
       boot_mode   = var.boot_mode
@@ -23,7 +26,7 @@ locals {
     for key, node in module.cluster.nodes : key => {
       name          = node.name
       hardware      = local.hardware[key]
-      disk_size     = var.node_groups[node.group].disk_size
+      disk_size     = local.sizes[key].disk_size
       description   = var.description
       tags          = var.tags
       network_start = terraform_data.network_start.id
@@ -72,7 +75,7 @@ locals {
       name      = node.name
       network   = local.network
       mac       = local.macs[key]
-      disk_size = var.node_groups[node.group].disk_size
+      disk_size = local.sizes[key].disk_size
 
       xml = templatefile("${path.module}/vm.xml.tftpl", merge(local.hardware[key], {
         text        = local.xml_text

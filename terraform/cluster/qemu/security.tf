@@ -1,10 +1,11 @@
 locals {
   firewall = "${local.name}-firewall"
 
-  control_plane_hosts = [
+  # Sorted, so that a group's new key changes no rule.
+  control_plane_hosts = sort([
     for address in concat([local.endpoint_address], [for key, node in module.cluster.control_plane_nodes : local.addresses[key]]) : "${address}/32"
-  ]
-  node_hosts = concat(["${local.endpoint_address}/32"], [for address in local.addresses : "${address}/32"])
+  ])
+  node_hosts = sort(concat(["${local.endpoint_address}/32"], [for address in local.addresses : "${address}/32"]))
 
   # The control plane's guarded ports, and who may reach each. All else is open within the network,
   # since the pod network is the user's choice, and so is VRRP, by which the endpoint moves.

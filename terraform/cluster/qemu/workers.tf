@@ -22,7 +22,7 @@ resource "terraform_data" "worker" {
     command     = "create"
     environment = merge(self.input, self.triggers_replace, {
       image     = local.volumes[each.value.image]
-      disk_size = var.node_groups[each.value.group].disk_size
+      disk_size = each.value.disk_size
     })
   }
 
@@ -34,6 +34,17 @@ resource "terraform_data" "worker" {
   }
 
   depends_on = [terraform_data.file, terraform_data.network]
+}
+
+resource "terraform_data" "worker_size" {
+  for_each = { for key, node in local.workers : key => node if var.kubernetes != null }
+
+  input            = { vcpus = each.value.vcpus, memory = each.value.memory, disk_size = each.value.disk_size }
+  triggers_replace = { node = terraform_data.worker[each.key].id }
+
+  lifecycle {
+    ignore_changes = [input]
+  }
 }
 
 resource "terraform_data" "worker_vm" {

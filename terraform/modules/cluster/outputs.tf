@@ -20,7 +20,7 @@ output "worker_groups" {
 }
 
 output "control_plane_nodes" {
-  description = "Each control-plane node's group, role, index, cloud name, zone and image, by `GROUP-INDEX`."
+  description = "Each control-plane node's group, role, index, stable id, cloud name, zone, image and sizes, by `GROUP-INDEX`."
   value       = { for key, slot in local.slots : key => slot if slot.role == "control-plane" }
 }
 
@@ -38,7 +38,7 @@ output "node_user_data" {
   description = "Each node's cloud-init configuration, by `GROUP-INDEX`."
   value = {
     for key, slot in local.slots :
-    key => local.user_data[slot.role == "control-plane" && slot.index == 0 ? "${slot.group}/first" : slot.group]
+    key => local.user_data[slot.role == "control-plane" && slot.index == min(local.indices[slot.group]...) ? "${slot.group}/first" : slot.group]
   }
 }
 

@@ -16,6 +16,11 @@ variable "node_groups" {
     initial_count = number
     zones         = optional(list(string), [])
     image         = optional(string)
+    instance_type = optional(string)
+    vcpus         = optional(number)
+    memory        = optional(number)
+    disk_size     = optional(number)
+    disk_type     = optional(string)
   }))
 
   validation {
@@ -30,11 +35,24 @@ variable "node_groups" {
 }
 
 variable "control_plane_nodes" {
-  description = "What single control-plane nodes have in place of their group's values."
+  description = "The control-plane nodes, with what each has in place of its group's values. A group with none here has `initial_count`."
   type = map(object({
-    zone  = optional(string)
-    image = optional(string)
+    zone          = optional(string)
+    image         = optional(string)
+    instance_type = optional(string)
+    vcpus         = optional(number)
+    memory        = optional(number)
+    disk_size     = optional(number)
+    disk_type     = optional(string)
   }))
+
+  validation {
+    condition = alltrue([
+      for key in keys(var.control_plane_nodes) :
+      try(var.node_groups[regex("^(.+)-(?:0|[1-9][0-9]*)$", key)[0]].role == "control-plane", false)
+    ])
+    error_message = "Each key of control_plane_nodes must be GROUP-INDEX, of a group with the role control-plane."
+  }
 }
 
 variable "image" {

@@ -7,6 +7,7 @@ mod iam;
 mod joining;
 mod life_cycle;
 mod refusals;
+mod worker_groups;
 
 use serde_json::{Value, json};
 

@@ -7,6 +7,7 @@ mod identity;
 mod joining;
 mod life_cycle;
 mod stand_in;
+mod worker_groups;
 
 use self::google::Google;
 use crate::testbed::{Engine, Site};

@@ -117,7 +117,7 @@ fn a_cloud_without_octavia_with_its_own_network_image_and_ca(engine: Engine) {
     project.call("DELETE", NOVA, &format!("/v2.1/servers/{}", id(&servers[1])), &Value::Null);
     wait_until("the worker is gone", || project.list("servers").len() == 1);
     let shown = scenarios::change(&site, "m1.small, diskSize: 8", "m1.large, diskSize: 12");
-    assert!(shown.contains("resizes and restarts the node"), "{shown}");
+    assert!(shown.contains("stops and starts the node"), "{shown}");
     let (resized, volumes) = (project.list("servers").remove(0), project.list("volumes"));
     assert_eq!((&resized["id"], &resized["flavor"]["id"]), (&servers[0]["id"], &json!("flavor-3")));
     assert_eq!((&volumes[0]["size"], &volumes[1]["status"]), (&json!(12), &json!("in-use")));

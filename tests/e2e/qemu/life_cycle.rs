@@ -50,7 +50,9 @@ fn a_change_disturbs_only_what_the_plan_says(engine: Engine) {
     site.edit("diskSize: 9", "diskSize: 10");
 
     site.edit("image.qcow2", "image.raw");
-    site.expect(4, "upgrade apply --yes").says("a control-plane node and its disk").says("keep their image");
+    site.expect(4, "upgrade apply --yes")
+        .says("a control-plane node and its disk")
+        .says("only new ones get this");
     site.edit("image.raw", "image.qcow2");
 
     scenarios::change(&site, "extra: { role: worker, count: 1", "extra: { role: worker, count: 0");

@@ -1,9 +1,13 @@
 //! What each of the templates' resources is for.
 
-use cctl_engine::{Action, Address, Change};
+use cctl_config::Role;
+use cctl_engine::{Address, Change};
 
-use crate::part::group_of_node;
+use crate::part::{ONLY_NEW_NODES, RESTARTS, group_of_node, updates};
 use crate::{Part, Purpose};
+
+pub(super) const CONTROL_PLANE: &str = "aws_instance.control_plane";
+pub(super) const SCALING_GROUP: &str = "aws_autoscaling_group.workers";
 
 pub(super) fn part(address: &Address) -> Part {
     let of_node = group_of_node(address);
@@ -42,19 +46,21 @@ pub(super) fn replaced_with(tainted: &Address) -> Option<Address> {
 }
 
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
-    let changes = |path: &str| {
-        change.action == Action::Update && change.differences.iter().any(|difference| difference.path == path)
-    };
     match change.address.resource() {
-        "aws_instance.control_plane" if changes("instance_type") => {
-            Some("stops and starts the node, at the same time as the others")
-        }
-        "aws_launch_template.workers" if changes("latest_version") => {
-            Some("running nodes stay as they are; only new ones get this")
-        }
-        "aws_autoscaling_group.workers" if changes("vpc_zone_identifier") => {
+        _ if restarts(change) => Some(RESTARTS),
+        "aws_launch_template.workers" if updates(change, &["latest_version"]) => Some(ONLY_NEW_NODES),
+        SCALING_GROUP if updates(change, &["vpc_zone_identifier"]) => {
             Some("running nodes stay in their zones")
         }
         _ => None,
     }
+}
+
+/// A disk changes while its node runs.
+pub(super) fn restarts(change: &Change) -> bool {
+    change.address.resource() == CONTROL_PLANE && updates(change, &["instance_type"])
+}
+
+pub(super) fn machine(role: Role, node: &str) -> Vec<Address> {
+    Vec::from_iter((role == Role::ControlPlane).then(|| Address::keyed(CONTROL_PLANE, node)))
 }

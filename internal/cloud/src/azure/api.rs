@@ -72,6 +72,11 @@ impl Api {
         self.rest.call(request.header(IF_MATCH, body["etag"].as_str().unwrap_or("*"))).await.map(drop)
     }
 
+    /// Only starts the change.
+    pub async fn send(&self, method: Method, path: &str, version: &str, body: &Value) -> Result<()> {
+        self.rest.call(self.request(method, path, version).await?.json(body)).await.map(drop)
+    }
+
     /// Only starts the deletion.
     pub async fn delete(&self, path: &str, version: &str) -> Result<()> {
         match self.rest.call_if_present(self.request(Method::DELETE, path, version).await?).await {

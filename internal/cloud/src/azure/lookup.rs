@@ -1,8 +1,8 @@
 //! Looking up the images and the zones, and checking that the region can run the config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::{Config, NodeGroup};
+use cctl_config::{Config, NodeGroup, Role};
 
 use super::api::Api;
 use super::sizes::{self, Size};
@@ -38,9 +38,16 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
         survey.cidr = network::check(api, config, existing).await?;
     }
     network::hold(config, &mut survey, pinned)?;
-    let pins = Pins::new(config, survey, pinned);
+    let mut pins = Pins::new(config, survey, pinned);
     for (key, group) in &config.node_groups {
-        check_zones(key, group, &pins.zones(config, group), &sizes[&group.instance_type])?;
+        let mut zones = pins.zones(config, group);
+        if group.role == Role::Worker {
+            // A scale set can gain a zone and not lose one, so only a group's own `zones` ever takes one away.
+            let held = pinned.and_then(|pinned| pinned.held_zones(key)).filter(|_| group.zones.is_empty());
+            zones = Vec::from_iter(BTreeSet::from_iter(held.into_iter().flatten().chain(zones)));
+            pins.hold_zones(key, &zones);
+        }
+        check_zones(key, group, &zones, &sizes[&group.instance_type])?;
     }
     Ok(pins)
 }

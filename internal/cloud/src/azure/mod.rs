@@ -3,6 +3,7 @@
 mod addons;
 mod advice;
 mod api;
+mod causes;
 mod certificate;
 mod children;
 mod credentials;
@@ -28,7 +29,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use cctl_config::provider::azure as keys;
-use cctl_config::{Config, Flaw, Provider};
+use cctl_config::{Config, Flaw, Provider, Role};
 use cctl_engine::tfvars::{self, Variables};
 use cctl_engine::{Address, Change, Resource, Secrets, Source, State};
 
@@ -154,6 +155,23 @@ impl Target for Azure {
         parts::effect(change)
     }
 
+    fn restarts(&self, change: &Change) -> bool {
+        parts::restarts(change)
+    }
+
+    fn machine(&self, role: Role, node: &str) -> Vec<Address> {
+        parts::machine(role, node)
+    }
+
+    fn causes(&self, address: &Address, attribute: &str) -> &'static [&'static str] {
+        causes::of(address, attribute)
+    }
+
+    fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
+        pins.keep_held_zones(config, earlier);
+        Ok(())
+    }
+
     fn node_groups(&self, cluster: &State) -> BTreeMap<String, GroupSummary> {
         outputs::node_groups(cluster)
     }
@@ -195,6 +213,14 @@ impl Cloud for Api {
 
     async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
         workers::list(self, cluster).await
+    }
+
+    async fn resize(&self, cluster: &State, group: &str, size: u32) -> Result<()> {
+        workers::resize(self, cluster, group, size).await
+    }
+
+    async fn remove_worker(&self, cluster: &State, worker: &Worker) -> Result<()> {
+        workers::remove(self, cluster, worker).await
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {

@@ -1,8 +1,9 @@
 //! What each of the templates' resources is for.
 
-use cctl_engine::{Action, Address, Change};
+use cctl_config::Role;
+use cctl_engine::{Address, Change};
 
-use crate::part::group_of_node;
+use crate::part::{ONLY_NEW_NODES, RESTARTS, group_of_node, updates};
 use crate::{Part, Purpose};
 
 pub(super) const MACHINE: &str = "azurerm_linux_virtual_machine.control_plane";
@@ -54,18 +55,20 @@ pub(super) fn part(address: &Address) -> Part {
 }
 
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
-    let touches = |attributes: &[&str]| {
-        let mut paths = change.differences.iter().map(|difference| difference.path.as_str());
-        paths.any(|path| attributes.iter().any(|attribute| path.starts_with(attribute)))
-    };
     let model =
         ["sku", "source_image", "os_disk", "custom_data", "admin_ssh_key", "boot_diagnostics", "zones"];
     match change.address.resource() {
-        _ if change.action != Action::Update => None,
-        MACHINE if touches(&["size", "os_disk"]) => {
-            Some("stops and starts the node, at the same time as the others")
-        }
-        SCALE_SET if touches(&model) => Some("running nodes stay as they are; only new ones get this"),
+        _ if restarts(change) => Some(RESTARTS),
+        SCALE_SET if updates(change, &model) => Some(ONLY_NEW_NODES),
         _ => None,
     }
+}
+
+/// The provider deallocates a machine for any change to its disk.
+pub(super) fn restarts(change: &Change) -> bool {
+    change.address.resource() == MACHINE && updates(change, &["size", "os_disk"])
+}
+
+pub(super) fn machine(role: Role, node: &str) -> Vec<Address> {
+    Vec::from_iter((role == Role::ControlPlane).then(|| Address::keyed(MACHINE, node)))
 }

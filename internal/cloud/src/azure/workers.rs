@@ -1,20 +1,22 @@
-//! The workers that exist now.
+//! The workers that exist now, and the size of their scale sets.
 
 use cctl_engine::State;
 use futures_util::future::{try_join, try_join_all};
-use serde_json::Value;
+use reqwest::Method;
+use serde_json::{Value, json};
 
 use super::api::Api;
 use super::kind;
 use super::parts::SCALE_SET;
 use crate::json::{items, text};
+use crate::worker::{scaling_group, wait_while};
 use crate::{Result, Worker};
 
 /// A scale set's interfaces are served under Compute's path, by this version of Network's API.
 const INTERFACES: &str = "2018-10-01";
 
-/// How the codes of the statuses start which say that a machine is stopped or on its way out.
-const DOWN: &[&str] = &["powerstate/stop", "powerstate/deallocat", "provisioningstate/deleting"];
+/// How the codes of the statuses start which say that a machine is stopped, or never started.
+const DOWN: &[&str] = &["powerstate/stop", "powerstate/deallocat", "provisioningstate/failed/allocation"];
 
 pub(super) async fn list(api: &Api, cluster: &State) -> Result<Vec<Worker>> {
     let sets = cluster.resources.iter().filter(|resource| resource.address.resource() == SCALE_SET);
@@ -32,19 +34,42 @@ async fn of_set(api: &Api, group: &str, set: &str) -> Result<Vec<Worker>> {
         Err(_) if api.get(set, kind::COMPUTE).await?.is_none() => return Ok(Vec::new()),
         listed => listed?,
     };
-    let workers = machines.iter().filter(|machine| is_up(&machine["properties"])).map(|machine| {
+    let workers = machines.iter().filter(|machine| !is_leaving(machine)).map(|machine| {
         let id = text(&machine["id"]);
         let mut all = interfaces.iter().map(|interface| &interface["properties"]);
         let own = all.find(|interface| text(&interface["virtualMachine"]["id"]).eq_ignore_ascii_case(id));
         let address = own.map(|own| text(&own["ipConfigurations"][0]["properties"]["privateIPAddress"]));
-        Worker::new(group, id, address.unwrap_or_default())
+        Worker::new(group, id, address.unwrap_or_default(), !has_status(machine, DOWN))
     });
     Ok(workers.collect())
 }
 
-fn is_up(machine: &Value) -> bool {
-    let statuses = items(&machine["instanceView"]["statuses"]);
+/// A scale set has no bounds: those in its tags are the autoscaler's.
+pub(super) async fn resize(api: &Api, cluster: &State, group: &str, size: u32) -> Result<()> {
+    let set = scaling_group(cluster, &[SCALE_SET], group)?;
+    let sku = json!({ "sku": { "name": set.attributes["sku"], "capacity": size } });
+    api.send(Method::PATCH, set.id(), kind::COMPUTE, &sku).await
+}
+
+pub(super) async fn remove(api: &Api, cluster: &State, worker: &Worker) -> Result<()> {
+    let set = scaling_group(cluster, &[SCALE_SET], &worker.group)?.id();
+    let Some(machine) = api.get(&worker.id, kind::COMPUTE).await? else { return Ok(()) };
+    if !is_leaving(&machine) {
+        let chosen = json!({ "instanceIds": [machine["instanceId"]] });
+        api.send(Method::POST, &format!("{set}/delete"), kind::COMPUTE, &chosen).await?;
+    }
+    // Azure does not say when the capacity drops, and a new one that came first would drop with it.
+    let exists = || async { Ok(api.get(&worker.id, kind::COMPUTE).await?.is_some()) };
+    wait_while(format!("Removing {}", worker.id), exists).await
+}
+
+fn is_leaving(machine: &Value) -> bool {
+    machine["properties"]["provisioningState"] == "Deleting"
+        || has_status(machine, &["provisioningstate/deleting"])
+}
+
+fn has_status(machine: &Value, starts: &[&str]) -> bool {
+    let statuses = items(&machine["properties"]["instanceView"]["statuses"]);
     let mut codes = statuses.iter().map(|status| text(&status["code"]).to_lowercase());
-    machine["provisioningState"] != "Deleting"
-        && !codes.any(|code| DOWN.iter().any(|down| code.starts_with(down)))
+    codes.any(|code| starts.iter().any(|start| code.starts_with(start)))
 }

@@ -85,6 +85,10 @@ impl Api {
         self.rest.call(self.request(Method::POST, service, path).await?.json(body)).await
     }
 
+    pub async fn post_if_present(&self, service: Service, path: &str, body: &Value) -> Result<Option<Value>> {
+        self.rest.call_if_present(self.request(Method::POST, service, path).await?.json(body)).await
+    }
+
     /// What all pages have in `field`.
     pub async fn list(&self, service: Service, path: &str, field: &str) -> Result<Vec<Value>> {
         let pages = self.pages(service, path, &[]).await?;

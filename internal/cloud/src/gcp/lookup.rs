@@ -75,10 +75,10 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
         if group.role == Role::Worker {
             // Other zones mean another managed group, so only a group's own `zones` ever moves it.
             if group.zones.is_empty() {
-                zones = pinned.and_then(|pinned| worker_zones(pinned, key)).unwrap_or(zones);
+                zones = pinned.and_then(|pinned| pinned.held_zones(key)).unwrap_or(zones);
                 zones.truncate(if group.autoscaling.is_some() { 1 } else { usize::MAX });
             }
-            pins.facts.insert(zones_fact(key), zones.join(" "));
+            pins.hold_zones(key, &zones);
         }
         if zones.is_empty() || zones.iter().any(|zone| !offered(group).contains(&zone)) {
             let there: Vec<_> = offered(group).iter().map(|zone| zone.as_str()).collect();
@@ -99,14 +99,6 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
 pub(super) async fn host_project(api: &Api) -> Result<Option<String>> {
     let host = api.get(COMPUTE, &api.path("getXpnHost")).await?.unwrap_or_default();
     Ok(host["name"].as_str().map(str::to_owned))
-}
-
-pub(super) fn worker_zones(pins: &Pins, group: &str) -> Option<Vec<String>> {
-    Some(pins.facts.get(&zones_fact(group))?.split(' ').map(str::to_owned).collect())
-}
-
-fn zones_fact(group: &str) -> String {
-    format!("zones/{group}")
 }
 
 async fn offers<'a>(api: &Api, zones: &'a [String], config: &'a Config) -> Result<Offers<'a>> {

@@ -3,6 +3,7 @@
 mod addons;
 mod advice;
 mod api;
+mod causes;
 mod credentials;
 mod find;
 mod identities;
@@ -22,7 +23,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use cctl_config::provider::gcp as keys;
-use cctl_config::{Config, Flaw, Provider};
+use cctl_config::{Config, Flaw, Provider, Role};
 use cctl_engine::tfvars::{self, Variables};
 use cctl_engine::{Address, Change, Secrets, Source, State};
 
@@ -146,6 +147,23 @@ impl Target for Gcp {
         parts::effect(change)
     }
 
+    fn restarts(&self, change: &Change) -> bool {
+        parts::restarts(change)
+    }
+
+    fn machine(&self, role: Role, node: &str) -> Vec<Address> {
+        parts::machine(role, node)
+    }
+
+    fn causes(&self, address: &Address, attribute: &str) -> &'static [&'static str] {
+        causes::of(address, attribute)
+    }
+
+    fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
+        pins.keep_held_zones(config, earlier);
+        Ok(())
+    }
+
     fn is_echo(&self, attribute: &str) -> bool {
         ["effective_labels", "terraform_labels", "fingerprint"].iter().any(|echo| attribute.contains(echo))
     }
@@ -195,6 +213,14 @@ impl Cloud for Region {
 
     async fn workers(&self, identity: &Identity, cluster: &State) -> Result<Vec<Worker>> {
         workers::list(&self.api, identity, cluster).await
+    }
+
+    async fn resize(&self, cluster: &State, group: &str, size: u32) -> Result<()> {
+        workers::resize(&self.api, cluster, group, size).await
+    }
+
+    async fn remove_worker(&self, cluster: &State, worker: &Worker) -> Result<()> {
+        workers::remove(&self.api, cluster, worker).await
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {

@@ -1,8 +1,9 @@
 //! What each of the templates' resources is for.
 
+use cctl_config::Role;
 use cctl_engine::{Action, Address, Change};
 
-use crate::part::group_of_node;
+use crate::part::{ONLY_NEW_NODES, RESTARTS, RESTARTS_ALL, group_of_node, updates};
 use crate::{Part, Purpose};
 
 pub(super) const CONTROL_PLANE: &str = "google_compute_instance.control_plane";
@@ -47,27 +48,24 @@ pub(super) fn part(address: &Address) -> Part {
 }
 
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
-    let updates = |starts: &[&str]| {
-        let is_listed = |path: &str| starts.iter().any(|start| path.starts_with(start));
-        change.action == Action::Update
-            && change.differences.iter().any(|difference| is_listed(&difference.path))
-    };
     match change.address.resource() {
-        CONTROL_PLANE
-            if updates(&[
-                "machine_type",
-                "min_cpu_platform",
-                "service_account",
-                "shielded_instance_config",
-            ]) =>
-        {
-            Some("stops and starts the node, at the same time as the others")
-        }
-        TEMPLATE if change.action == Action::Replace => {
-            Some("running nodes stay as they are; only new ones get this")
-        }
+        CONTROL_PLANE if updates(change, STOPPING) => Some(RESTARTS_ALL),
+        _ if restarts(change) => Some(RESTARTS),
+        TEMPLATE if change.action == Action::Replace => Some(ONLY_NEW_NODES),
         _ => None,
     }
+}
+
+/// What all nodes have alike, and only a stopped one can change.
+const STOPPING: &[&str] = &["min_cpu_platform", "service_account", "shielded_instance_config"];
+
+pub(super) fn restarts(change: &Change) -> bool {
+    change.address.resource() == CONTROL_PLANE
+        && (updates(change, &["machine_type"]) || updates(change, STOPPING))
+}
+
+pub(super) fn machine(role: Role, node: &str) -> Vec<Address> {
+    Vec::from_iter((role == Role::ControlPlane).then(|| Address::keyed(CONTROL_PLANE, node)))
 }
 
 #[cfg(test)]

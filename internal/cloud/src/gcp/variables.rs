@@ -6,7 +6,7 @@ use cctl_config::provider::gcp::Confidential;
 use serde::{Deserialize, Serialize};
 
 use super::outputs::{CONTROL_PLANE, WORKERS};
-use super::{lookup, settings};
+use super::settings;
 use crate::{ClusterInputs, IamOptions, Identity, OwnVariables};
 
 const REQUIRED: &[(&str, &str)] = &[
@@ -41,7 +41,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
     let gcp = settings(config);
     let account = |name| inputs.node_identities?.get(name).cloned();
     let node_groups = config.node_groups.iter().map(|(key, group)| {
-        let pinned = decided.and_then(|decided| lookup::worker_zones(decided.pins, key));
+        let pinned = decided.and_then(|decided| decided.pins.held_zones(key));
         let mut zones = pinned.unwrap_or_else(|| inputs.zones(group));
         zones.truncate(if group.autoscaling.is_some() { 1 } else { usize::MAX });
         let variables = NodeGroup {

@@ -4,6 +4,7 @@ mod addon_login;
 mod addons;
 mod advice;
 mod api;
+mod causes;
 mod clouds_file;
 mod credentials;
 mod find;
@@ -25,7 +26,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use cctl_config::provider::openstack as keys;
-use cctl_config::{Config, Flaw, Provider};
+use cctl_config::{Config, Flaw, Provider, Role};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Secrets, State};
 
@@ -101,6 +102,26 @@ impl Target for OpenStack {
 
     fn effect(&self, change: &Change) -> Option<&'static str> {
         parts::effect(change)
+    }
+
+    fn restarts(&self, change: &Change) -> bool {
+        parts::restarts(change)
+    }
+
+    fn machine(&self, role: Role, node: &str) -> Vec<Address> {
+        parts::machine(role, node)
+    }
+
+    fn causes(&self, address: &Address, attribute: &str) -> &'static [&'static str] {
+        causes::of(address, attribute)
+    }
+
+    fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
+        let nodes = pins.nodes.values().map(|node| &node.hardware.instance_type);
+        let flavors = nodes.chain(config.node_groups.values().map(|group| &group.instance_type));
+        let facts: Vec<_> = flavors.map(|flavor| lookup::flavor_fact(flavor)).collect();
+        pins.keep_facts(earlier, facts);
+        Ok(())
     }
 
     fn is_echo(&self, attribute: &str) -> bool {

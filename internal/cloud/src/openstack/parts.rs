@@ -1,8 +1,9 @@
 //! What each of the template's resources is for.
 
+use cctl_config::Role;
 use cctl_engine::{Action, Address, Change};
 
-use crate::part::group_of_node;
+use crate::part::{ONLY_NEW_NODES, RESTARTS, group_of_node, updates};
 use crate::{Part, Purpose};
 
 pub(super) fn part(address: &Address) -> Part {
@@ -45,24 +46,31 @@ pub(super) fn part(address: &Address) -> Part {
 }
 
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
-    let changes =
-        |start: &str| change.differences.iter().any(|difference| difference.path.starts_with(start));
     match (change.address.resource(), change.action) {
-        ("openstack_compute_instance_v2.control_plane", Action::Update) if changes("flavor_") => {
-            Some("resizes and restarts the node, at the same time as the others")
-        }
-        ("openstack_blockstorage_volume_v3.control_plane", Action::Update) if changes("size") => {
+        _ if restarts(change) => Some(RESTARTS),
+        ("openstack_blockstorage_volume_v3.control_plane", _) if updates(change, &["size"]) => {
             Some("the node's file system grows when it next boots")
         }
         ("terraform_data.control_plane", Action::Update) => Some("replaces the node and its disk"),
-        ("terraform_data.workers", Action::Update) => {
-            Some("running nodes stay as they are; only new ones get this")
-        }
+        ("terraform_data.workers", Action::Update) => Some(ONLY_NEW_NODES),
         ("openstack_compute_instance_v2.workers", Action::Delete) => {
-            Some("ends the node without draining it")
+            Some("ends the node; with Kubernetes, cctl drains it first")
         }
         _ => None,
     }
+}
+
+/// Nova restarts an instance to resize it.
+pub(super) fn restarts(change: &Change) -> bool {
+    change.address.resource() == "openstack_compute_instance_v2.control_plane"
+        && updates(change, &["flavor_"])
+}
+
+/// The port stays, and with it the address.
+pub(super) fn machine(role: Role, node: &str) -> Vec<Address> {
+    let name = if role == Role::ControlPlane { "control_plane" } else { "workers" };
+    let kinds = ["blockstorage_volume_v3", "compute_instance_v2"];
+    kinds.map(|kind| Address::keyed(&format!("openstack_{kind}.{name}"), node)).into()
 }
 
 #[cfg(test)]

@@ -29,6 +29,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         *reason = "credentials come from clouds.yaml or the OS_* variables";
     }
     imported.leave_out("project_id", own.project_id.is_some(), DECIDED);
+    imported.leave_out("flavor_ids", own.flavor_ids.is_some(), DECIDED);
     let has_both = given(&own.image_id).is_some() && given(&own.image_url).is_some();
     imported.leave_out("image_url", has_both, "`image_id` takes its place");
 

@@ -1,6 +1,6 @@
 //! The variables of the OpenStack template.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use cctl_config::provider::openstack::LoadBalancer;
@@ -26,6 +26,7 @@ pub(super) struct ClusterVariables {
     pub image_id: Option<String>,
     pub image_url: Option<String>,
     pub direct_download: Option<bool>,
+    pub flavor_ids: Option<BTreeSet<String>>,
     pub node_groups: BTreeMap<String, NodeGroup>,
 }
 
@@ -41,11 +42,16 @@ pub(super) struct NodeGroup {
 pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
     let ClusterInputs { config, decided, .. } = *inputs;
     let (own, fact) = (settings(config), |name: &str| decided?.pins.facts.get(name));
-    let node_groups = config.node_groups.iter().map(|(key, group)| {
-        let flavor = &group.instance_type;
+    let is_id = |flavor: &String| {
         // Only the cloud can tell for sure, since an id may be any text.
         let looks_like_id = is_uuid(flavor) || flavor.parse::<u64>().is_ok();
-        let is_id = fact(&flavor_fact(flavor)).map_or(looks_like_id, |id| id == flavor);
+        fact(&flavor_fact(flavor)).map_or(looks_like_id, |id| id == flavor)
+    };
+    let nodes = decided.iter().flat_map(|decided| decided.pins.nodes.values());
+    let flavor_ids: BTreeSet<_> =
+        nodes.map(|node| node.hardware.instance_type.clone()).filter(is_id).collect();
+    let node_groups = config.node_groups.iter().map(|(key, group)| {
+        let (flavor, is_id) = (&group.instance_type, is_id(&group.instance_type));
         let variables = NodeGroup {
             zone: None,
             flavor_id: is_id.then(|| flavor.clone()),
@@ -68,6 +74,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         image_id: (!is_url(&image)).then(|| image.clone()),
         image_url: is_url(&image).then_some(image),
         direct_download: Some(own.direct_download),
+        flavor_ids: Some(flavor_ids).filter(|ids| !ids.is_empty()),
         node_groups: node_groups.collect(),
     };
     OwnVariables::new(&variables, if needs_external(config) { REQUIRED } else { &[] })

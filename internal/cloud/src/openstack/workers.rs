@@ -9,22 +9,15 @@ use crate::worker::recorded;
 use crate::{Result, Worker};
 
 /// The statuses of an instance that does not run, and will not by itself.
-const DOWN: &[&str] = &[
-    "SHUTOFF",
-    "PAUSED",
-    "SUSPENDED",
-    "SHELVED",
-    "SHELVED_OFFLOADED",
-    "RESCUE",
-    "ERROR",
-    "DELETED",
-    "SOFT_DELETED",
-];
+const DOWN: &[&str] = &["SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE", "ERROR"];
 
 pub(super) async fn list(api: &Api, cluster: &State) -> Result<Vec<Worker>> {
     let mut servers = SERVER.list(api).await?;
     servers.retain(|server| {
-        !DOWN.contains(&text(&server["status"])) && server["OS-EXT-STS:task_state"] != "deleting"
+        !text(&server["status"]).ends_with("DELETED") && server["OS-EXT-STS:task_state"] != "deleting"
     });
-    Ok(recorded(cluster, |id| servers.iter().any(|server| server["id"] == id)))
+    Ok(recorded(cluster, |id| {
+        let server = servers.iter().find(|server| server["id"] == id)?;
+        Some(!DOWN.contains(&text(&server["status"])))
+    }))
 }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use cctl_config::{Config, Role};
 use serde::{Deserialize, Serialize};
 
+use crate::renamed_node;
+
 const GATEWAY: &str = "gateway";
 const ENDPOINT: &str = "endpoint";
 const NODE: &str = "node ";
@@ -35,10 +37,8 @@ impl HostNumbers {
         free: impl Iterator<Item = u32>,
         earlier: Option<&Self>,
     ) -> Option<Self> {
-        let was_given = |number| {
-            earlier.is_some_and(|old| old.endpoint == number || old.nodes.values().any(|old| *old == number))
-        };
-        let mut free = free.filter(|number| *number != gateway && !was_given(*number));
+        let mut free =
+            free.filter(|number| *number != gateway && !earlier.is_some_and(|old| old.has(*number)));
         let endpoint = earlier.map(|earlier| earlier.endpoint).or_else(|| free.next())?;
         let mut groups: Vec<_> = config.node_groups.iter().collect();
         groups.sort_by_key(|(_, group)| group.role != Role::ControlPlane);
@@ -50,6 +50,27 @@ impl HostNumbers {
             Some((key, number))
         });
         Some(Self { gateway, endpoint, nodes: nodes.collect::<Option<_>>()? })
+    }
+
+    /// Gives each of these nodes a number: the one that it has in `earlier` or here, or else one of `free`.
+    pub fn complete(
+        mut self,
+        nodes: impl Iterator<Item = String>,
+        free: impl Iterator<Item = u32>,
+        earlier: Option<&Self>,
+    ) -> Option<Self> {
+        let first = self.clone();
+        let mut free =
+            free.filter(|number| !first.has(*number) && !earlier.is_some_and(|old| old.has(*number)));
+        for key in nodes {
+            let known = earlier.and_then(|earlier| earlier.nodes.get(&key)).or(first.nodes.get(&key));
+            self.nodes.insert(key, known.copied().or_else(|| free.next())?);
+        }
+        Some(self)
+    }
+
+    pub fn has(&self, number: u32) -> bool {
+        [self.gateway, self.endpoint].iter().chain(self.nodes.values()).any(|given| *given == number)
     }
 
     /// Those of a new cluster in a network of its own.
@@ -68,6 +89,14 @@ impl HostNumbers {
         let all = nodes.chain([(GATEWAY.to_owned(), self.gateway), (ENDPOINT.to_owned(), self.endpoint)]);
         all.map(|(key, number)| (key, number.to_string())).collect()
     }
+}
+
+/// A renamed group's nodes keep their numbers.
+pub(super) fn rename(facts: &mut BTreeMap<String, String>, old: &str, new: &str) {
+    let renamed = |fact: String| {
+        fact.strip_prefix(NODE).map(|node| format!("{NODE}{}", renamed_node(node, old, new))).unwrap_or(fact)
+    };
+    *facts = std::mem::take(facts).into_iter().map(|(fact, number)| (renamed(fact), number)).collect();
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::{Error, Image, Pins, Result};
 pub(super) async fn pin(virsh: &Virsh, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
     let qemu = settings(config);
     check_machine(virsh, config).await?;
-    let (cidr, numbers) = network::choose(virsh, config, pinned).await?;
+    let (cidr, facts) = network::choose(virsh, config, pinned).await?;
     // Later the pool has them, and this machine may not.
     if pinned.is_none() {
         files::boot_files(config).try_for_each(files::check_exists)?;
@@ -27,8 +27,6 @@ pub(super) async fn pin(virsh: &Virsh, config: &Config, pinned: Option<&Pins>) -
     };
     let images = images::choose(config, qemu.image.as_deref(), pinned, |_| None, look_up).await?;
 
-    let mut facts = numbers.into_facts();
-    facts.extend(config.network.existing.clone().map(|existing| (network::EXISTING.to_owned(), existing.id)));
     Ok(Pins::new(config, Survey { cidr, facts, ..Survey::new(config, images) }, pinned))
 }
 

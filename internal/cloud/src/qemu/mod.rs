@@ -2,6 +2,7 @@
 
 mod addresses;
 mod advice;
+mod causes;
 mod download;
 mod files;
 mod find;
@@ -96,6 +97,27 @@ impl Target for Qemu {
         parts::effect(change)
     }
 
+    fn restarts(&self, change: &Change) -> bool {
+        parts::restarts(change)
+    }
+
+    fn machine(&self, role: Role, node: &str) -> Vec<Address> {
+        parts::machine(role, node)
+    }
+
+    fn causes(&self, address: &Address, attribute: &str) -> &'static [&'static str] {
+        causes::of(address, attribute)
+    }
+
+    fn rename_group(&self, pins: &mut Pins, old: &str, new: &str) {
+        pins.rename(old, new);
+        addresses::rename(&mut pins.facts, old, new);
+    }
+
+    fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
+        network::fit(pins, config, earlier)
+    }
+
     fn is_echo(&self, attribute: &str) -> bool {
         parts::is_echo(attribute)
     }
@@ -146,7 +168,8 @@ impl Cloud for Host {
 
     async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
         let running = self.virsh.names(&["list", "--state-running"]).await?;
-        Ok(crate::worker::recorded(cluster, |name| running.contains(name)))
+        let defined = self.virsh.names(&["list", "--all"]).await?;
+        Ok(crate::worker::recorded(cluster, |name| defined.contains(name).then(|| running.contains(name))))
     }
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {

@@ -1,5 +1,6 @@
 //! The nodes' range: a free one, the config's, or that of an existing libvirt network.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 
@@ -17,7 +18,10 @@ use crate::{Error, Pins, Result};
 const CANDIDATES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 208, 0, 0), 12);
 
 /// The fact that names an existing network.
-pub(super) const EXISTING: &str = "existing network";
+const EXISTING: &str = "existing network";
+
+/// The fact that lists free places in an existing network, for the nodes that a roll adds for a while.
+const SPARE: &str = "spare";
 
 /// The namespace of what the templates note in each VM.
 const MARKS: &str = "urn:cctl:node";
@@ -60,12 +64,12 @@ fn address(element: Node, attribute: &str) -> Option<Ipv4Addr> {
     element.attribute(attribute)?.parse().ok()
 }
 
-/// The range, and the places in it.
+/// The range, and the facts that say which places in it are whose.
 pub(super) async fn choose(
     virsh: &Virsh,
     config: &Config,
     pinned: Option<&Pins>,
-) -> Result<(Ipv4Net, HostNumbers)> {
+) -> Result<(Ipv4Net, BTreeMap<String, String>)> {
     let existing = config.network.existing.as_ref().map(|existing| &existing.id);
     let pinned = pinned.filter(|pins| pins.facts.get(EXISTING) == existing);
     let (gateway, taken) = match existing {
@@ -81,7 +85,7 @@ pub(super) async fn choose(
     let free = range.hosts().filter(|host| !taken.iter().any(|taken| taken.contains(host))).map(number);
     let earlier =
         pinned.filter(|pins| pins.cidr == range).and_then(|pins| HostNumbers::from_facts(&pins.facts));
-    let numbers = HostNumbers::assign(config, number(gateway.addr()), free, earlier.as_ref());
+    let numbers = HostNumbers::assign(config, number(gateway.addr()), free.clone(), earlier.as_ref());
     let hint = match existing {
         Some(_) => {
             "nodes take addresses outside its DHCP range: narrow that with `virsh net-edit`, or remove `network.existing`"
@@ -89,7 +93,38 @@ pub(super) async fn choose(
         None => "remove nodes in one upgrade, and add the others in the next",
     };
     let numbers = numbers.ok_or_else(|| Error::unfit(format!("{range} has too few free addresses"), hint))?;
-    Ok((range, numbers))
+    let mut facts = BTreeMap::new();
+    if let Some(name) = existing {
+        let surges: u32 = config.worker_groups().map(|(_, group)| group.surge.unwrap_or(1)).sum();
+        let is_given = |number| numbers.has(number) || earlier.as_ref().is_some_and(|old| old.has(number));
+        let spare = free.filter(|number| !is_given(*number)).take(surges as usize + 1);
+        facts.insert(SPARE.into(), Vec::from_iter(spare.map(|number| number.to_string())).join(" "));
+        facts.insert(EXISTING.into(), name.clone());
+    }
+    facts.extend(numbers.into_facts());
+    Ok((range, facts))
+}
+
+/// Gives each node of a roll's step a place. Those that run keep theirs.
+pub(super) fn fit(pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
+    let range = pins.cidr;
+    let is_same = earlier.cidr == range && earlier.facts.get(EXISTING) == pins.facts.get(EXISTING);
+    let earlier = HostNumbers::from_facts(&earlier.facts).filter(|_| is_same);
+    let free: Vec<_> = match pins.facts.get(SPARE) {
+        Some(spare) => spare.split_whitespace().filter_map(|number| number.parse().ok()).collect(),
+        None => range.hosts().map(|host| host.to_bits() - range.addr().to_bits()).collect(),
+    };
+    let workers =
+        config.worker_groups().flat_map(|(key, group)| (0..group.count).map(move |at| format!("{key}-{at}")));
+    let nodes = pins.nodes.keys().cloned().chain(workers);
+    let numbers = HostNumbers::from_facts(&pins.facts).unwrap_or_default();
+    let numbers = numbers.complete(nodes, free.into_iter(), earlier.as_ref()).ok_or_else(|| {
+        let message =
+            format!("{range} has too few free addresses for the nodes that an upgrade adds for a while");
+        Error::unfit(message, "lower a worker group's `surge` or `count`")
+    })?;
+    pins.facts.extend(numbers.into_facts());
+    Ok(())
 }
 
 async fn own_range(virsh: &Virsh, config: &Config, pinned: Option<Ipv4Net>) -> Result<Ipv4Net> {

@@ -1,9 +1,10 @@
 //! What each of the templates' resources is for.
 
+use cctl_config::Role;
 use cctl_engine::{Action, Address, Change, Resource};
 use serde_json::Value;
 
-use crate::part::group_of_node;
+use crate::part::{ONLY_NEW_NODES, RESTARTS, RESTARTS_ALL, group_of_node, updates};
 use crate::{Part, Purpose};
 
 /// A resource's name in the templates, where all have one type.
@@ -30,7 +31,7 @@ pub(super) fn part(address: &Address) -> Part {
         "control_plane" => (Purpose::ControlPlane, of_node, Some("a control-plane node and its disk")),
         "control_plane_vm" => (Purpose::ControlPlane, of_node, None),
         "worker_group" => (Purpose::Workers, address.key(), Some("a whole worker group")),
-        "worker" | "worker_vm" => (Purpose::Workers, of_node, None),
+        "worker" | "worker_size" | "worker_vm" => (Purpose::Workers, of_node, None),
         "endpoint" => (Purpose::Network, None, Some("the API's endpoint")),
         "network" => (Purpose::Network, None, Some("the network")),
         "network_start" => (Purpose::Network, None, None),
@@ -47,9 +48,8 @@ pub(super) fn effect(change: &Change) -> Option<&'static str> {
     match (kind(&change.address)?, change.action) {
         ("control_plane_vm" | "worker_vm", Action::Replace) => match () {
             () if changes("triggers_replace.node") || change.tainted => None,
-            () if changes("triggers_replace.hardware") => {
-                Some("restarts the node, at the same time as the others; its disk stays")
-            }
+            () if hardware(change).any(|name| !["vcpus", "memory"].contains(&name)) => Some(RESTARTS_ALL),
+            () if restarts(change) => Some(RESTARTS),
             () if changes("triggers_replace.network_start") => {
                 Some("restarts the node if it has lost the network; its disk stays")
             }
@@ -59,13 +59,35 @@ pub(super) fn effect(change: &Change) -> Option<&'static str> {
             () => Some("the node keeps running"),
         },
         ("worker", Action::Replace) if !change.tainted => Some("the node starts over with a new disk"),
-        ("worker_group", Action::Update) if changes("input.image") => {
-            Some("running nodes keep their image; only new ones get this")
-        }
+        ("worker_group", _) if updates(change, &["input.image"]) => Some(ONLY_NEW_NODES),
         ("firewall_rules", Action::Replace) => Some("the nodes keep running"),
         ("file", Action::Delete) => Some("it stays in the pool while a worker's disk builds on it"),
         _ => None,
     }
+}
+
+/// The names of a VM's hardware that change.
+fn hardware(change: &Change) -> impl Iterator<Item = &str> {
+    change
+        .differences
+        .iter()
+        .filter_map(|difference| difference.path.strip_prefix("triggers_replace.hardware."))
+}
+
+/// A VM's resource is replaced for every change, and its disk is another one.
+pub(super) fn restarts(change: &Change) -> bool {
+    let has_new_disk = change.differences.iter().any(|difference| difference.path == "triggers_replace.node");
+    matches!(kind(&change.address), Some("control_plane_vm" | "worker_vm"))
+        && change.action == Action::Replace
+        && !has_new_disk
+        && hardware(change).next().is_some()
+}
+
+/// Its VM follows its disk.
+pub(super) fn machine(role: Role, node: &str) -> Vec<Address> {
+    let disk =
+        if role == Role::ControlPlane { "terraform_data.control_plane" } else { "terraform_data.worker" };
+    vec![Address::keyed(disk, node)]
 }
 
 /// `output` repeats `input`, and the others are the ids of resources that the diff shows anyway.

@@ -95,7 +95,10 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
             set.and_then(|set| page(scale_sets::members(&set).into_iter().map(describe).collect()))
         }
         [.., "virtualmachinescalesets", _, "virtualmachines", _, "networkinterfaces"] => page(Vec::new()),
-        [.., "virtualmachinescalesets", _, "virtualmachines", _] => Some(scale_sets::machine(path, None)),
+        [.., "virtualmachinescalesets", _, "virtualmachines", _] => {
+            let set = inner.store.get(path.rsplitn(3, '/').last().unwrap());
+            set.filter(|set| scale_sets::has(set, path)).map(|_| scale_sets::machine(path, None))
+        }
         _ if segments.len() % 2 == 1 => {
             let named = parameter("$filter").split_once("name eq '").map(|(_, rest)| rest.to_owned());
             let mut all = inner.store.list(path);
@@ -117,7 +120,14 @@ fn change(inner: &mut Inner, path: &str, request: &Request) -> Reply {
         "DELETE" => (inner.store.delete(path), format!("{}/delete", store::kind(path))),
         _ => {
             let (resource, verb) = path.rsplit_once('/').unwrap();
-            ((202, Value::Null), format!("{}/{}/action", store::kind(resource), verb.to_lowercase()))
+            let reply = match inner.store.get(resource).filter(|_| verb == "delete") {
+                Some(set) => match scale_sets::without(set, &body) {
+                    Some(smaller) => (202, inner.store.put(resource, smaller).1),
+                    None => refusal(400, "InvalidParameter", "no such instance id"),
+                },
+                None => (202, Value::Null),
+            };
+            (reply, format!("{}/{}/action", store::kind(resource), verb.to_lowercase()))
         }
     };
     inner.needed.insert(action);

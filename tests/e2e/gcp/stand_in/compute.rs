@@ -35,6 +35,7 @@ impl Project {
                 let by_id = self.children(parent).into_iter().find(|resource| resource["id"] == last);
                 return by_id.map_or_else(|| self.get(path), Ok);
             }
+            ("POST", 3) if last == "listManagedInstances" => return self.list_managed(parent),
             ("POST", 3) if last.starts_with("list") => return self.list_members(parent),
             ("POST", 1) => Ok(self.insert(path, body)?),
             ("DELETE", 2) => self.get(path).map(|_| self.delete(path))?,
@@ -117,6 +118,7 @@ impl Project {
             "addInstances" => return Err(Refusal(400, "memberAlreadyExists", "already a member".into())),
             "removeInstances" if members.all(|member| self.members.remove(&member)) => json!({}),
             "removeInstances" => return Err(Refusal(400, "memberNotFound", "not a member".into())),
+            "deleteInstances" => self.delete_managed(path, body)?,
             "setLabels" | "setMachineType" | "expandIpCidrRange" => body.clone(),
             "resize" if path.contains("/disks/") => body.clone(),
             "setMetadata" => json!({ "metadata": body }),

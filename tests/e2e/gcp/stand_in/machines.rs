@@ -97,6 +97,31 @@ impl Project {
         }
     }
 
+    /// An instance that is being deleted is listed one last time.
+    pub(super) fn list_managed(&mut self, group: &str) -> Answer {
+        self.get(group)?;
+        let staying = self.instances_of(group).into_iter().map(|instance| (instance, "NONE"));
+        let leaving = self.instances_with("leaves", group);
+        leaving.iter().try_for_each(|instance| self.delete(instance))?;
+        let all = staying.chain(leaving.into_iter().map(|instance| (instance, "DELETING")));
+        let all =
+            all.map(|(instance, action)| json!({ "instance": link(&instance), "currentAction": action }));
+        Ok(json!({ "managedInstances": all.collect::<Vec<_>>() }))
+    }
+
+    /// Marks the instances, and gives the change to their group.
+    pub(super) fn delete_managed(&mut self, group: &str, request: &Value) -> Answer {
+        for instance in items(&request["instances"]).iter().map(|instance| relative(text(instance))) {
+            if self.instances_of(group).iter().any(|own| own == instance) {
+                let metadata = &mut self.resources.get_mut(instance).unwrap()["metadata"];
+                metadata["leaves"] = metadata["createdBy"].take();
+            } else if request["skipInstancesOnValidationError"] != true {
+                return Err(Refusal(400, "memberNotFound", "not a member".into()));
+            }
+        }
+        Ok(json!({ "targetSize": self.instances_of(group).len() }))
+    }
+
     pub(super) fn end_machines(&mut self, path: &str) {
         self.instances_of(path).iter().for_each(|instance| self.delete(instance).unwrap());
         if path.contains("/instances/") {
@@ -105,7 +130,11 @@ impl Project {
     }
 
     fn instances_of(&self, group: &str) -> Vec<String> {
-        let is_member = |resource: &Value| resource["metadata"]["createdBy"] == group;
+        self.instances_with("createdBy", group)
+    }
+
+    fn instances_with(&self, key: &str, group: &str) -> Vec<String> {
+        let is_member = |resource: &Value| resource["metadata"][key] == group;
         self.resources
             .iter()
             .filter(|(_, resource)| is_member(resource))

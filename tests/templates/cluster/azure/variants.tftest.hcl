@@ -254,3 +254,19 @@ run "no_host_name_that_kubernetes_refuses" {
 
   expect_failures = [azurerm_linux_virtual_machine.control_plane]
 }
+
+run "the_listed_control_plane_nodes_exist_each_with_its_own_machine" {
+  command = plan
+
+  variables {
+    control_plane_nodes = { main-1 = { instance_type = "Standard_D4as_v5", disk_size = 64, disk_type = "StandardSSD_LRS" }, main-4 = {} }
+  }
+
+  assert {
+    condition = jsonencode({
+      for key, node in azurerm_linux_virtual_machine.control_plane :
+      key => [node.size, node.os_disk[0].disk_size_gb, node.os_disk[0].storage_account_type]
+    }) == jsonencode({ main-1 = ["Standard_D4as_v5", 64, "StandardSSD_LRS"], main-4 = ["Standard_D2as_v5", 32, "Premium_LRS"] })
+    error_message = "A node lacks its own machine, or its group's."
+  }
+}

@@ -225,3 +225,21 @@ run "name_too_long" {
 
   expect_failures = [google_compute_instance.control_plane]
 }
+
+run "the_listed_control_plane_nodes_exist_each_with_its_own_machine" {
+  command = plan
+
+  variables {
+    control_plane_nodes = { main-1 = { instance_type = "c4a-standard-2", disk_size = 40, disk_type = "" }, main-4 = {} }
+  }
+
+  assert {
+    condition = jsonencode({
+      for key, node in google_compute_instance.control_plane : key => [
+        node.machine_type, node.boot_disk[0].initialize_params[0].size, node.boot_disk[0].initialize_params[0].type,
+        node.shielded_instance_config[0].enable_secure_boot,
+      ]
+    }) == jsonencode({ main-1 = ["c4a-standard-2", 40, "hyperdisk-balanced", false], main-4 = ["n2d-standard-4", 30, "pd-ssd", true] })
+    error_message = "A node lacks its own machine, or its group's."
+  }
+}

@@ -110,7 +110,7 @@ run "zones_images_and_rules" {
       for key, rule in local.rules : key
       if rule.to == "control-plane" && !contains(["udp", "icmp"], lookup(rule, "protocol", "any")) &&
       try(rule.ports[0] <= 2381 && rule.ports[1] >= 2379, true)
-    ]) == toset(["peer-main-0", "peer-main-1", "peer-main-2"])
+    ]) == toset([for node in module.cluster.control_plane_nodes : "peer-${node.id}"])
     error_message = "Only control-plane nodes may reach etcd."
   }
 
@@ -167,5 +167,25 @@ run "without_a_load_balancer_the_first_node_holds_the_address" {
   assert {
     condition     = alltrue([for port in openstack_networking_port_v2.control_plane : contains(port.allowed_address_pairs[*].ip_address, "10.0.0.5")])
     error_message = "Every control-plane node must be allowed to take the address over."
+  }
+}
+
+run "the_listed_control_plane_nodes_exist_each_with_its_own_machine" {
+  command = plan
+
+  variables {
+    flavor_ids          = ["7"]
+    control_plane_nodes = { main-4 = { instance_type = "7", disk_size = 9, disk_type = "fast" }, main-6 = {} }
+  }
+
+  assert {
+    condition = alltrue([
+      keys(openstack_compute_instance_v2.control_plane) == ["main-4", "main-6"],
+      openstack_compute_instance_v2.control_plane["main-4"].flavor_id == "7",
+      openstack_compute_instance_v2.control_plane["main-6"].flavor_name == "small",
+      values(openstack_blockstorage_volume_v3.control_plane)[*].size == [9, 8],
+      openstack_blockstorage_volume_v3.control_plane["main-4"].volume_type == "fast",
+    ])
+    error_message = "A node lacks its own machine, or its group's."
   }
 }

@@ -171,3 +171,23 @@ run "no_public_range_for_a_private_cluster" {
 
   expect_failures = [terraform_data.endpoint]
 }
+
+run "the_listed_control_plane_nodes_exist_each_with_its_own_size" {
+  command = plan
+
+  variables {
+    control_plane_nodes = { main-1 = { vcpus = 4, disk_size = 40 }, main-4 = {} }
+  }
+
+  assert {
+    condition = jsonencode({
+      for key, vm in local.vm_triggers : key => [vm.hardware.vcpus, vm.hardware.memory, vm.disk_size]
+    }) == jsonencode({ main-1 = [4, 2048, 40], main-4 = [2, 2048, 30], work-0 = [1, 512, 8], work-1 = [1, 512, 8] })
+    error_message = "A node lacks its own size, or its group's."
+  }
+
+  assert {
+    condition     = [for key in ["main-1", "main-4"] : strcontains(local.vm_environments[key].user_data, "10.208.0.2/32")] == [true, false]
+    error_message = "The first of the nodes that exist must hold the endpoint."
+  }
+}

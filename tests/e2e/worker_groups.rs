@@ -1,0 +1,103 @@
+//! What an upgrade asks of a target's worker groups, on servers that boot no node. Each target runs
+//! the same scenarios.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use crate::joining::Machines;
+use crate::testbed::{Cloud, Engine, Running, Site};
+
+#[derive(Debug, Deserialize)]
+pub struct Listed {
+    pub group: String,
+    pub id: String,
+    pub address: String,
+    pub slot: Option<String>,
+    pub is_up: bool,
+}
+
+/// The workers that the target lists after a call, which is empty, `resize GROUP SIZE` or `remove GROUP ID`.
+#[track_caller]
+pub fn ask(site: &Site<impl Cloud>, call: &str) -> Vec<Listed> {
+    let identity = site.ok("status -o json").json()["cluster"]["identity"].to_string();
+    let tests = std::env::current_exe().unwrap();
+    let mut command = site.program(tests.ancestors().nth(2).unwrap().join("examples/list-workers"));
+    command.arg(identity).args(call.split_whitespace());
+    serde_json::from_str(&Running::start(command).expect(0).stdout).unwrap()
+}
+
+fn ids(workers: &[Listed], group: &str) -> BTreeSet<String> {
+    workers.iter().filter(|worker| worker.group == group).map(|worker| worker.id.clone()).collect()
+}
+
+/// Creates the cluster. Its config must end with its groups, and `workers` have two nodes. `bounds`
+/// gives a group's least and greatest size, on a cloud that has them.
+pub fn a_scaling_group_loses_only_the_chosen_workers<M: Machines>(
+    site: &Site<M>,
+    instance_type: &str,
+    bounds: impl Fn(&str) -> Option<[u32; 2]>,
+) {
+    let autoscaling = "autoscaling: { min: 1, max: 3 }";
+    site.append(&format!(
+        "  auto: {{ role: worker, count: 1, instanceType: {instance_type}, {autoscaling} }}"
+    ));
+    site.ok("create --yes");
+    let has_bounds =
+        |group, wanted| assert!(bounds(group).is_none_or(|own| own == wanted), "{:?}", bounds(group));
+    let old = ids(&ask(site, ""), "workers");
+
+    let surged = ids(&ask(site, "resize workers 3"), "workers");
+    assert!(surged.len() == 3 && surged.is_superset(&old), "{old:?} became {surged:?}");
+    has_bounds("workers", [2, 3]);
+    let mut staying = surged;
+    // The second call for the same worker must not shrink the group again.
+    for leaving in [old.last(), old.last(), old.first()].map(Option::unwrap) {
+        staying.remove(leaving);
+        assert_eq!(ids(&ask(site, &format!("remove workers {leaving}")), "workers"), staying);
+    }
+    has_bounds("workers", [1, 3]);
+
+    let surged = ids(&ask(site, "resize auto 4"), "auto");
+    has_bounds("auto", [1, 4]);
+    ask(site, &format!("remove auto {}", surged.first().unwrap()));
+    let listed = ask(site, "resize auto 3");
+    has_bounds("auto", [1, 3]);
+    let workers = site.cloud.workers();
+    assert_eq!(workers, listed.into_iter().map(|worker| (worker.id, worker.address)).collect());
+    assert_eq!(workers.len(), 4);
+
+    // The engine takes the smaller group as it is, and leaves the autoscaled one its size.
+    site.edit("worker, count: 2", "worker, count: 1");
+    site.edit("max: 3", "max: 5");
+    site.ok("upgrade apply --yes");
+    assert_eq!(site.cloud.workers(), workers);
+    has_bounds("workers", [1, 1]);
+    has_bounds("auto", [1, 5]);
+}
+
+#[test]
+fn on_aws() {
+    let site = Site::new(Engine::Tofu);
+    site.edit("worker, count: 1", "worker, count: 2");
+    let describe = |group: &str| {
+        let name = &site.ok("output -o json").json()["outputs"]["worker_groups"][group];
+        let call =
+            format!("DescribeAutoScalingGroups AutoScalingGroupNames.member.1={}", name.as_str().unwrap());
+        site.cloud.call("autoscaling", &call)
+    };
+    a_scaling_group_loses_only_the_chosen_workers(&site, "m6a.large", |group| {
+        let described = describe(group);
+        Some(["MinSize", "MaxSize"].map(|bound| described.one(bound).parse().unwrap()))
+    });
+
+    let marks = |group| {
+        let tags = describe(group).all("Tags/member/Key").into_iter();
+        BTreeSet::from_iter(
+            tags.filter_map(|key| Some(key.strip_prefix("k8s.io/cluster-autoscaler/")?.to_owned())),
+        )
+    };
+    let cluster = site.ok("output name").stdout.trim().to_owned();
+    assert_eq!([marks("auto"), marks("workers")], [["enabled".to_owned(), cluster].into(), [].into()]);
+    assert_eq!(describe("workers").all("ProcessName"), ["AZRebalance"]);
+}
