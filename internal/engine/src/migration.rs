@@ -1,6 +1,6 @@
 //! Named manual state migrations, for what a `moved` block cannot say.
 
-use crate::{Address, Engine, Module, Result, State};
+use crate::{Address, Engine, Module, Result, Source, State};
 
 pub struct Migration {
     /// Recorded once the migration has run, so it never changes.
@@ -14,6 +14,17 @@ pub struct Migration {
 pub struct Move {
     pub from: Address,
     pub to: Address,
+}
+
+impl Source {
+    /// Makes these moves a part of the plan.
+    pub fn with_moves(mut self, moves: &[Move]) -> Self {
+        let block = |Move { from, to }: &Move| format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n");
+        if !moves.is_empty() {
+            self.templates.insert("cctl-moves.tf".into(), moves.iter().map(block).collect::<String>().into());
+        }
+        self
+    }
 }
 
 /// The migrations that have not run yet, in order.

@@ -32,26 +32,23 @@ impl Member {
 }
 
 impl Api<'_> {
-    /// Clears the way for the control-plane node at `newcomer`: of what its own failed attempt or
-    /// its predecessor has left, and of the members whose machines are gone.
+    /// Removes the members whose machines are gone, and the one at `vacated`: a node that leaves, or
+    /// what a newcomer's failed attempt or its predecessor has left.
     ///
     /// This must come before `kubeadm reset`, which wipes a member's data even where it could not
     /// remove that member. etcd itself refuses a removal that would cost its majority.
-    pub(crate) async fn make_room(&self, newcomer: Ipv4Addr, control_plane: &[Ipv4Addr]) -> Result<()> {
-        let (listed, nodes) = (
-            self.run(&format!("{CALL}\netcd 127.0.0.1 cluster/member/list {{}}")).await?,
-            self.nodes().await?,
-        );
-        let Members { members } = serde_json::from_str(&listed).map_err(|error| {
-            Error::failed(format!("cannot read etcd's members: {error}"), "try a newer cctl")
-        })?;
+    pub(crate) async fn make_room(
+        &self,
+        vacated: Option<Ipv4Addr>,
+        control_plane: &[Ipv4Addr],
+    ) -> Result<()> {
+        let (members, nodes) = (self.members().await?, self.nodes().await?);
         let at = |address| nodes.iter().filter(move |node| node.address == Some(address));
-        let delete = |node: &Node| format!("kubectl delete node --ignore-not-found {}\n", quote(&node.name));
         let mut script = format!("{CALL}\n");
         for (member, address) in members.iter().filter_map(|member| Some((member, member.address()?))) {
             let is_gone = !control_plane.contains(&address) && !self.has_etcd_at(address).await?;
-            if address == newcomer || is_gone {
-                script.extend(at(address).filter(|_| is_gone).map(delete));
+            if Some(address) == vacated || is_gone {
+                script.extend(at(address).filter(|_| is_gone).map(Node::deletion));
                 script += &format!(
                     "etcd 127.0.0.1 cluster/member/remove {} >&2\n",
                     quote(&serde_json::json!({ "ID": member.id }).to_string())
@@ -59,12 +56,30 @@ impl Api<'_> {
             }
         }
         // The approver gives the name of a control-plane node to no one else, a second attempt included.
-        script.extend(at(newcomer).map(delete));
+        script.extend(vacated.into_iter().flat_map(at).map(Node::deletion));
         self.run(&script).await.map(drop)
     }
 
+    /// If the member at this address leads, another takes over, which is quicker than an election.
+    pub(crate) async fn take_lead_from(&self, address: Ipv4Addr) -> Result<()> {
+        let others = self.members().await?.into_iter().filter(|member| member.address() != Some(address));
+        let ask = |member: Member| {
+            let body = quote(&serde_json::json!({ "targetID": member.id }).to_string());
+            format!("etcd {address} maintenance/transfer-leadership {body} || ")
+        };
+        // A member that does not lead refuses.
+        self.run(&format!("{CALL}\n{}:", others.map(ask).collect::<String>())).await.map(drop)
+    }
+
     /// A state from a backup may lack a node that runs. Its Node cannot tell: that stays ready for a minute.
-    async fn has_etcd_at(&self, address: Ipv4Addr) -> Result<bool> {
+    pub(crate) async fn has_etcd_at(&self, address: Ipv4Addr) -> Result<bool> {
         Ok(!self.run(&format!("{CALL}\netcd {address} maintenance/status {{}} || :")).await?.is_empty())
+    }
+
+    async fn members(&self) -> Result<Vec<Member>> {
+        let listed = self.run(&format!("{CALL}\netcd 127.0.0.1 cluster/member/list {{}}")).await?;
+        serde_json::from_str(&listed).map(|Members { members }| members).map_err(|error| {
+            Error::failed(format!("cannot read etcd's members: {error}"), "try a newer cctl")
+        })
     }
 }

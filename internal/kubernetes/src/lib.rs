@@ -23,7 +23,7 @@ mod snapshot;
 mod ssh;
 
 pub use api::Api;
-pub use bootstrap::{Bootstrap, Pace, Status};
+pub use bootstrap::{Bootstrap, Evicted, Pace, Status};
 pub use certificates::{Certificate, Certificates};
 pub use credentials::{Authority, conceal, new_join_token};
 pub use error::{Error, Result, Trouble};

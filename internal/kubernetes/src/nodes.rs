@@ -7,10 +7,14 @@ use cctl_cloud::GROUP_LABEL;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::script::quote;
 use crate::{Api, Result};
 
 /// The cloud controller takes this away once it has completed the node.
 pub(crate) const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+
+/// On a node that cctl drains. It says whether the cordon is cctl's too.
+pub(crate) const DRAINED: &str = "cctl/drained";
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -22,6 +26,7 @@ pub struct Node {
     /// Why it is not ready, if it is not.
     pub fault: Option<String>,
     pub is_cordoned: bool,
+    pub(crate) drain_mark: Option<bool>,
     pub(crate) created: Timestamp,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) taints: Vec<Value>,
@@ -61,6 +66,7 @@ impl Node {
             version: text(&status["nodeInfo"]["kubeletVersion"]).trim_start_matches('v').to_owned(),
             fault,
             is_cordoned: object["spec"]["unschedulable"] == true,
+            drain_mark: metadata["annotations"][DRAINED].as_str().map(|mark| mark == "true"),
             created: text(&metadata["creationTimestamp"]).parse().unwrap_or_default(),
             resource_version: metadata["resourceVersion"].clone(),
             labels,
@@ -70,6 +76,11 @@ impl Node {
 
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
+    }
+
+    /// The command that deletes it.
+    pub(crate) fn deletion(&self) -> String {
+        format!("kubectl delete node --ignore-not-found {}\n", quote(&self.name))
     }
 
     /// The node at an address. One that is gone may have left its object behind.

@@ -111,6 +111,7 @@ impl Diff {
 
 fn group_changes(mut old: BTreeMap<String, GroupSummary>, inputs: &Inputs) -> Vec<GroupChange> {
     let Some(ClusterRecord { config, pins, .. }) = inputs.cluster() else { return Vec::new() };
+    config.renames().into_iter().for_each(|(from, to)| cctl_cloud::rekey(&mut old, from, to));
     let mut changes = Vec::new();
     for (name, group) in &config.node_groups {
         let old = old.remove(name);

@@ -76,9 +76,12 @@ locals {
         apiServer = merge(local.own_api, {
           certSANs = concat(local.api_server_cert_sans, try(local.own_api.certSANs, []))
 
-          # The API server has that folder mounted anyway.
           extraArgs = concat(
+            # The API server has that folder mounted anyway.
             [{ name = "encryption-provider-config", value = "/etc/kubernetes/pki/encryption.yaml" }],
+
+            # It serves on until a load balancer has seen it stop, and ends before the kubelet kills it.
+            [{ name = "shutdown-delay-duration", value = "25s" }],
             try(local.own_api.extraArgs, []),
           )
         })

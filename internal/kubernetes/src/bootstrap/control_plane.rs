@@ -2,10 +2,10 @@
 
 use std::net::Ipv4Addr;
 
-use cctl_config::Role;
 use futures_util::future::try_join_all;
 
 use super::Bootstrap;
+use super::leave::addresses;
 use super::wait::{Outcome, Pending};
 use crate::machine::{Look, Machine, Phase};
 use crate::{Api, Authority, Host, Result};
@@ -73,11 +73,10 @@ impl Bootstrap<'_> {
 
     /// Joins one more node. etcd takes one new member at a time.
     pub async fn join(&self, api: &Api<'_>, host: &Host, control_plane: &[Host]) -> Result<()> {
-        let addresses: Vec<_> = control_plane.iter().map(|host| host.address).collect();
         self.see_through(host, "join", async || {
             // A failed attempt's etcd goes on running, and voting, while its kubelet registers no more.
             self.ssh.run(host, "systemctl stop kubelet").await?;
-            api.make_room(host.address, &addresses).await?;
+            api.make_room(Some(host.address), &addresses(control_plane)).await?;
             self.machine(host).copy_keys_from(&api.member().await?).await
         })
         .await
@@ -132,8 +131,7 @@ impl Bootstrap<'_> {
     }
 
     pub(super) fn control_plane_group(&self) -> &str {
-        let group = self.config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
-        group.expect("a valid config has a control plane").0
+        self.config.control_plane().0
     }
 
     fn machine<'m>(&'m self, host: &'m Host) -> Machine<'m> {

@@ -1,28 +1,32 @@
-//! The steps from running machines to a working cluster. Each is safe to take again.
+//! The steps from running machines to a working cluster, and those that change it. Each is safe to take again.
 
 mod control_plane;
+mod drain;
 mod health;
+mod leave;
 mod readiness;
 mod renewal;
 mod restore;
 mod restored_nodes;
+mod version;
 mod wait;
 mod watch;
+mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use cctl_cloud::NodeCredentials;
+use cctl_cloud::{GROUP_LABEL, NodeCredentials};
 use cctl_config::Config;
 use cctl_engine::Stop;
 use tokio::time::Instant;
 
-use self::wait::Outcome;
+pub use self::drain::Evicted;
 use crate::addons::Rendered;
 use crate::machine::Files;
 use crate::script::quote;
-use crate::{Api, Marks, Result, Ssh};
+use crate::{Api, Marks, Node, Result, Ssh};
 
 pub struct Bootstrap<'a> {
     ssh: &'a Ssh,
@@ -67,23 +71,24 @@ impl<'a> Bootstrap<'a> {
 
     /// Lets nodes join with the current token, and with no earlier one.
     pub async fn admit(&self, api: &Api<'_>) -> Result<()> {
-        self.until(async || api.admit(&self.credentials.join_token).await.map(Outcome::Done)).await
+        self.retry(async || api.admit(&self.credentials.join_token).await).await
     }
 
     pub async fn install(&self, api: &Api<'_>, addon: &Rendered) -> Result<()> {
-        self.until(async || api.apply(&addon.objects).await.map(Outcome::Done)).await?;
+        self.retry(async || api.apply(&addon.objects).await).await?;
         self.report_done(&addon.name, "applied");
         Ok(())
     }
 
     /// Changes the nodes' labels and taints from those in `old`, by group, to the config's.
     pub async fn mark(&self, api: &Api<'_>, old: &BTreeMap<String, Marks>) -> Result<()> {
-        let wanted = Marks::of(self.config);
-        self.until(async || {
+        let (wanted, renames) = (Marks::of(self.config), self.config.renames());
+        self.retry(async || {
             let mut script = String::new();
             for node in api.nodes().await? {
-                let Some((group, marks)) = node.group.as_ref().and_then(|group| wanted.get_key_value(group))
-                else {
+                let renamed = node.group.as_deref().and_then(|group| renames.get(group).copied());
+                let group = renamed.or(node.group.as_deref());
+                let Some((group, marks)) = group.and_then(|group| wanted.get_key_value(group)) else {
                     continue;
                 };
                 if let Some(patch) =
@@ -95,10 +100,18 @@ impl<'a> Bootstrap<'a> {
                         quote(&patch.to_string())
                     );
                 }
+                if renamed.is_some() {
+                    let label = quote(&format!("{GROUP_LABEL}={group}"));
+                    script += &format!("kubectl label --overwrite node {} {label}\n", quote(&node.name));
+                }
             }
-            api.run(&script).await.map(|_| Outcome::Done(()))
+            api.run(&script).await.map(drop)
         })
         .await
+    }
+
+    pub async fn nodes(&self, api: &Api<'_>) -> Result<Vec<Node>> {
+        self.retry(async || api.nodes().await).await
     }
 
     fn report_done(&self, subject: &str, state: &str) {

@@ -96,6 +96,11 @@ impl Bootstrap<'_> {
         Err(self.stuck(format!("Kubernetes was not ready within the time limit of {limit:#}"), pending).await)
     }
 
+    /// Takes a step until nothing passing is in its way.
+    pub(super) async fn retry<T>(&self, step: impl AsyncFn() -> Result<T>) -> Result<T> {
+        self.until(async || step().await.map(Outcome::Done)).await
+    }
+
     async fn stuck(&self, message: String, pending: Vec<Pending>) -> Error {
         let mut troubles = Vec::new();
         for (index, Pending { subject, state, remark, host, details, .. }) in pending.into_iter().enumerate()

@@ -1,14 +1,11 @@
 //! What a run changes in Kubernetes itself, where the engine's plan does not reach.
 
-use cctl_cloud::{Purpose, Target};
-use cctl_config::{Config, Role};
+use cctl_cloud::{GROUP_LABEL, Purpose, Target};
 use cctl_engine::Action;
 use cctl_kubernetes::Marks;
 use cctl_kubernetes::addons::{self, Fetched};
-use serde_json::{Value, json};
 
-use super::record::KubernetesRecord;
-use crate::{ClusterRecord, Diff, Error, Result, Workspace};
+use crate::{ClusterRecord, Diff, Result, Workspace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KubernetesChange {
@@ -34,7 +31,7 @@ impl Intent {
         target: &dyn Target,
         workspace: &Workspace,
         goal: &ClusterRecord,
-        earlier: Option<&KubernetesRecord>,
+        recorded: Option<&ClusterRecord>,
     ) -> Result<Self> {
         let (config, mut intent) = (&goal.config, Self::default());
         let (Some(kubernetes), Some(record)) = (&config.kubernetes, &goal.kubernetes) else {
@@ -47,8 +44,25 @@ impl Intent {
         if !record.is_founded() {
             change(Action::Create, "Kubernetes", kubernetes.version.clone());
         } else if !record.is_settled {
-            change(Action::Update, "Kubernetes", "resumes its unfinished set-up".into());
+            change(
+                Action::Update,
+                "Kubernetes",
+                format!("resumes its unfinished {}", if record.roll.is_open { "roll" } else { "set-up" }),
+            );
         }
+        let running = recorded.filter(|_| record.is_founded());
+        let old = running.and_then(|running| running.config.kubernetes.as_ref()).map(|old| &old.version);
+        if let Some(old) = record.roll.old_version.as_ref().or(old).filter(|old| **old != kubernetes.version)
+        {
+            let detail = format!("{old} → {}, with kube-proxy and DNS", kubernetes.version);
+            change(Action::Update, "Kubernetes version", detail);
+        }
+        for (old, new) in config.renames() {
+            if running.is_some_and(|running| running.config.node_groups.contains_key(old)) {
+                change(Action::Update, &format!("{GROUP_LABEL} of {new}"), format!("{old} → {new}"));
+            }
+        }
+        let earlier = recorded.and_then(|recorded| recorded.kubernetes.as_ref());
         if earlier.is_some_and(|earlier| earlier.credentials.join_token != record.credentials.join_token) {
             change(Action::Replace, "join token", "the old one is refused from then on".into());
         }
@@ -94,7 +108,10 @@ impl Diff {
                 && (matches!(change.action, Action::Create | Action::Replace)
                     || self.effects.contains_key(&change.address))
         });
-        starts_nodes || !self.groups.is_empty() || !self.kubernetes.is_empty()
+        starts_nodes
+            || !self.impact.nodes.is_empty()
+            || !self.groups.is_empty()
+            || !self.kubernetes.is_empty()
     }
 
     pub(crate) fn starts_machines_of(&self, group: &str) -> bool {
@@ -102,72 +119,4 @@ impl Diff {
             part.group.as_deref() == Some(group) && matches!(change.action, Action::Create | Action::Replace)
         })
     }
-
-    /// Refuses a plan after which too few of etcd's members would be left to take in the new ones.
-    pub(crate) fn check_majority(&self, record: &KubernetesRecord) -> Result<()> {
-        let members: Vec<_> =
-            record.nodes.iter().filter(|(_, node)| node.has_joined).map(|(name, _)| name.as_str()).collect();
-        let new: Vec<_> =
-            members.iter().copied().filter(|name| self.new_machines().any(|new| new == *name)).collect();
-        if new.is_empty() || new.len() * 2 < members.len() {
-            return Ok(());
-        }
-        Err(Error::refused(
-            format!(
-                "this plan puts new machines in the place of {}, and etcd would not have a majority left",
-                new.join(", ")
-            ),
-            "undo the change in cctl.yaml. If those machines are lost, so is the cluster: run `cctl terminate`",
-        ))
-    }
-
-    /// The control-plane nodes that will be other machines, with other host keys, or none.
-    pub(crate) fn new_machines(&self) -> impl Iterator<Item = &str> {
-        let new = self.changes.iter().filter(|(part, change)| {
-            part.purpose == Purpose::ControlPlane
-                && part.precious.is_some()
-                && (change.action == Action::Create || change.action.destroys())
-        });
-        new.filter_map(|(_, change)| change.address.key())
-    }
-}
-
-/// Refuses what only the first nodes of a cluster can be given.
-pub(crate) fn check_can_change(target: &dyn Target, earlier: &ClusterRecord, config: &Config) -> Result<()> {
-    const ANEW: &str = "put it back, or terminate this cluster and create another";
-    if earlier.config.kubernetes.is_some() != config.kubernetes.is_some() {
-        return Err(Error::refused("`kubernetes` cannot be added to a cluster or taken from it", ANEW));
-    }
-    if !earlier.is_founded() {
-        return Ok(());
-    }
-    let control_plane = |config: &Config| {
-        let group = config.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
-        group.map(|(key, group)| (key.clone(), group.count)).unwrap_or_default()
-    };
-    let fixed = |config: &Config| -> Vec<(&str, Value)> {
-        let (network, Some(kubernetes)) = (&config.network, &config.kubernetes) else { return Vec::new() };
-        vec![
-            ("`kubernetes.version`", json!(kubernetes.version)),
-            ("`kubernetes.kubeadm`", json!(kubernetes.kubeadm)),
-            ("whether there is a cloud controller", json!(target.profile().has_cloud_controller(kubernetes))),
-            ("`network.podCidr`", json!(network.pod_cidr)),
-            ("`network.serviceCidr`", json!(network.service_cidr)),
-            ("`network.customEndpoint`", json!(network.custom_endpoint)),
-            ("`network.internalLoadBalancer`", json!(network.internal_load_balancer)),
-            ("the name of the control plane's group", json!(control_plane(config).0)),
-        ]
-    };
-    if let Some(((what, _), _)) =
-        fixed(&earlier.config).into_iter().zip(fixed(config)).find(|(old, new)| old != new)
-    {
-        return Err(Error::refused(format!("{what} cannot change once Kubernetes runs"), ANEW));
-    }
-    if control_plane(config).1 < control_plane(&earlier.config).1 {
-        return Err(Error::refused(
-            "the control plane cannot shrink, since etcd would lose its majority",
-            ANEW,
-        ));
-    }
-    Ok(())
 }

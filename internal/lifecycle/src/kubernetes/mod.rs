@@ -2,6 +2,8 @@
 
 mod access;
 mod changes;
+mod contact;
+mod limits;
 mod record;
 mod restore;
 mod set_up;
@@ -10,11 +12,14 @@ mod warnings;
 
 pub(crate) use self::access::cluster_of;
 pub use self::access::{ClusterView, Session};
+pub(crate) use self::changes::Intent;
 pub use self::changes::KubernetesChange;
-pub(crate) use self::changes::{Intent, check_can_change};
+pub(crate) use self::contact::Contact;
+pub(crate) use self::limits::check_can_change;
 pub use self::record::KubernetesRecord;
-pub(crate) use self::record::{authority_file, keep_authority};
+pub(crate) use self::record::{Stage, authority_file, keep_authority};
 pub(crate) use self::restore::restore_change;
+pub(crate) use self::set_up::least_sizes;
 pub(crate) use self::snapshots::new_snapshot_path;
 pub use self::warnings::{Warning, WarningKind};
 pub(crate) use self::warnings::{expiring, outdated};

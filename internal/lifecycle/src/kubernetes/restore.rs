@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::KubernetesRecord;
-use crate::roll::RollRecord;
 use crate::run::Run;
 use crate::{Error, Kind, KubernetesChange, Operation, Result, StackRecord};
 
@@ -69,7 +68,7 @@ impl StackRecord {
         // The set-up then applies what the config has gained since the snapshot.
         (record.addons, record.marks) =
             (description.cluster.addons.clone(), description.cluster.marks.clone());
-        record.roll = RollRecord::default();
+        record.roll.forget_control_plane();
         Ok(false)
     }
 }

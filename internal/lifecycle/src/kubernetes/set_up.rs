@@ -5,14 +5,16 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use cctl_cloud::{ClusterOutputs, Stack};
-use cctl_config::{Addon, Role};
+use cctl_config::Addon;
 use cctl_engine::{State, files};
-use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Pace, Snapshot, Ssh, Status, addons};
+use cctl_kubernetes::addons::{self, Rendered};
+use cctl_kubernetes::{Api, Bootstrap, Host, Marks, Snapshot, Ssh};
 
 use super::changes::Intent;
+use super::contact::Contact;
 use super::record::{KnownNode, KubernetesRecord, Stage, authority_file};
 use crate::run::Run;
-use crate::{ClusterRecord, Diff, Error, Event, Kind, Result, StackRecord, ssh_key};
+use crate::{ClusterRecord, Diff, Error, Kind, Result, StackRecord, ssh_key};
 
 impl Run<'_> {
     /// Finds out, before anything is changed, all that could stop the set-up and can be known by then.
@@ -43,14 +45,13 @@ impl Run<'_> {
             record.excused = self.unready_nodes(diff, state).await?;
         }
         record.is_settled = false;
-        diff.new_machines().for_each(|node| record.forget(node));
         Ok(())
     }
 
     /// Those that are not ready now, unless the plan may be what mends them.
     async fn unready_nodes(&self, diff: &Diff, state: &State) -> Result<BTreeSet<Ipv4Addr>> {
         use cctl_kubernetes::Error::{ApiDown, Unreachable};
-        let recorded = self.record.cluster.as_ref().and_then(|entry| entry.inputs.cluster());
+        let recorded = self.recorded_cluster();
         let mut nodes = match self.lifecycle.look_at_cluster(recorded.expect("it was set up"), state).await {
             Err(Error::Kubernetes(Unreachable { .. } | ApiDown(_))) => Vec::new(),
             other => other?,
@@ -72,68 +73,93 @@ impl Run<'_> {
         time_limit: Duration,
         restore: Option<&Snapshot>,
     ) -> Result<KubernetesRecord> {
-        let (lifecycle, entry) = (self.lifecycle, self.record.cluster.clone().expect("the run has begun"));
-        let cluster = entry.inputs.cluster().expect("it is the cluster's entry");
-        let (state, config, secrets) =
-            (self.state(Stack::Cluster).await?, &cluster.config, self.engine.secrets.clone());
-        let (outputs, KubernetesRecord { credentials, marks, excused, .. }) =
-            (outputs(&state)?, self.kubernetes().clone());
-        let ssh = lifecycle.ssh(cluster, &outputs, &secrets)?;
-        let observer = |status: Status| lifecycle.frontend.event(Event::Node(status));
-        let pace = Pace { time_limit, stop: &lifecycle.stop, observer: &observer };
-        let bootstrap = Bootstrap::new(&ssh, config, &credentials, outputs.node_files.clone(), pace);
-
-        let hosts = self.meet(&bootstrap, &outputs).await?;
-        ssh.expect_at_endpoint(&hosts)?;
+        let contact = self.contact(time_limit).await?;
+        let bootstrap = contact.bootstrap();
+        let hosts = self.meet(&contact, &bootstrap).await?;
         match restore {
             Some(snapshot) => self.restore_control_plane(&bootstrap, &hosts, snapshot).await?,
             None => self.found(&bootstrap, &hosts).await?,
         }
-        let api = Api::new(&ssh, hosts.clone());
-        lifecycle.step("Applying the join token and the add-ons");
+        let api = contact.api(&hosts);
+        self.lifecycle.step("Applying the join token and the add-ons");
         bootstrap.admit(&api).await?;
-        let place = lifecycle.place(Stack::Cluster, &entry.identity)?;
-        let mut rendered = Vec::new();
-        if let Some(fetched) = &intent.fetched {
-            let inputs = cluster.inputs(&entry.identity, &place);
-            rendered = lifecycle
-                .stop
-                .unless_requested(fetched.render(self.cloud(), &inputs, &state, &secrets))
-                .await??;
+        let addons = self.install_addons(&contact, &bootstrap, &api, intent, contact.cluster()).await?;
+        self.join(&bootstrap, &api, &hosts).await?;
+        self.settle(&contact, &bootstrap, &hosts, intent, addons).await
+    }
+
+    /// Those that are due, as this cluster has them.
+    pub async fn install_addons(
+        &self,
+        contact: &Contact<'_>,
+        bootstrap: &Bootstrap<'_>,
+        api: &Api<'_>,
+        intent: &Intent,
+        cluster: &ClusterRecord,
+    ) -> Result<Vec<Rendered>> {
+        let (Some(fetched), identity) = (&intent.fetched, &contact.entry.identity) else {
+            return Ok(Vec::new());
+        };
+        let place = self.lifecycle.place(Stack::Cluster, identity)?;
+        let inputs = cluster.inputs(identity, &place);
+        let render = fetched.render(self.cloud(), &inputs, &contact.state, &self.engine.secrets);
+        let addons = self.lifecycle.stop.unless_requested(render).await??;
+        for addon in &addons {
+            bootstrap.install(api, addon).await?;
         }
-        for addon in &rendered {
-            bootstrap.install(&api, addon).await?;
-        }
+        Ok(addons)
+    }
+
+    /// Joins the control-plane nodes that are no members yet.
+    pub async fn join(&mut self, bootstrap: &Bootstrap<'_>, api: &Api<'_>, hosts: &[Host]) -> Result<()> {
         let newcomers: Vec<_> =
             hosts.iter().filter(|host| !self.kubernetes().nodes[&host.name].has_joined).collect();
         if !newcomers.is_empty() {
-            lifecycle.step("Joining the control plane");
+            self.lifecycle.step("Joining the control plane");
         }
         for host in newcomers {
-            bootstrap.join(&api, host, &hosts).await?;
+            bootstrap.join(api, host, hosts).await?;
             self.note(|record| record.mark_joined(host)).await?;
         }
+        Ok(())
+    }
 
-        lifecycle.step("Waiting for the nodes");
-        bootstrap.mark(&api, &marks).await?;
-        let workers = async || self.cloud().workers(&entry.identity, &state).await;
-        bootstrap.await_nodes(&api, &hosts, workers, &least_sizes(cluster), &excused).await?;
+    /// Waits until all is as the config says, and returns the record of that.
+    pub async fn settle(
+        &self,
+        contact: &Contact<'_>,
+        bootstrap: &Bootstrap<'_>,
+        hosts: &[Host],
+        intent: &Intent,
+        addons: Vec<Rendered>,
+    ) -> Result<KubernetesRecord> {
+        let (api, cluster, mut record) = (contact.api(hosts), contact.cluster(), self.kubernetes().clone());
+        self.lifecycle.step("Waiting for the nodes");
+        bootstrap.mark(&api, &record.marks).await?;
+        let workers = async || self.cloud().workers(&contact.entry.identity, &contact.state).await;
+        bootstrap.await_nodes(&api, hosts, workers, &least_sizes(cluster), &record.excused).await?;
         // A node that was joining meanwhile may have had the old ones.
-        bootstrap.mark(&api, &marks).await?;
-        lifecycle.step("Waiting for DNS and the add-ons");
-        bootstrap
-            .await_workloads(&api, &rendered.iter().flat_map(|addon| &addon.awaited).collect::<Vec<_>>())
-            .await?;
-        let mut record =
-            KubernetesRecord { marks: Marks::of(config), is_settled: true, ..self.kubernetes().clone() };
+        bootstrap.mark(&api, &record.marks).await?;
+        self.await_addons(bootstrap, &api, &addons).await?;
         record.addons.retain(|name, _| intent.wanted_addons.contains(name));
-        record.addons.extend(rendered.into_iter().map(|addon| (addon.name, addon.revision)));
-        Ok(record)
+        record.addons.extend(addons.into_iter().map(|addon| (addon.name, addon.revision)));
+        Ok(KubernetesRecord { marks: Marks::of(&cluster.config), is_settled: true, ..record })
+    }
+
+    pub async fn await_addons(
+        &self,
+        bootstrap: &Bootstrap<'_>,
+        api: &Api<'_>,
+        addons: &[Rendered],
+    ) -> Result<()> {
+        self.lifecycle.step("Waiting for DNS and the add-ons");
+        let awaited: Vec<_> = addons.iter().flat_map(|addon| &addon.awaited).collect();
+        Ok(bootstrap.await_workloads(api, &awaited).await?)
     }
 
     /// All control-plane nodes, with the host keys of new ones put on record.
-    async fn meet(&mut self, bootstrap: &Bootstrap<'_>, outputs: &ClusterOutputs) -> Result<Vec<Host>> {
-        let record = self.kubernetes();
+    pub async fn meet(&mut self, contact: &Contact<'_>, bootstrap: &Bootstrap<'_>) -> Result<Vec<Host>> {
+        let (record, outputs) = (self.kubernetes(), &contact.outputs);
         let strangers =
             outputs.control_plane_nodes.iter().filter(|(name, _)| !record.nodes.contains_key(*name));
         let strangers: Vec<_> =
@@ -144,7 +170,9 @@ impl Run<'_> {
             let known = met.map(|host| (host.name, KnownNode { host_key: host.key, has_joined: false }));
             self.note(|record| record.nodes.extend(known)).await?;
         }
-        Ok(self.kubernetes().hosts(outputs))
+        let hosts = self.kubernetes().hosts(outputs);
+        contact.ssh.expect_at_endpoint(&hosts)?;
+        Ok(hosts)
     }
 
     async fn found(&mut self, bootstrap: &Bootstrap<'_>, hosts: &[Host]) -> Result<()> {
@@ -202,8 +230,8 @@ pub(super) fn outputs(state: &State) -> Result<ClusterOutputs> {
 }
 
 /// The fewest workers that each group must have.
-fn least_sizes(cluster: &ClusterRecord) -> BTreeMap<String, u32> {
-    let workers = cluster.config.node_groups.iter().filter(|(_, group)| group.role == Role::Worker);
+pub(crate) fn least_sizes(cluster: &ClusterRecord) -> BTreeMap<String, u32> {
+    let workers = cluster.config.worker_groups();
     workers
         .map(|(key, group)| {
             let bounds = group.autoscaling.filter(|_| cluster.started_groups.contains(key));

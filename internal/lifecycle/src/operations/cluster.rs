@@ -14,7 +14,7 @@ use crate::run::{Run, Subject};
 use crate::ssh_key::{self, NewKey};
 use crate::{
     Approval, ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, KubernetesRecord, Lifecycle,
-    Mode, Operation, Question, Removed, Result, StackRecord,
+    Mode, Operation, Question, Removed, Result, StackRecord, rename,
 };
 
 const STACK: Stack = Stack::Cluster;
@@ -22,7 +22,7 @@ const STACK: Stack = Stack::Cluster;
 /// What only a cluster with Kubernetes heeds.
 #[derive(Clone, Debug, Default)]
 pub struct NodeOptions {
-    /// For the set-up of Kubernetes, from when the machines are there.
+    /// For the set-up of Kubernetes, from when the machines are there, and for each step of a roll.
     pub time_limit: Duration,
     pub rotate_join_token: bool,
     /// The control-plane nodes, by `GROUP-INDEX`, that get new machines although nothing has changed.
@@ -120,13 +120,19 @@ impl Run<'_> {
     ) -> Result<Goal> {
         let target = self.lifecycle.target(config.provider.name())?;
         let (place, recorded) = (target.place(config), self.record.cluster.clone());
-        let earlier = recorded.as_ref().and_then(|entry| entry.inputs.cluster());
+        let earlier = self.earlier_cluster(target, config)?;
+        let earlier = earlier.as_ref();
         let (kubernetes, new_authority) = self.kubernetes_goal(target, config, earlier, &nodes)?;
         let (node_identities, iam) = self.node_identities(target, config).await?;
         self.connect(target, &place).await?;
         iam.iter().try_for_each(|iam| self.check_account(iam))?;
 
         let pins = self.pins(config, earlier).await?;
+        if let Some(node) = nodes.replace.iter().find(|node| !pins.nodes.contains_key(*node)) {
+            let names: Vec<_> = pins.nodes.keys().map(String::as_str).collect();
+            let message = format!("--replace names {node:?}, which is no control-plane node");
+            return Err(Error::new(Kind::Usage, message, format!("name one of {}", names.join(", "))));
+        }
         let (made_key, new_key) = self.ssh_key(config, earlier)?;
         let started_groups = self.started_groups(target, config).await?;
         let cluster = ClusterRecord {
@@ -164,8 +170,11 @@ impl Run<'_> {
             };
             return if nodes.rotate_join_token { Err(none()) } else { Ok((None, None)) };
         }
-        let (mut record, authority) =
-            KubernetesRecord::carry_on(self.record.kubernetes(), config, &self.lifecycle.workspace)?;
+        let (mut record, authority) = KubernetesRecord::carry_on(
+            earlier.and_then(|earlier| earlier.kubernetes.as_ref()),
+            config,
+            &self.lifecycle.workspace,
+        )?;
         if nodes.rotate_join_token {
             record.credentials.join_token = cctl_kubernetes::new_join_token()?;
         }
@@ -175,9 +184,10 @@ impl Run<'_> {
 
     async fn pins(&self, config: &Config, earlier: Option<&ClusterRecord>) -> Result<Pins> {
         let pins = match earlier {
-            Some(ClusterRecord { config: applied, pins, .. })
-                if (&applied.provider, &applied.node_groups, &applied.network)
-                    == (&config.provider, &config.node_groups, &config.network) =>
+            Some(ClusterRecord { config: applied, pins, kubernetes, .. })
+                if kubernetes.as_ref().is_none_or(|kubernetes| !kubernetes.roll.is_open)
+                    && (&applied.provider, &applied.node_groups, &applied.network)
+                        == (&config.provider, &config.node_groups, &config.network) =>
             {
                 pins.clone()
             }
@@ -219,7 +229,7 @@ impl Run<'_> {
         let mut started: BTreeSet<_> = autoscaled.map(|(key, _)| key.clone()).collect();
         if !started.is_empty() {
             let existing = target.node_groups(&self.state(STACK).await?);
-            started.retain(|key| existing.contains_key(key));
+            started.retain(|key| existing.keys().any(|known| rename::current_key(config, known) == key));
         }
         Ok(started)
     }
