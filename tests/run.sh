@@ -62,7 +62,10 @@ case ${1:-} in
     # After the others: a control plane that lacks processor time loses its leases.
     on_nodes kubernetes:: user_data:: --skip kubernetes::slow::
     ;;
-  --kubernetes) on_nodes "kubernetes::${2:-}" ;;
+  --kubernetes)
+    KUBERNETES_VERSION=$EARLIER_KUBERNETES_VERSION "$TESTBED/nodes/suite.sh" true
+    on_nodes "kubernetes::${2:-}"
+    ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
   --target)
     [ -d "tests/e2e/${2:?name a target}" ] || { echo "There are no tests of a target $2." >&2 && exit 2; }

@@ -10,6 +10,8 @@ BUILD=${CARGO_TARGET_DIR:-$PROJECT/target}
 
 DEBIAN_MIRROR=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 export KUBERNETES_VERSION=${KUBERNETES_VERSION:-1.34.3}
+# What the tests of an upgrade start from.
+export EARLIER_KUBERNETES_VERSION=${EARLIER_KUBERNETES_VERSION:-1.33.4}
 MICROMAMBA_RELEASE=${MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0}
 
 find_micromamba() {

@@ -14,6 +14,8 @@ class Instance:
     address: str
     network: str
     zone: str
+    kind: str
+    is_running: bool
 
     @property
     def name(self) -> str:
@@ -44,8 +46,9 @@ class Aws:
         self.elb = session.client("elbv2", endpoint_url=endpoint)
 
     def instances(self) -> dict[str, Instance]:
-        running = [{"Name": "instance-state-name", "Values": ["running"]}]
-        reservations = self.ec2.describe_instances(Filters=running)["Reservations"]
+        states = ["running", "stopping", "stopped"]
+        existing = [{"Name": "instance-state-name", "Values": states}]
+        reservations = self.ec2.describe_instances(Filters=existing)["Reservations"]
         vpcs = {it["VpcId"]: it["CidrBlock"] for it in self.ec2.describe_vpcs()["Vpcs"]}
         return {
             it["InstanceId"]: Instance(
@@ -54,6 +57,8 @@ class Aws:
                 it["PrivateIpAddress"],
                 vpcs[it["VpcId"]],
                 it["Placement"]["AvailabilityZone"],
+                it["InstanceType"],
+                it["State"]["Name"] == "running",
             )
             for reservation in reservations
             for it in reservation["Instances"]

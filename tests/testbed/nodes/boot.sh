@@ -24,8 +24,9 @@ COMMANDS
 }
 
 mount_disk() {
+  # `volatile` skips each fsync: nothing here outlives the run. It leaves a mark that forbids a second mount.
+  rm -rf work
   mkdir -p root work containerd kubelet
-  # `volatile` skips each fsync: nothing here outlives the run.
   mount -t overlay -o "lowerdir=$GUEST,upperdir=changes,workdir=work,volatile" overlay root
   for folder in containerd kubelet; do
     mkdir -p "root/var/lib/$folder"

@@ -35,9 +35,8 @@ class Node:
         self.folder = run / instance.name
         self.groups = [group / instance.id for group in groups]
 
-    def boot(self, guest: Path, user_data: bytes, vpc: Vpc) -> None:
+    def boot(self, guest: Path, vpc: Vpc) -> None:
         instance = self.instance
-        self.write_disk(guest, user_data)
         for group in self.groups:
             cgroups.make(group)
         vpc.ip(f"route replace {instance.network} dev vpc")
@@ -95,7 +94,10 @@ class Node:
                 os.unlink(database)
                 shutil.copy(images / database.relative_to(own), database)
 
-    def remove(self) -> None:
+    def stop(self) -> None:
         cgroups.remove(self.groups)
         self.process.wait()
+
+    def remove(self) -> None:
+        self.stop()
         shutil.rmtree(self.folder)

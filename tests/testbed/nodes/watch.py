@@ -21,6 +21,7 @@ from node import Node
 from vpc import Vpc
 
 TOOLS = Path(os.environ["CCTL_TOOLS"])
+VERSION = os.environ["KUBERNETES_VERSION"]
 
 
 class Watcher:
@@ -38,8 +39,16 @@ class Watcher:
             self.nodes.pop(key).remove()
         for key in instances.keys() - self.nodes.keys():
             node = Node(instances[key], self.folder, self.groups)
-            node.boot(self.guest, self.aws.user_data(node.instance), self.vpc)
+            node.write_disk(self.guest, self.aws.user_data(node.instance))
+            node.boot(self.guest, self.vpc)
             self.nodes[key] = node
+        for key, node in self.nodes.items():
+            # A stop between two rounds shows only by the new instance type.
+            if instances[key] != node.instance:
+                node.stop()
+                node.instance = instances[key]
+                if node.instance.is_running:
+                    node.boot(self.guest, self.vpc)
         for host, balancer in self.balancers.items():
             arn = balancers.get(host)
             balancer.follow(self.aws.listeners(host, arn, instances) if arn else [])
@@ -52,7 +61,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("endpoint", help="moto's URL, on the loopback interface")
     parser.add_argument("--region", default="eu-central-1")
-    parser.add_argument("--kubernetes", default=os.environ["KUBERNETES_VERSION"])
+    parser.add_argument(
+        "--kubernetes",
+        default=VERSION,
+        help="the release that the guest has. The mirror's is always the default",
+    )
     parser.add_argument(
         "--bare", action="store_true", help="boot the guest that has no Kubernetes"
     )
@@ -74,11 +87,11 @@ def main() -> None:
         os.execvp(scope[0], [*scope, *sys.orig_argv])
 
     os.umask(0o022)
-    prebuilt = TOOLS / f"guest-{options.kubernetes}"
-    guest = TOOLS / "guest" if options.bare else prebuilt
+    guest = TOOLS / ("guest" if options.bare else f"guest-{options.kubernetes}")
+    offered = TOOLS / f"guest-{VERSION}/mirror"
     watcher = Watcher(Aws(options.endpoint, options.region), guest / "root")
     try:
-        mirror.serve(prebuilt / "mirror", watcher.vpc, watcher.folder / "mirror.log")
+        mirror.serve(offered, watcher.vpc, watcher.folder / "mirror.log")
         print(watcher.folder, flush=True)
         while not select.select([sys.stdin], [], [], 2)[0] or os.read(0, 1024):
             try:

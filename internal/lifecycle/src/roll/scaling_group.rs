@@ -22,7 +22,7 @@ impl Rolling<'_, '_> {
                 return self.grow(group, count, size).await;
             }
             if wanted.autoscaling.is_some() {
-                self.note(|progress| drop(progress.sizes.insert(group.to_owned(), size))).await?;
+                self.note(|progress| _ = progress.sizes.insert(group.to_owned(), size)).await?;
             }
             let peak = count.max(size + self.surge(group).min(spent.len() as u32));
             if !spent.is_empty() {
@@ -52,7 +52,7 @@ impl Rolling<'_, '_> {
                     self.steps().await_evicted(&self.api(), &evicted).await?;
                 }
             }
-            self.note(|progress| drop(progress.sizes.remove(group))).await?;
+            self.note(|progress| _ = progress.sizes.remove(group)).await?;
         }
     }
 

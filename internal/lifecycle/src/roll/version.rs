@@ -21,7 +21,7 @@ impl Rolling<'_, '_> {
                 self.run.lifecycle.step(format!("Upgrading the control plane on {}", host.name));
                 self.steps().upgrade_pods(host, version, upgraded.is_empty()).await?;
                 self.steps().await_control_plane(&self.api(), &hosts).await?;
-                self.note(|progress| drop(progress.upgraded.insert(host.name.clone()))).await?;
+                self.note(|progress| _ = progress.upgraded.insert(host.name.clone())).await?;
             }
         }
         let nodes = self.steps().nodes(&self.api()).await?;
