@@ -1,5 +1,7 @@
 //! Small clusters, each for a path that `life_cycle` does not take. `tests/run.sh --kubernetes` runs them.
 
+mod certificates;
 mod control_plane;
 mod lost_runner;
 mod mirrors;
+mod restore;
