@@ -118,7 +118,7 @@ impl Bootstrap<'_> {
             // Sending it all again would not help.
             Error::Command { node, output } => Error::failed(
                 format!("{node} could not make etcd's data from the snapshot: {output}"),
-                "check that node's free disk space and its way to the registry, with `cctl ssh NODE`",
+                "with `cctl ssh NODE`, check its free disk space, or give it the image with `ctr -n k8s.io images import`",
             ),
             other => other,
         })

@@ -65,7 +65,7 @@ impl KubernetesRecord {
         if let Some(earlier) = earlier
             && (earlier.stage != Stage::New || earlier.authority(workspace)?.is_some())
         {
-            return Ok((earlier.clone(), None));
+            return Ok((Self { restore: None, ..earlier.clone() }, None));
         }
         let (authority, fresh) = Authority::generate()?;
         let ca_certificate = authority.certificate.clone();

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::KubernetesRecord;
 use crate::run::Run;
-use crate::{Error, Kind, KubernetesChange, Operation, Result, StackRecord};
+use crate::{ClusterRecord, Error, Kind, KubernetesChange, Operation, Result, StackRecord};
 
-/// The last restore.
+/// The last restore, until the next upgrade.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RestoreRecord {
@@ -39,16 +39,21 @@ impl RestoreRecord {
     }
 }
 
-impl KubernetesRecord {
-    /// Refuses to take a control plane that is half restored for one that can be changed.
+impl ClusterRecord {
+    /// Refuses to take a control plane that is half restored for one that can be changed. A restore that
+    /// has left the old one its majority holds nothing up, and an upgrade drops it.
     pub(crate) fn check_not_restoring(&self) -> Result<()> {
-        match self.restore.as_ref().filter(|restore| restore.stage != Stage::Serving) {
-            None => Ok(()),
-            Some(RestoreRecord { taken, .. }) => Err(Error::refused(
-                format!("the restore of the snapshot from {taken} is unfinished"),
-                "finish it with `cctl etcd restore FILE`, which also takes another snapshot",
-            )),
+        let Some(KubernetesRecord { restore: Some(restore), nodes, .. }) = &self.kubernetes else {
+            return Ok(());
+        };
+        let members = nodes.values().filter(|node| node.has_joined).count();
+        if restore.stage == Stage::Serving || members * 2 > self.pins.nodes.len() {
+            return Ok(());
         }
+        Err(Error::refused(
+            format!("the restore of the snapshot from {} is unfinished", restore.taken),
+            "finish it with `cctl etcd restore FILE`, which also takes another snapshot",
+        ))
     }
 }
 
@@ -68,7 +73,6 @@ impl StackRecord {
         // The set-up then applies what the config has gained since the snapshot.
         (record.addons, record.marks) =
             (description.cluster.addons.clone(), description.cluster.marks.clone());
-        record.roll.forget_control_plane();
         Ok(false)
     }
 }
@@ -136,7 +140,8 @@ impl Run<'_> {
                 let founder = bootstrap.prepare_restore(hosts, snapshot).await?;
                 self.save_what_is_replaced(bootstrap, hosts).await?;
                 self.reach_stage(Stage::Begun, |record| {
-                    record.nodes.values_mut().for_each(|node| node.has_joined = false)
+                    record.nodes.values_mut().for_each(|node| node.has_joined = false);
+                    record.roll.forget_control_plane();
                 })
                 .await?;
                 lifecycle.step("Resetting the control plane");

@@ -5,7 +5,9 @@ use cctl_engine::Address;
 
 use crate::converge::Goal;
 use crate::run::Run;
-use crate::{Approval, Consent, Converged, Error, Mode, Operation, Question, Result, StackRecord};
+use crate::{
+    Approval, ClusterRecord, Consent, Converged, Error, Mode, Operation, Question, Result, StackRecord,
+};
 
 #[derive(Debug)]
 pub struct CreateOptions {
@@ -31,9 +33,7 @@ impl Run<'_> {
     /// The recorded stack, if it can be upgraded.
     pub fn upgradable(&self, stack: Stack) -> Result<&StackRecord> {
         let entry = self.not_removed(stack)?;
-        if let Some(kubernetes) = self.record.kubernetes().filter(|_| stack == Stack::Cluster) {
-            kubernetes.check_not_restoring()?;
-        }
+        entry.inputs.cluster().into_iter().try_for_each(ClusterRecord::check_not_restoring)?;
         Ok(entry)
     }
 

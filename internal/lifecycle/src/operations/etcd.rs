@@ -16,8 +16,9 @@ impl Lifecycle {
     /// It changes nothing, so it takes no lock and needs no credentials for the cloud.
     pub async fn snapshot(&self, file: Option<&Path>) -> Result<Snapshot> {
         let status = self.stack(STACK).await?;
-        let reach = self.reach_founded(cluster_of(&status), &status.state)?;
-        reach.record.check_not_restoring()?;
+        let cluster = cluster_of(&status);
+        cluster.check_not_restoring()?;
+        let reach = self.reach_founded(cluster, &status.state)?;
         if file.is_none() {
             self.workspace.create()?;
         }

@@ -21,16 +21,23 @@ fn are_warned_of_and_renewed_also_once_expired() {
     site.kubectl(&format!("label --overwrite node {worker} cctl/revision=older"));
     shorten(&site, &node, "240h");
     assert_eq!(warnings(&site), json!([["certificateExpires", "main-0"], ["outdatedNode", worker]]));
-    site.ok("status").says("`cctl certificates renew` renews").says("`cctl upgrade apply` brings it up to date");
+    site.ok("status")
+        .says("`cctl certificates renew` renews")
+        .says("`cctl upgrade apply` brings it up to date");
     site.kubectl(&format!("label --overwrite node {worker} cctl/revision={}", revision.as_str().unwrap()));
 
-    let (started, year) = (last_starts(&site, &node), Timestamp::now() + SignedDuration::from_hours(360 * 24));
+    let (started, year) =
+        (last_starts(&site, &node), Timestamp::now() + SignedDuration::from_hours(360 * 24));
     wait_patiently("the short certificate is served", || served(&site, &node, 6443) < year);
-    let renewed = site.ok("certificates renew -o json").says("the API is down while").json()["renewed"][0].take();
-    let [before, after] = ["before", "after"].map(|key| renewed[key].as_str().unwrap().parse::<Timestamp>().unwrap());
+    let renewed =
+        site.ok("certificates renew -o json").says("the API is down while").json()["renewed"][0].take();
+    let [before, after] =
+        ["before", "after"].map(|key| renewed[key].as_str().unwrap().parse::<Timestamp>().unwrap());
     assert!(before < year && after > year, "{renewed}");
     assert!(served(&site, &node, 6443) > year && served(&site, &node, 2379) > year);
-    wait_patiently("all four have restarted", || last_starts(&site, &node).iter().all(|log| !started.contains(log)));
+    wait_patiently("all four have restarted", || {
+        last_starts(&site, &node).iter().all(|log| !started.contains(log))
+    });
     assert_eq!(warnings(&site), json!([]));
 
     // As after a long time without power: the kubelet has missed its own renewal too.
@@ -43,7 +50,9 @@ fn are_warned_of_and_renewed_also_once_expired() {
              sleep 2; pkill -KILL -x etcd; systemctl restart kubelet"
         ),
     );
-    wait_patiently("kubectl is refused", || site.try_kubectl("get nodes --request-timeout 5s").stderr.contains("expired"));
+    wait_patiently("kubectl is refused", || {
+        site.try_kubectl("get nodes --request-timeout 5s").stderr.contains("expired")
+    });
     assert_eq!(warnings(&site), json!([["certificateExpired", "main-0"]]));
     site.ok("certificates renew").says("Renewing the expired certificates").says("IS VALID UNTIL");
     site.kubectl("create configmap written");
@@ -53,7 +62,12 @@ fn are_warned_of_and_renewed_also_once_expired() {
 /// The kind and the subject of each.
 fn warnings(site: &Cluster) -> Value {
     let status = site.ok("status -o json").json();
-    status["warnings"].as_array().unwrap().iter().map(|warning| json!([warning["kind"], warning["subject"]])).collect()
+    status["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|warning| json!([warning["kind"], warning["subject"]]))
+        .collect()
 }
 
 /// Has kubeadm, without cctl, replace the certificates with some that last this long.
@@ -61,13 +75,23 @@ fn shorten(site: &Cluster, node: &str, validity: &str) {
     let config = format!(
         "{{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: $(kubeadm version -o short), certificateValidityPeriod: {validity}}}"
     );
-    site.cloud.run(node, &format!("echo \"{config}\" >/run/short.yaml; kubeadm certs renew all --config /run/short.yaml"));
+    site.cloud.run(
+        node,
+        &format!("echo \"{config}\" >/run/short.yaml; kubeadm certs renew all --config /run/short.yaml"),
+    );
 }
 
 /// When the certificate that a port shows expires.
 fn served(site: &Cluster, node: &str, port: u16) -> Timestamp {
-    let end = format!("openssl s_client -connect 127.0.0.1:{port} </dev/null | openssl x509 -noout -enddate | cut -d= -f2");
-    site.cloud.run(node, &format!("end=$({end}); test -n \"$end\"; date -Iseconds -d \"$end\"")).stdout.trim().parse().unwrap()
+    let end = format!(
+        "openssl s_client -connect 127.0.0.1:{port} </dev/null | openssl x509 -noout -enddate | cut -d= -f2"
+    );
+    site.cloud
+        .run(node, &format!("end=$({end}); test -n \"$end\"; date -Iseconds -d \"$end\""))
+        .stdout
+        .trim()
+        .parse()
+        .unwrap()
 }
 
 /// The log of each static pod's last container, whose name counts its starts.

@@ -87,7 +87,9 @@ fn one_survivor_of_three_gives_the_snapshot() {
     // Only an etcd of three members outlives this.
     let [founder] = site.founders().try_into().unwrap();
     site.cloud.cut_power(&founder);
-    wait_patiently("a write succeeds", || site.try_kubectl("annotate --overwrite secret before by=two").code == Some(0));
+    wait_patiently("a write succeeds", || {
+        site.try_kubectl("annotate --overwrite secret before by=two").code == Some(0)
+    });
 }
 
 fn take_a_snapshot(site: &Cluster) {
@@ -110,7 +112,8 @@ fn unfit_snapshots_are_refused(site: &Cluster) {
     };
     // As another cluster would have written it.
     let described = |pointer: &str, value: &str| {
-        let (header, rest) = whole[..whole.len() - 32].split_at(whole.iter().position(|byte| *byte == b'\n').unwrap());
+        let (header, rest) =
+            whole[..whole.len() - 32].split_at(whole.iter().position(|byte| *byte == b'\n').unwrap());
         let mut header: Value = serde_json::from_slice(header).unwrap();
         *header.pointer_mut(pointer).unwrap() = value.into();
         let content = [header.to_string().as_bytes(), rest].concat();
@@ -137,10 +140,14 @@ fn terminate(site: &Cluster, nodes: &[&str]) {
 #[track_caller]
 fn assert_has_only_its_machines(site: &Cluster, count: usize) {
     assert_eq!(site.ready_nodes(), site.cloud.running());
-    assert!(!site.ok("status").says(&format!("{count} of {count} nodes ready")).stdout.contains("unfinished"));
+    assert!(
+        !site.ok("status").says(&format!("{count} of {count} nodes ready")).stdout.contains("unfinished")
+    );
 }
 
 /// That of a new write.
 fn revision(site: &Cluster, name: &str) -> u64 {
-    site.kubectl(&format!("create configmap {name} --output jsonpath={{.metadata.resourceVersion}}")).parse().unwrap()
+    site.kubectl(&format!("create configmap {name} --output jsonpath={{.metadata.resourceVersion}}"))
+        .parse()
+        .unwrap()
 }
