@@ -105,13 +105,15 @@ impl Outlook<'_> {
             });
         }
         let changes_version = self.roll.is_some_and(|roll| roll.changes_version);
-        for node in self.goal.pins.nodes.keys().filter(|_| changes_version) {
+        let restores = self.work.goal.restore.is_some();
+        for node in self.goal.pins.nodes.keys().filter(|_| changes_version || restores) {
             fates.entry(node.clone()).or_insert(Fate::Restarted);
         }
         let takes_turns = changes_version || fates.keys().any(has_turn);
         let changes = NodeChanges::of(fates.into_values());
         let is_alone = self.roll.is_some_and(|roll| !roll.keeps_quorum());
         let manner = match () {
+            () if restores => Some("not drained, and joined one at a time"),
             () if takes_turns && is_alone && changes.replaced > 0 => {
                 Some("a second node stands in, after an etcd snapshot")
             }
@@ -119,6 +121,7 @@ impl Outlook<'_> {
             () => (at_once > 1).then_some("all at once"),
         };
         let interruption = match () {
+            () if restores => Some("the whole control plane starts anew"),
             () if at_once * 2 >= size => Some("too many control-plane nodes stop at once"),
             () if size == 1 && (changes.restarted > 0 || changes_version) => {
                 Some("the only control-plane node restarts")

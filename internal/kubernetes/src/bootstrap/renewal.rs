@@ -6,8 +6,9 @@ use crate::{Host, Result, persist, reset};
 /// A kubelet cannot ask for a new certificate with one that has expired.
 ///
 /// The containers are stopped through containerd, and not by moving their manifests, which a broken
-/// connection could leave moved. A restarted kubelet has forgotten how long it meant to wait before
-/// it starts a container that has crashed.
+/// connection could leave moved. The API server goes first: it serves on until the load balancer has
+/// noticed, and needs etcd for that. A restarted kubelet has forgotten how long it meant to wait
+/// before it starts a container that has crashed.
 const RENEW: &str = r#"
 umask 077
 configured certs renew all >&2
@@ -21,18 +22,28 @@ fi
 sync
 
 ctr() { command ctr --namespace k8s.io "$@"; }
-filters=()
-for pod in etcd kube-{apiserver,controller-manager,scheduler}; do
-  filters+=("labels.\"io.kubernetes.pod.name\"==\"$pod-$name\",labels.\"io.cri-containerd.kind\"==container")
+containers() {
+  for pod in "$@"; do
+    ctr containers list -q "labels.\"io.kubernetes.pod.name\"==\"$pod-$name\",labels.\"io.cri-containerd.kind\"==container"
+  done
+}
+running() { ctr tasks list | awk '$3 == "RUNNING" { print $1 }' | grep -Fx "$1"; }
+signal() { for task in $(running "$2"); do ctr tasks kill --signal "$1" "$task" || :; done; }
+server=$(containers kube-apiserver)
+others=$(containers etcd kube-{controller-manager,scheduler})
+[ -n "$others" ] || { echo "containerd has no container of the control plane" >&2 && exit 1; }
+
+signal SIGTERM "$server"
+for _ in {1..60}; do
+  running "$server" >/dev/null && ss -Hltn 'sport = :6443' | grep -q . && sleep 1 || break
 done
-old=$(ctr containers list -q "${filters[@]}")
-[ -n "$old" ] || { echo "containerd has no container of the control plane" >&2 && exit 1; }
-running() { ctr tasks list | awk '$3 == "RUNNING" { print $1 }' | grep -Fx "$old"; }
-for signal in TERM KILL; do
-  for task in $(running); do ctr tasks kill --signal SIG$signal "$task" || :; done
-  for _ in {1..15}; do running >/dev/null && sleep 1 || break; done
+sleep 2
+signal SIGKILL "$server"
+for how in SIGTERM SIGKILL; do
+  signal $how "$others"
+  for _ in {1..15}; do running "$server"$'\n'"$others" >/dev/null && sleep 1 || break; done
 done
-if running >&2; then echo "these containers do not stop" >&2 && exit 1; fi
+if running "$server"$'\n'"$others" >&2; then echo "these containers do not stop" >&2 && exit 1; fi
 systemctl restart kubelet cctl-approver
 "#;
 

@@ -59,7 +59,7 @@ impl Bootstrap<'_> {
             Ok(Outcome::unless(behind.map(|(_, pending)| pending).collect()))
         })
         .await?;
-        self.until(async || self.make_data(&hosts[0], snapshot).await.map(Outcome::Done)).await?;
+        self.retry(async || self.make_data(&hosts[0], snapshot).await).await?;
         Ok(&hosts[0])
     }
 
@@ -67,7 +67,7 @@ impl Bootstrap<'_> {
     pub async fn stop_control_plane(&self, hosts: &[Host]) -> Result<()> {
         let script = reset::start_anew(&self.kubeadm()?);
         for host in hosts {
-            self.until(async || self.ssh.run(host, &script).await.map(Outcome::Done)).await?;
+            self.retry(async || self.ssh.run(host, &script).await).await?;
             self.forgive(host, 0);
             self.report_done(&host.name, "reset");
         }

@@ -67,13 +67,18 @@ impl Bootstrap<'_> {
         api: &Api<'_>,
         list_workers: impl AsyncFn() -> cctl_cloud::Result<Vec<Worker>>,
     ) -> Result<()> {
-        let (workers, nodes) =
-            self.until(async || Ok(Outcome::Done((list_workers().await?, api.nodes().await?)))).await?;
-        let addressed = workers.iter().filter_map(|worker| Some((&worker.group, worker.address?)));
+        let (workers, nodes) = self.retry(async || Ok((list_workers().await?, api.nodes().await?))).await?;
+        let addressed = workers
+            .iter()
+            .filter(|worker| worker.is_up)
+            .filter_map(|worker| Some((&worker.group, worker.address?)));
         for (group, address) in addressed.filter(|(_, address)| Node::at(&nodes, *address).is_none()) {
             let name = format!("{group} {address}");
-            self.until(async || self.rejoin(api, &name, address).await.map(Outcome::Done)).await?;
+            self.retry(async || self.rejoin(api, &name, address).await).await?;
         }
+
+        // The snapshot may be from the middle of a drain.
+        self.end_drains(api, &nodes.iter().filter_map(|node| node.address).collect::<Vec<_>>()).await?;
 
         let mut first_seen = BTreeMap::new();
         self.until(async || {

@@ -114,10 +114,8 @@ fn can_read(server: &str, data: &str) -> bool {
 }
 
 pub(crate) fn restore_change(snapshot: &Snapshot) -> KubernetesChange {
-    let detail = format!(
-        "goes back to the snapshot from {}, and loses all later changes. Each control-plane node starts anew, and the API is down meanwhile",
-        snapshot.description.taken
-    );
+    let detail =
+        format!("goes back to the snapshot from {}, and loses all later changes", snapshot.description.taken);
     KubernetesChange { action: Action::Replace, subject: "etcd".into(), detail }
 }
 

@@ -16,7 +16,6 @@ const AUTOMATIC: &str = "-automatic.snapshot";
 
 impl Run<'_> {
     /// Takes a snapshot before the control plane changes, and says where it is.
-    #[allow(dead_code)]
     pub(crate) async fn keep_snapshot(&self, api: &Api<'_>) -> Result<()> {
         self.add_automatic_snapshot(api).await?;
         prune(&self.lifecycle.workspace)

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use cctl_cloud::Stack;
-use cctl_kubernetes::{Api, Bootstrap, Certificate, Certificates, Host, Pace, Ssh, Status, persist};
+use cctl_kubernetes::{Certificate, Certificates, Host, Ssh, persist};
 use futures_util::future::join_all;
 
 use crate::run::{Run, Subject};
-use crate::{Error, Event, Kind, Lifecycle, Mode, Result};
+use crate::{Error, Kind, Lifecycle, Mode, Result};
 
 /// One node's certificates.
 pub struct Renewal {
@@ -30,10 +30,11 @@ impl Lifecycle {
 
 impl Run<'_> {
     async fn renew_certificates(&self, time_limit: Duration) -> Result<Vec<Renewal>> {
-        let (lifecycle, state) = (self.lifecycle, self.state(Stack::Cluster).await?);
+        let lifecycle = self.lifecycle;
         let cluster = self.upgradable(Stack::Cluster)?.inputs.cluster().expect("it is the cluster's entry");
-        let reach = lifecycle.reach_founded(cluster, &state)?;
-        let (ssh, members) = (&reach.ssh, reach.members());
+        let members = lifecycle.reach_founded(cluster, &self.state(Stack::Cluster).await?)?.members();
+        let contact = self.contact(time_limit).await?;
+        let ssh = &contact.ssh;
 
         lifecycle.step("Reading the certificates");
         let (mut nodes, mut unread) = (Vec::new(), None);
@@ -58,16 +59,7 @@ impl Run<'_> {
             lifecycle.notice("etcd needs both of its two members, so the API is down while either restarts. Pods go on running");
         }
 
-        let observer = |status: Status| lifecycle.frontend.event(Event::Node(status));
-        let pace = Pace { time_limit, stop: &lifecycle.stop, observer: &observer };
-        let bootstrap = Bootstrap::new(
-            ssh,
-            &cluster.config,
-            &reach.record.credentials,
-            reach.outputs.node_files.clone(),
-            pace,
-        );
-        let api = Api::new(ssh, reached.clone());
+        let (bootstrap, api) = (contact.bootstrap(), contact.api(&reached));
         // These serve nobody, and none of them can be healthy before a majority is renewed.
         for (host, _) in &expired {
             lifecycle.step(format!("Renewing the expired certificates of {}", host.name));

@@ -29,6 +29,17 @@ pub struct NodeOptions {
     pub replace: Vec<String>,
 }
 
+impl NodeOptions {
+    pub(crate) fn check_names(&self, pins: &Pins) -> Result<()> {
+        let Some(node) = self.replace.iter().find(|node| !pins.nodes.contains_key(*node)) else {
+            return Ok(());
+        };
+        let names: Vec<_> = pins.nodes.keys().map(String::as_str).collect();
+        let message = format!("--replace names {node:?}, which is no control-plane node");
+        Err(Error::new(Kind::Usage, message, format!("name one of {}", names.join(", "))))
+    }
+}
+
 impl Lifecycle {
     /// Creates the cluster, or resumes its creation. `None` if it exists already.
     pub async fn create(&self, options: &CreateOptions, nodes: NodeOptions) -> Result<Option<Converged>> {
@@ -128,11 +139,7 @@ impl Run<'_> {
         iam.iter().try_for_each(|iam| self.check_account(iam))?;
 
         let pins = self.pins(config, earlier).await?;
-        if let Some(node) = nodes.replace.iter().find(|node| !pins.nodes.contains_key(*node)) {
-            let names: Vec<_> = pins.nodes.keys().map(String::as_str).collect();
-            let message = format!("--replace names {node:?}, which is no control-plane node");
-            return Err(Error::new(Kind::Usage, message, format!("name one of {}", names.join(", "))));
-        }
+        nodes.check_names(&pins)?;
         let (made_key, new_key) = self.ssh_key(config, earlier)?;
         let started_groups = self.started_groups(target, config).await?;
         let cluster = ClusterRecord {

@@ -8,7 +8,7 @@ use cctl_kubernetes::{Api, Snapshot};
 use crate::converge::Goal;
 use crate::kubernetes::{cluster_of, new_snapshot_path};
 use crate::run::Subject;
-use crate::{Approval, Converged, Error, Kind, Lifecycle, Mode, NodeOptions, Operation, Result};
+use crate::{Approval, Converged, Error, Lifecycle, Mode, NodeOptions, Operation, Result};
 
 const STACK: Stack = Stack::Cluster;
 
@@ -53,16 +53,7 @@ impl Lifecycle {
                 if entry.aim_at(&snapshot)? {
                     self.notice("this goes on with the unfinished restore of the same snapshot");
                 }
-                let known = &entry.inputs.cluster().expect("it is the cluster's entry").pins.nodes;
-                if let Some(unknown) = nodes.replace.iter().find(|node| !known.contains_key(*node)) {
-                    let names: Vec<_> = known.keys().map(String::as_str).collect();
-                    let message = format!("there is no control-plane node {unknown:?}");
-                    return Err(Error::new(
-                        Kind::Usage,
-                        message,
-                        format!("name one of: {}", names.join(", ")),
-                    ));
-                }
+                nodes.check_names(&entry.inputs.cluster().expect("it is the cluster's entry").pins)?;
                 let goal = Goal::new(Operation::Recovery, Mode::Apply, entry, approval);
                 run.converge(Goal { nodes, restore: Some(snapshot), ..goal }).await
             },

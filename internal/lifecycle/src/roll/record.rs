@@ -27,7 +27,7 @@ pub(crate) struct RollRecord {
 }
 
 impl RollRecord {
-    /// For a restore, after which each node has joined anew and kubeadm's stored version is the snapshot's.
+    /// For a restore, after which each node has joined anew.
     pub fn forget_control_plane(&mut self) {
         (self.leaving, self.paused, self.upgraded) = Default::default();
     }
