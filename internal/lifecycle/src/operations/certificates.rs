@@ -60,10 +60,14 @@ impl Run<'_> {
         }
 
         let (bootstrap, api) = (contact.bootstrap(), contact.api(&reached));
-        // These serve nobody, and none of them can be healthy before a majority is renewed.
+        // If the API is down, none of these can be healthy before a majority is renewed.
+        let is_serving = !expired.is_empty() && lifecycle.stop.unless_requested(api.nodes()).await?.is_ok();
         for (host, _) in &expired {
             lifecycle.step(format!("Renewing the expired certificates of {}", host.name));
             bootstrap.renew_certificates(host).await?;
+            if is_serving {
+                bootstrap.await_control_plane(&api, std::slice::from_ref(host)).await?;
+            }
         }
         // With one member away, a restart of another may cost etcd its majority.
         if let Some(error) = unread {
