@@ -73,7 +73,8 @@ fn warnings(site: &Cluster) -> Value {
 /// Has kubeadm, without cctl, replace the certificates with some that last this long.
 fn shorten(site: &Cluster, node: &str, validity: &str) {
     let config = format!(
-        "{{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: $(kubeadm version -o short), certificateValidityPeriod: {validity}}}"
+        "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n\
+         kubernetesVersion: $(kubeadm version -o short)\ncertificateValidityPeriod: {validity}"
     );
     site.cloud.run(
         node,

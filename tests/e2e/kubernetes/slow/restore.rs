@@ -21,6 +21,7 @@ spec: { containers: [{ name: main, image: 'registry.test/toolbox:1', command: [s
 #[ignore = "boots nodes: tests/run.sh --kubernetes"]
 fn brings_back_a_lost_control_plane_and_rolls_back_a_running_one() {
     let site = site(Engine::Terraform, Guest::Prebuilt, &[OWN_POD_NETWORK]);
+    site.edit("worker, count: 1", "worker, count: 1, autoscaling: { min: 1, max: 2 }");
     site.ok("create --yes");
     site.ok("kubeconfig --merge --use");
     site.kubectl("create secret generic before --from-literal key=value");
