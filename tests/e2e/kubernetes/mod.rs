@@ -81,6 +81,19 @@ impl Cluster {
         rows.filter(|row| row[1] == "Ready").map(|row| row[0].to_owned()).collect()
     }
 
+    fn node_names(&self) -> Vec<String> {
+        self.kubectl("get nodes --output jsonpath={.items[*].metadata.name}")
+            .split(' ')
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn etcd_members(&self) -> usize {
+        let list = "cd /etc/kubernetes/pki/etcd; curl -sS --cacert ca.crt --cert peer.crt --key peer.key \
+            -d {} https://127.0.0.1:2379/v3/cluster/member/list";
+        self.cloud.run(&self.cloud.names("control-plane")[0], list).stdout.matches("peerURLs").count()
+    }
+
     fn worker(&self) -> String {
         self.cloud.names("worker").remove(0)
     }

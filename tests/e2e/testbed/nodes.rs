@@ -16,6 +16,8 @@ pub enum Guest {
     Prebuilt,
     /// It must get them from `http://mirror.test`.
     Bare,
+    /// It has those of the minor version before, and the mirror has the current ones.
+    Earlier,
 }
 
 pub struct Nodes {
@@ -29,7 +31,11 @@ impl Nodes {
         let aws = Aws::start();
         let mut command = Command::new(tool("moto/bin/python"));
         command.args(["-B", &format!("{SCRIPTS}/watch.py"), &aws.endpoint]);
-        command.args((guest == Guest::Bare).then_some("--bare"));
+        match guest {
+            Guest::Prebuilt => &mut command,
+            Guest::Bare => command.arg("--bare"),
+            Guest::Earlier => command.args(["--kubernetes", &Self::earlier_version()]),
+        };
         let mut watcher = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(watcher.stdout.take().unwrap()).lines().next();
         let folder = said.expect("the watcher did not start: use tests/run.sh --kubernetes").unwrap().into();
@@ -38,6 +44,10 @@ impl Nodes {
 
     pub fn version() -> String {
         std::env::var("KUBERNETES_VERSION").unwrap()
+    }
+
+    pub fn earlier_version() -> String {
+        std::env::var("EARLIER_KUBERNETES_VERSION").unwrap()
     }
 
     /// A file of the testbed, such as the settings that these nodes need.
@@ -64,6 +74,10 @@ impl Nodes {
     #[track_caller]
     pub fn run(&self, node: &str, command: &str) -> Outcome {
         self.script(&[node, "sh", "-ec", command]).expect(0)
+    }
+
+    pub fn succeeds(&self, node: &str, command: &str) -> bool {
+        self.script(&[node, "sh", "-ec", command]).finish().code == Some(0)
     }
 
     /// A file that a node has written. It is empty until then.

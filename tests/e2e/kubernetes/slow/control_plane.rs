@@ -1,4 +1,4 @@
-//! A control plane that fails to start, grows, fails to join and loses a node, and keeps its data throughout.
+//! A control plane that fails to start, grows, fails to join, loses a node and shrinks, and keeps its data throughout.
 
 use std::fs;
 
@@ -55,12 +55,19 @@ fn keeps_its_data_through_failed_attempts_and_a_replacement() {
     site.ok("status").says("3 of 3 nodes ready");
     assert_eq!(site.founders(), [""; 0]);
     site.get("configmap from-the-start");
+    assert_eq!(site.etcd_members(), 3);
 
     site.edit("count: 3", "count: 1");
-    site.expect(4, "upgrade apply --yes").says("cannot shrink");
-    site.edit("count: 1", "count: 3");
-    ["main-1", "main-2"].into_iter().for_each(lose);
-    site.expect(4, "upgrade apply --yes").says("would not have a majority");
+    site.expect(4, "upgrade apply --yes").says("nodeGroups.main.count");
+    let permits =
+        ["main-1", "main-2"].map(|node| format!("--allow-destroy aws_instance.control_plane[\"{node}\"]"));
+    site.ok(&format!("upgrade apply --yes {}", permits.join(" ")));
+    let [last] = site.cloud.running().try_into().unwrap();
+    assert_eq!((site.node_names(), site.etcd_members()), (vec![last], 1));
+    site.kubectl("delete configmap from-the-start");
+
+    lose("main-0");
+    site.expect(4, "upgrade apply --yes").says("would not have a majority").says("cctl etcd restore");
 }
 
 /// The endpoint itself serves as one, under a name and with a key that only the user's own config has.

@@ -5,3 +5,6 @@ mod control_plane;
 mod lost_runner;
 mod mirrors;
 mod restore;
+mod rolling;
+mod scaling;
+mod service;
