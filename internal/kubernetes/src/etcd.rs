@@ -32,21 +32,17 @@ impl Member {
 }
 
 impl Api<'_> {
-    /// Removes the members whose machines are gone, and the one at `vacated`: a node that leaves, or
-    /// what a newcomer's failed attempt or its predecessor has left.
+    /// Removes the dead members that are not among `joined`, and the one at `vacated`: a node that
+    /// leaves, or what a newcomer's failed attempt or its predecessor has left.
     ///
     /// This must come before `kubeadm reset`, which wipes a member's data even where it could not
     /// remove that member. etcd itself refuses a removal that would cost its majority.
-    pub(crate) async fn make_room(
-        &self,
-        vacated: Option<Ipv4Addr>,
-        control_plane: &[Ipv4Addr],
-    ) -> Result<()> {
+    pub(crate) async fn make_room(&self, vacated: Option<Ipv4Addr>, joined: &[Ipv4Addr]) -> Result<()> {
         let (members, nodes) = (self.members().await?, self.nodes().await?);
         let at = |address| nodes.iter().filter(move |node| node.address == Some(address));
         let mut script = format!("{CALL}\n");
         for (member, address) in members.iter().filter_map(|member| Some((member, member.address()?))) {
-            let is_gone = !control_plane.contains(&address) && !self.has_etcd_at(address).await?;
+            let is_gone = !joined.contains(&address) && !self.has_etcd_at(address).await?;
             if Some(address) == vacated || is_gone {
                 script.extend(at(address).filter(|_| is_gone).map(Node::deletion));
                 script += &format!(
@@ -72,7 +68,7 @@ impl Api<'_> {
     }
 
     /// A state from a backup may lack a node that runs. Its Node cannot tell: that stays ready for a minute.
-    pub(crate) async fn has_etcd_at(&self, address: Ipv4Addr) -> Result<bool> {
+    async fn has_etcd_at(&self, address: Ipv4Addr) -> Result<bool> {
         Ok(!self.run(&format!("{CALL}\netcd {address} maintenance/status {{}} || :")).await?.is_empty())
     }
 

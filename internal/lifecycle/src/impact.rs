@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cctl_cloud::{Purpose, Worker};
 use cctl_config::{NodeGroup, Role};
-use cctl_engine::Plan;
+use cctl_engine::{Action, Plan};
 
 use crate::fate::{self, Fate};
 use crate::planning::Work;
@@ -80,7 +80,9 @@ impl Outlook<'_> {
         }
         nodes.retain(|_, changes| changes.added + changes.stopped() > 0);
         let loses_way = self.diff.changes.iter().any(|(part, change)| {
-            change.action.destroys() && !change.tainted && part.purpose == Purpose::LoadBalancer
+            (change.action == Action::Replace || change.action.destroys() && part.precious.is_some())
+                && !change.tainted
+                && part.purpose == Purpose::LoadBalancer
         });
         let interruption =
             interruption.or(loses_way.then_some("its load balancer is replaced, or a part of it"));
@@ -92,11 +94,13 @@ impl Outlook<'_> {
         let mut fates = fate::fates(*target, self.plan, Role::ControlPlane);
         let has_turn =
             |node: &String| self.roll.is_some_and(|roll| roll.turns.iter().any(|turn| turn.node == *node));
+        let waits =
+            |node: &String| has_turn(node) && self.roll.is_some_and(|roll| !roll.out_of_turn.contains(node));
         let is_lost = |node: &String| {
             target.machine(Role::ControlPlane, node).iter().any(|machine| self.diff.lost.contains(machine))
         };
         let at_once =
-            fates.iter().filter(|(node, fate)| **fate != Fate::Added && !has_turn(node) && !is_lost(node));
+            fates.iter().filter(|(node, fate)| **fate != Fate::Added && !waits(node) && !is_lost(node));
         let at_once = at_once.count();
         let known = earlier.as_ref().and_then(|earlier| earlier.kubernetes.as_ref());
         for member in known.iter().flat_map(|known| known.members()) {
@@ -109,16 +113,17 @@ impl Outlook<'_> {
         for node in self.goal.pins.nodes.keys().filter(|_| changes_version || restores) {
             fates.entry(node.clone()).or_insert(Fate::Restarted);
         }
-        let takes_turns = changes_version || fates.keys().any(has_turn);
+        let takes_turns = changes_version || fates.keys().any(waits);
         let changes = NodeChanges::of(fates.into_values());
         let is_alone = self.roll.is_some_and(|roll| !roll.keeps_quorum());
         let manner = match () {
             () if restores => Some("not drained, and joined one at a time"),
+            () if at_once > 1 => Some("all at once"),
             () if takes_turns && is_alone && changes.replaced > 0 => {
                 Some("a second node stands in, after an etcd snapshot")
             }
             () if takes_turns => Some("drained, one at a time, after an etcd snapshot"),
-            () => (at_once > 1).then_some("all at once"),
+            () => None,
         };
         let interruption = match () {
             () if restores => Some("the whole control plane starts anew"),
@@ -137,9 +142,11 @@ impl Outlook<'_> {
     fn workers(&self, key: &String, group: &NodeGroup) -> NodeChanges {
         let (target, is_outdated) =
             (self.work.target, self.roll.is_some_and(|roll| roll.outdated.contains(key)));
-        let is_planned = self.diff.changes.iter().any(|(part, change)| {
-            part.group.as_ref() == Some(key) && change.action != cctl_engine::Action::Keep
-        });
+        let is_planned = self
+            .diff
+            .changes
+            .iter()
+            .any(|(part, change)| part.group.as_ref() == Some(key) && change.action != Action::Keep);
         let mut changes = NodeChanges::default();
         let mut staying = group.count as usize;
         if !target.profile().has_scaling_groups() {

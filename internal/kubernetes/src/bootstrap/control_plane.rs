@@ -72,11 +72,11 @@ impl Bootstrap<'_> {
     }
 
     /// Joins one more node. etcd takes one new member at a time.
-    pub async fn join(&self, api: &Api<'_>, host: &Host, control_plane: &[Host]) -> Result<()> {
+    pub async fn join(&self, api: &Api<'_>, host: &Host, members: &[Host]) -> Result<()> {
         self.see_through(host, "join", async || {
             // A failed attempt's etcd goes on running, and voting, while its kubelet registers no more.
             self.ssh.run(host, "systemctl stop kubelet").await?;
-            api.make_room(Some(host.address), &addresses(control_plane)).await?;
+            api.make_room(Some(host.address), &addresses(members)).await?;
             self.machine(host).copy_keys_from(&api.member().await?).await
         })
         .await

@@ -54,9 +54,15 @@ impl Bootstrap<'_> {
             .await?;
 
         (self.pace.observer)(Status { subject: &subject, state: "draining", remark: "", is_done: false });
-        let script = format!("{DRAIN} {} 2>&1 && echo done || :", each(&|node| quote(&node.name) + " "));
         let drained = self.until(async || {
-            let output = api.run(&script).await?;
+            // The cloud may take one back meanwhile.
+            let mut left = api.nodes().await?;
+            left.retain(|node| nodes.iter().any(|wanted| wanted.name == node.name));
+            if left.is_empty() {
+                return Ok(Outcome::Done(()));
+            }
+            let names: Vec<_> = left.iter().map(|node| quote(&node.name)).collect();
+            let output = api.run(&format!("{DRAIN} {} 2>&1 && echo done || :", names.join(" "))).await?;
             if output.ends_with("\ndone\n") {
                 return Ok(Outcome::Done(()));
             }
@@ -70,7 +76,7 @@ impl Bootstrap<'_> {
             Err(Error::Stuck { troubles, .. }) => {
                 let undo = each(&|node| release(node, node.drain_mark.unwrap_or(!node.is_cordoned)));
                 // The next run does this too.
-                let _ = self.pace.stop.unless_requested(api.run(&undo)).await?;
+                let _ = self.pace.stop.unless_requested(api.run(&format!("set +e\n{undo}"))).await?;
                 let reasons: Vec<_> = troubles.into_iter().map(|trouble| trouble.reason).collect();
                 return Err(Error::failed(
                     format!("{subject} could not be drained in time: {}", reasons.join("; ")),

@@ -1,9 +1,14 @@
 //! Taking a control-plane node out of service, for a restart or for good.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use super::{Bootstrap, Status};
 use crate::{Api, Error, Host, Result, persist, reset};
+
+const ATTEMPT: Duration = Duration::from_secs(300);
 
 /// The API server reports that it is not ready, and goes on serving until the load balancer has
 /// noticed. A second signal would end it at once. Open watches would keep it for a minute more.
@@ -26,7 +31,7 @@ impl Bootstrap<'_> {
     pub async fn pause(&self, others: &Api<'_>, host: &Host) -> Result<()> {
         let state = "stopping its API server";
         (self.pace.observer)(Status { subject: &host.name, state, remark: "", is_done: false });
-        self.run_unless_dead(others, host, PAUSE).await?;
+        self.attempt(host, PAUSE).await?;
         self.retry(async || others.take_lead_from(host.address).await).await
     }
 
@@ -35,25 +40,31 @@ impl Bootstrap<'_> {
     }
 
     /// Takes a node out of etcd and of Kubernetes. If its machine stays, it can join again.
-    pub async fn leave(&self, others: &Api<'_>, host: &Host, control_plane: &[Host]) -> Result<()> {
+    pub async fn leave(&self, others: &Api<'_>, host: &Host, members: &[Host]) -> Result<()> {
         self.pause(others, host).await?;
-        self.retry(async || others.make_room(Some(host.address), &addresses(control_plane)).await).await?;
-        self.run_unless_dead(others, host, &reset::start_anew(&self.kubeadm()?)).await?;
+        self.retry(async || others.make_room(Some(host.address), &addresses(members)).await).await?;
+        self.attempt(host, &reset::start_anew(&self.kubeadm()?)).await?;
         self.report_done(&host.name, "has left etcd");
         Ok(())
     }
 
     /// Removes the members whose machines are gone.
-    pub async fn clear_etcd(&self, api: &Api<'_>, control_plane: &[Host]) -> Result<()> {
-        self.retry(async || api.make_room(None, &addresses(control_plane)).await).await
+    pub async fn clear_etcd(&self, api: &Api<'_>, members: &[Host]) -> Result<()> {
+        self.retry(async || api.make_room(None, &addresses(members)).await).await
     }
 
-    async fn run_unless_dead(&self, others: &Api<'_>, host: &Host, script: &str) -> Result<()> {
-        self.retry(async || match persist(async || self.ssh.run(host, script).await).await {
-            Err(Error::Unreachable { .. }) if !others.has_etcd_at(host.address).await? => Ok(()),
-            outcome => outcome.map(drop),
-        })
-        .await
+    /// The node may be dead or broken, and that may be why it has its turn.
+    async fn attempt(&self, host: &Host, script: &str) -> Result<()> {
+        let run = timeout(ATTEMPT, persist(async || self.ssh.run(host, script).await));
+        let remark = match self.pace.stop.unless_requested(run).await? {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(error @ (Error::Impostor(_) | Error::Engine(_)))) => return Err(error),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it took too long".to_owned(),
+        };
+        let state = "could not be stopped in good order";
+        (self.pace.observer)(Status { subject: &host.name, state, remark: &remark, is_done: false });
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use cctl_cloud::Target;
 use cctl_config::{Config, Kubernetes, Role};
 use cctl_engine::Plan;
+use cctl_kubernetes::Host;
 use serde_json::{Value, json};
 
 use crate::fate::{Fate, fates};
@@ -14,6 +15,10 @@ impl KubernetesRecord {
     /// The control-plane nodes that are in etcd.
     pub(crate) fn members(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().filter(|(_, node)| node.has_joined).map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn among_members(&self, hosts: &[Host]) -> Vec<Host> {
+        hosts.iter().filter(|host| self.members().any(|member| member == host.name)).cloned().collect()
     }
 
     /// Refuses a plan after which too few of etcd's members would be left to take in the new ones.

@@ -118,7 +118,7 @@ impl Run<'_> {
             self.lifecycle.step("Joining the control plane");
         }
         for host in newcomers {
-            bootstrap.join(api, host, hosts).await?;
+            bootstrap.join(api, host, &self.kubernetes().among_members(hosts)).await?;
             self.note(|record| record.mark_joined(host)).await?;
         }
         Ok(())

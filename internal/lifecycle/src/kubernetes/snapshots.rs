@@ -22,7 +22,7 @@ impl Run<'_> {
     }
 
     /// It pushes out no older one.
-    pub(super) async fn add_automatic_snapshot(&self, api: &Api<'_>) -> Result<()> {
+    pub(crate) async fn add_automatic_snapshot(&self, api: &Api<'_>) -> Result<()> {
         let (lifecycle, entry) =
             (self.lifecycle, self.record.cluster.as_ref().expect("it has a control plane"));
         let snapshot =

@@ -24,28 +24,39 @@ impl Rolling<'_, '_> {
             turns.clear();
         }
         if self.progress().paused.as_ref().is_some_and(|node| turns.iter().all(|turn| turn.node != *node)) {
+            let node = self.progress().paused.as_deref().unwrap_or_default();
+            self.run
+                .lifecycle
+                .notice(format!("{node} was stopped for a restart. If its machine is still off, start it"));
             self.wake().await?;
         }
         Ok(turns)
     }
 
     pub async fn roll_control_plane(&mut self, turns: Vec<Turn>) -> Result<()> {
+        self.steps().clear_etcd(&self.api(), &self.members()).await?;
         if let Some(node) = self.progress().leaving.clone() {
             self.leave(&node).await?;
         }
         // A node that is no member gets its new machine before it joins, and not after.
-        let (turns, outsiders): (Vec<_>, Vec<_>) = turns
-            .into_iter()
-            .partition(|turn| self.members_but("").iter().any(|host| host.name == turn.node));
+        let (turns, outsiders): (Vec<_>, Vec<_>) =
+            turns.into_iter().partition(|turn| self.members().iter().any(|host| host.name == turn.node));
         for turn in &outsiders {
             self.change(turn).await?;
         }
-        self.steps().clear_etcd(&self.api(), &self.hosts).await?;
         self.join().await?;
+        if self.roll.holds_workers {
+            // An earlier run may have left a node cordoned, which the next one's pods need.
+            self.end_drains().await?;
+        }
 
         let starts_version = self.roll.changes_version && self.stage().worker_version.is_none();
         if starts_version || !turns.is_empty() {
-            self.run.keep_snapshot(&self.api()).await?;
+            // Attempts must not push out the one from before the first.
+            match self.roll.known().roll.is_open {
+                true => self.run.add_automatic_snapshot(&self.api()).await?,
+                false => self.run.keep_snapshot(&self.api()).await?,
+            }
         }
         for turn in &turns {
             match turn.fate == Fate::Replaced && self.members_but(&turn.node).is_empty() {
@@ -126,7 +137,7 @@ impl Rolling<'_, '_> {
         if let Some(host) = self.host(node) {
             self.run.lifecycle.step(format!("Taking {node} out of the control plane"));
             self.note(|progress| progress.leaving = Some(node.to_owned())).await?;
-            self.steps().leave(&self.contact.api(&self.members_but(node)), &host, &self.hosts).await?;
+            self.steps().leave(&self.contact.api(&self.members_but(node)), &host, &self.members()).await?;
         }
         let left = |record: &mut crate::KubernetesRecord| {
             record.nodes.entry(node.to_owned()).and_modify(|known| known.has_joined = false);
@@ -138,7 +149,7 @@ impl Rolling<'_, '_> {
 
     async fn wake(&mut self) -> Result<()> {
         let paused = self.progress().paused.as_ref();
-        if let Some(host) = self.members_but("").iter().find(|host| Some(&host.name) == paused) {
+        if let Some(host) = self.members().iter().find(|host| Some(&host.name) == paused) {
             self.run.lifecycle.step(format!("Waiting for {}", host.name));
             self.steps().wake(host).await?;
         }
@@ -162,8 +173,11 @@ impl Rolling<'_, '_> {
         self.hosts.iter().find(|host| host.name == node).cloned()
     }
 
+    fn members(&self) -> Vec<Host> {
+        self.run.kubernetes().among_members(&self.hosts)
+    }
+
     fn members_but(&self, node: &str) -> Vec<Host> {
-        let members = self.run.kubernetes().members().filter(|member| *member != node);
-        members.filter_map(|member| self.host(member)).collect()
+        self.members().into_iter().filter(|host| host.name != node).collect()
     }
 }

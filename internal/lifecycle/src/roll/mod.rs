@@ -41,6 +41,10 @@ pub(crate) struct Roll {
     pub turns: Vec<Turn>,
     /// Whether the control plane has yet to get to the goal's Kubernetes.
     pub changes_version: bool,
+    /// The control-plane nodes that the first stage stops, whatever it holds.
+    pub out_of_turn: BTreeSet<String>,
+    /// Whether the workers' groups wait for the control plane.
+    holds_workers: bool,
     /// The groups whose workers are replaced.
     pub outdated: BTreeSet<String>,
     /// The scaling groups that may have more workers than they should.
@@ -77,9 +81,13 @@ impl Roll {
             target.profile().has_scaling_groups()
                 && (could_have > most || record.roll.sizes.contains_key(*key))
         });
+        let turns = turns(work, plan, record);
+        let changes_version = earlier.worker_version.is_some() || earlier.version() != goal.version();
         let roll = Self {
-            turns: turns(work, plan, record),
-            changes_version: earlier.worker_version.is_some() || earlier.version() != goal.version(),
+            holds_workers: changes_version || !turns.is_empty(),
+            turns,
+            changes_version,
+            out_of_turn: BTreeSet::new(),
             outdated: outdated.map(|(key, ..)| key.clone()).collect(),
             oversized: oversized.map(|(key, ..)| key.clone()).collect(),
             target,
@@ -89,17 +97,13 @@ impl Roll {
             workers: workers.to_vec(),
             existing,
         };
-        let is_needed = roll.changes_control_plane()
+        let is_needed = roll.holds_workers
             || record.roll.is_open
             || !roll.outdated.is_empty()
             || !roll.oversized.is_empty()
             || !fate::stopped(target, plan, workers).is_empty()
             || record.nodes.keys().any(|node| !goal.pins.nodes.contains_key(node));
         is_needed.then_some(roll)
-    }
-
-    fn changes_control_plane(&self) -> bool {
-        self.changes_version || !self.turns.is_empty()
     }
 
     fn known(&self) -> &KubernetesRecord {
@@ -109,6 +113,8 @@ impl Roll {
     /// Drops the turns that cannot wait: the first stage changes those nodes whatever it holds.
     pub fn drop_turns_in(&mut self, first: &Plan) {
         let changed = fate::fates(self.target, first, Role::ControlPlane);
+        let stopped = self.turns.iter().filter(|turn| changed.contains_key(&turn.node));
+        self.out_of_turn = stopped.map(|turn| turn.node.clone()).collect();
         self.turns.retain(|turn| changed.get(&turn.node).is_none_or(|fate| *fate < turn.fate));
     }
 
@@ -159,6 +165,11 @@ fn turns(work: &Work, plan: &Plan, record: &KubernetesRecord) -> Vec<Turn> {
 
 pub(crate) fn count_of(workers: &[Worker], group: &str) -> u32 {
     workers.iter().filter(|worker| worker.group == group).count() as u32
+}
+
+/// Only a single worker has one.
+fn index_of(worker: &Worker) -> Option<u32> {
+    worker.slot.as_ref()?.rsplit_once('-')?.1.parse().ok()
 }
 
 impl ClusterRecord {

@@ -2,6 +2,7 @@
 
 use cctl_config::Role;
 
+use super::index_of;
 use super::step::Rolling;
 use super::workers::{Candidate, Rank};
 use crate::Result;
@@ -10,10 +11,8 @@ impl Rolling<'_, '_> {
     /// The surge has the indices after the group's own, and goes with the last stage.
     pub async fn roll_single_workers(&mut self, group: &str) -> Result<()> {
         let count = self.roll.goal.config.node_groups[group].count;
-        let is_below = |end: u32, candidate: &Candidate| {
-            let index = candidate.worker.slot.as_ref().and_then(|slot| slot.rsplit_once('-')?.1.parse().ok());
-            index.is_some_and(|index: u32| index < end)
-        };
+        let is_below =
+            |end: u32, candidate: &Candidate| index_of(&candidate.worker).is_some_and(|index| index < end);
         let mut spent = self.candidates(group).await?;
         spent.retain(|candidate| candidate.rank != Rank::Current);
         let own = spent.iter().filter(|candidate| is_below(count, candidate)).count();

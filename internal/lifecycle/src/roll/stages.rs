@@ -1,8 +1,9 @@
 //! The records between the earlier one and the goal.
 
 use cctl_cloud::Worker;
+use cctl_config::NodeGroup;
 
-use super::{Roll, count_of};
+use super::{Roll, count_of, index_of};
 use crate::{ClusterRecord, KubernetesRecord, Result};
 
 impl Roll {
@@ -14,14 +15,14 @@ impl Roll {
             let held = self.earlier.pins.nodes.get_key_value(&turn.node);
             stage.pins.nodes.extend(held.map(|(key, node)| (key.clone(), node.clone())));
         }
-        if self.changes_control_plane() {
+        if self.holds_workers {
             let has_begun = |key: &String| self.earlier.config.node_groups.contains_key(key);
             let (control_plane, _) = self.goal.config.control_plane();
             stage.config.node_groups.retain(|key, _| key == control_plane || has_begun(key));
             stage.worker_version.clone_from(&self.earlier.worker_version);
             stage.set_version(self.earlier.version());
         }
-        self.keep_workers(&mut stage, self.changes_control_plane(), &self.workers);
+        self.keep_workers(&mut stage, self.holds_workers, &self.workers);
         self.fit(stage, &self.earlier)
     }
 
@@ -38,7 +39,7 @@ impl Roll {
         record.nodes.retain(|node, _| first.pins.nodes.contains_key(node));
         record.is_settled = false;
         record.roll.is_open = true;
-        if !self.changes_control_plane() {
+        if !self.holds_workers {
             record.roll.outdated.clone_from(&self.outdated);
         }
     }
@@ -54,22 +55,29 @@ impl Roll {
     fn keep_workers(&self, stage: &mut ClusterRecord, is_held: bool, workers: &[Worker]) {
         let ClusterRecord { config, pins, .. } = &self.earlier;
         for (key, old) in config.worker_groups().filter(|(key, _)| self.existing.contains(*key)) {
-            if is_held || !stage.config.node_groups.contains_key(key) {
+            // What an earlier stage has failed to start is not asked for again.
+            let own = workers.iter().filter(|worker| worker.group == *key);
+            let room = own.filter_map(index_of).max().map_or(count_of(workers, key), |last| last + 1);
+            let wanted = self.goal.config.node_groups.get(key);
+            if wanted.is_none() && room == 0 {
+                stage.config.node_groups.remove(key);
+                continue;
+            }
+            if is_held || wanted.is_none() {
+                let count = if old.autoscaling.is_some() { old.count } else { room };
                 // Without zones of its own, it would follow the control plane's.
-                let held = cctl_config::NodeGroup { zones: pins.zones(config, old), ..old.clone() };
+                let held = NodeGroup { zones: pins.zones(config, old), count, ..old.clone() };
                 stage.config.node_groups.insert(key.clone(), held);
                 stage.pins.images.insert(key.clone(), pins.images[key].clone());
                 stage.pins.group_ids.insert(key.clone(), pins.group_ids[key].clone());
             }
-            let (group, live) =
-                (stage.config.node_groups.get_mut(key).expect("it is there"), count_of(workers, key));
+            let group = stage.config.node_groups.get_mut(key).expect("it is there");
             match &mut group.autoscaling {
                 Some(bounds) => {
-                    bounds.max = bounds.max.max(live).max(old.autoscaling.map_or(0, |old| old.max));
+                    bounds.max = bounds.max.max(room).max(old.autoscaling.map_or(0, |old| old.max));
                     stage.started_groups.insert(key.clone());
                 }
-                None if self.target.profile().has_scaling_groups() => group.count = group.count.max(live),
-                None => group.count = group.count.max(old.count),
+                None => group.count = group.count.max(room),
             }
         }
     }

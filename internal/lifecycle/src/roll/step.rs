@@ -6,12 +6,12 @@ use cctl_cloud::{Stack, Worker};
 use cctl_engine::{Address, Plan, Planned};
 use cctl_kubernetes::{Api, Bootstrap, Evicted, Host};
 
-use super::{Roll, RollRecord};
+use super::{Roll, RollRecord, count_of};
 use crate::fate::{self, Fate};
 use crate::kubernetes::Contact;
 use crate::planning::Work;
 use crate::run::Run;
-use crate::{ClusterRecord, Inputs, Result, StackRecord};
+use crate::{ClusterRecord, Error, Inputs, Kind, Result, StackRecord};
 
 /// A roll that is under way.
 pub(super) struct Rolling<'r, 'a> {
@@ -67,6 +67,7 @@ impl<'r, 'a> Rolling<'r, 'a> {
     pub async fn advance(&mut self, stage: ClusterRecord, replace: &[Address]) -> Result<Evicted> {
         let step = self.plan(stage, replace, None).await?;
         let evicted = self.drain_for(&step.plan).await?;
+        self.check_room(&step.stage).await?;
         self.apply(step).await?;
         Ok(evicted)
     }
@@ -94,6 +95,25 @@ impl<'r, 'a> Rolling<'r, 'a> {
         }
         self.contact = self.run.contact(self.work.goal.nodes.time_limit).await?;
         self.hosts = self.run.meet(&self.contact, &self.contact.bootstrap()).await?;
+        Ok(())
+    }
+
+    /// The cloud would end whatever a group has beyond the stage's size, undrained.
+    async fn check_room(&self, stage: &ClusterRecord) -> Result<()> {
+        let workers = self.workers().await?;
+        let scaling =
+            stage.config.worker_groups().filter(|_| self.roll.target.profile().has_scaling_groups());
+        for (key, group) in scaling {
+            let (live, most) =
+                (count_of(&workers, key), group.autoscaling.map_or(group.count, |bounds| bounds.max));
+            if live > most {
+                return Err(Error::new(
+                    Kind::Failed,
+                    format!("{key} has grown to {live} workers meanwhile, and may have only {most}"),
+                    "pause the autoscaler, and run the command again",
+                ));
+            }
+        }
         Ok(())
     }
 

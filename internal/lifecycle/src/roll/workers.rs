@@ -28,7 +28,7 @@ pub(super) enum Rank {
 impl Rolling<'_, '_> {
     pub async fn roll_workers(&mut self, addons: &[Rendered]) -> Result<()> {
         let (roll, marks) = (self.roll, self.run.kubernetes().marks.clone());
-        if roll.changes_control_plane() {
+        if roll.holds_workers {
             self.note(|progress| progress.outdated.clone_from(&roll.outdated)).await?;
             self.advance(roll.workers_stage(&self.workers().await?), &[]).await?;
         }
