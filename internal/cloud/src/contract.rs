@@ -1,5 +1,6 @@
 //! What must hold between each target's code and its templates.
 
+use cctl_config::Role;
 use cctl_engine::Address;
 use cctl_engine::tfvars::Variables;
 use serde_json::Value;
@@ -34,6 +35,49 @@ fn every_resource_has_a_purpose() {
         assert!(!resources.is_empty(), "{}", target.name());
         for address in resources.into_iter().map(Address::new) {
             assert_ne!(target.part(&address).purpose, Purpose::Other, "{address}");
+        }
+    }
+}
+
+#[test]
+fn what_is_replaced_for_a_node_is_declared_and_is_that_nodes() {
+    for target in TARGETS {
+        let resources = declared(*target, "resource", false);
+        for (role, purpose) in [(Role::ControlPlane, Purpose::ControlPlane), (Role::Worker, Purpose::Workers)]
+        {
+            let machine = target.machine(role, "a-b-1");
+            let is_in_group = role == Role::Worker && target.profile().has_scaling_groups();
+            assert_eq!(machine.is_empty(), is_in_group, "{} {role}", target.name());
+            for address in machine {
+                let part = target.part(&address);
+                assert!(resources.iter().any(|resource| resource == address.resource()), "{address}");
+                assert_eq!((part.purpose, part.group.as_deref()), (purpose, Some("a-b")), "{address}");
+                assert_eq!(part.precious.is_some(), role == Role::ControlPlane, "{address}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_loss_of_each_precious_resource_has_causes_that_are_keys_of_the_config() {
+    let schema = cctl_config::schema().to_value();
+    fn has(schema: &Value, path: &[&str]) -> bool {
+        let Some((key, rest)) = path.split_first() else { return schema.is_object() };
+        let own = if *key == "*" { &schema["additionalProperties"] } else { &schema["properties"][key] };
+        let mut variants =
+            ["oneOf", "anyOf"].into_iter().filter_map(|list| schema[list].as_array()).flatten();
+        own.is_object() && has(own, rest) || variants.any(|variant| has(variant, path))
+    }
+    let attributes =
+        ["", "ami", "cpu_options", "source_image_id", "vtpm_enabled", "resource_group_name", "zone", "pool"];
+    let attributes = attributes.into_iter().chain(["triggers_replace.image", "confidential_instance_config"]);
+    for target in TARGETS {
+        let resources = declared(*target, "resource", false).into_iter().map(Address::new);
+        for address in resources.filter(|address| target.part(address).precious.is_some()) {
+            assert!(!target.causes(&address, "").is_empty(), "{address}");
+            for key in attributes.clone().flat_map(|attribute| target.causes(&address, attribute)) {
+                assert!(has(&schema, &Vec::from_iter(key.split('.'))), "{address}: {key}");
+            }
         }
     }
 }

@@ -131,16 +131,14 @@ impl Pins {
         self.facts.insert(zones_fact(key), zones.join(" "));
     }
 
-    /// Takes over the held zones of the groups that these pins were not made for.
+    /// A step of a roll may have a group that these pins lack, or hold one as it was.
     pub(crate) fn keep_held_zones(&mut self, config: &Config, earlier: &Self) {
-        self.keep_facts(earlier, config.worker_groups().map(|(key, _)| zones_fact(key)));
-    }
-
-    /// Takes over those of these facts that only `earlier` has.
-    pub(crate) fn keep_facts(&mut self, earlier: &Self, names: impl IntoIterator<Item = String>) {
-        for name in names {
-            if let Some(value) = earlier.facts.get(&name) {
-                self.facts.entry(name).or_insert_with(|| value.clone());
+        for (key, group) in config.worker_groups() {
+            let fits = |held: Vec<String>| {
+                group.zones.is_empty() || BTreeSet::from_iter(&held) == BTreeSet::from_iter(&group.zones)
+            };
+            if let Some(zones) = earlier.held_zones(key).filter(|_| !self.held_zones(key).is_some_and(fits)) {
+                self.hold_zones(key, &zones);
             }
         }
     }
@@ -235,6 +233,29 @@ mod tests {
         assert_eq!(zones(&pin("count: 5", Some(&three))), "abcab");
         assert_eq!(zones(&pin("count: 3, zones: [d, c, b, a]", Some(&three))), "abc");
         assert_eq!(zones(&pin("count: 3, zones: [b, c, d]", Some(&three))), "dbc");
+    }
+
+    #[test]
+    fn a_step_has_the_zones_that_its_groups_are_in() {
+        let (mut earlier, mut pins) = (pin("count: 1", None), pin("count: 1", None));
+        for (key, before, after) in [("held", "a", "b"), ("moved", "a", "b"), ("old", "c", "")] {
+            earlier.hold_zones(key, &[before.into()]);
+            if !after.is_empty() {
+                pins.hold_zones(key, &[after.into()]);
+            }
+        }
+        earlier.rename("old", "leaving");
+        let group = |zones| format!("{{ role: worker, count: 1, zones: [{zones}] }}");
+        let text = format!(
+            "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }}, nodeGroups: {{
+               cp: {{ role: control-plane, count: 1 }}, held: {}, moved: {}, leaving: {} }} }}",
+            group("a"),
+            group("b"),
+            group("")
+        );
+        pins.keep_held_zones(&cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap(), &earlier);
+        let held = ["held", "moved", "leaving"].map(|key| pins.held_zones(key).unwrap().concat());
+        assert_eq!(held, ["a", "b", "c"]);
     }
 
     #[test]

@@ -123,7 +123,9 @@ fn group_changes(mut old: BTreeMap<String, GroupSummary>, inputs: &Inputs) -> Ve
             cctl_config::Role::ControlPlane => {
                 pins.nodes.values().filter_map(|node| node.zone.clone()).collect()
             }
-            cctl_config::Role::Worker => pins.zones(config, group).into_iter().collect(),
+            cctl_config::Role::Worker => {
+                pins.held_zones(name).unwrap_or_else(|| pins.zones(config, group)).into_iter().collect()
+            }
         };
         let new = Some(GroupSummary { role: group.role, count, instance_type: group.size(), zones });
         changes.push(GroupChange { name: name.clone(), old, new });

@@ -35,11 +35,13 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::Network, None, None)
         }
         "google_service_account.nodes" => (Purpose::Identity, None, Some("an identity of the nodes")),
+        "google_service_account_key.control_plane" => {
+            (Purpose::Identity, None, Some("the control plane's key"))
+        }
         "google_project_iam_custom_role.control_plane"
         | "google_project_iam_member.control_plane"
         | "google_project_iam_member.pull_images"
         | "google_service_account_iam_member.attach_disks"
-        | "google_service_account_key.control_plane"
         | "time_sleep.propagation" => (Purpose::Identity, None, None),
         other if other.starts_with("google_compute_firewall.") => (Purpose::Firewall, None, None),
         _ => (Purpose::Other, None, None),

@@ -2,12 +2,13 @@
 
 use cctl_engine::Address;
 
-use crate::causes::{BALANCER, Causes, DISK_SIZE, DISK_TYPE, GROUP, Keys, NETWORK, NODE_COUNT, pick};
+use crate::causes::{BALANCER, Causes, DISK_SIZE, DISK_TYPE, GROUP, Keys, NETWORK, pick};
 
-const NODE: Causes = &[("", NODE_COUNT), ("size", DISK_SIZE), ("volume_type", DISK_TYPE)];
+const NODE: Causes = &[("size", DISK_SIZE), ("volume_type", DISK_TYPE)];
 
-/// Most of these reach a node through `replace_triggered_by`, so any attribute may stand for them.
+/// Most of these reach a node through `replace_triggered_by`, which names no attribute.
 const MACHINE: Keys = &[
+    "nodeGroups.*.count",
     "nodeGroups.*.image",
     "provider.openstack.image",
     "nodeGroups.*.zones",

@@ -119,8 +119,11 @@ impl Target for OpenStack {
     fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()> {
         let nodes = pins.nodes.values().map(|node| &node.hardware.instance_type);
         let flavors = nodes.chain(config.node_groups.values().map(|group| &group.instance_type));
-        let facts: Vec<_> = flavors.map(|flavor| lookup::flavor_fact(flavor)).collect();
-        pins.keep_facts(earlier, facts);
+        for fact in flavors.map(|flavor| lookup::flavor_fact(flavor)) {
+            if let Some(id) = earlier.facts.get(&fact) {
+                pins.facts.entry(fact).or_insert_with(|| id.clone());
+            }
+        }
         Ok(())
     }
 

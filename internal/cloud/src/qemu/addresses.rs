@@ -119,6 +119,19 @@ mod tests {
     }
 
     #[test]
+    fn a_node_that_a_roll_adds_takes_no_address_that_another_has_or_will_get() {
+        let earlier = assign([2, 1, 1], None).unwrap();
+        let goal = assign([1, 1, 2], Some(&earlier)).unwrap();
+        let step = |free| {
+            let nodes = ["a-0", "a-1", "m-0", "m-1", "z-0"].map(String::from);
+            goal.clone().complete(nodes.into_iter(), free, Some(&earlier))
+        };
+        let expected = [("a-0", 4), ("a-1", 5), ("m-0", 3), ("m-1", 8), ("z-0", 6), ("z-1", 7)];
+        assert_eq!(listed(&step(1..9).unwrap()), expected);
+        assert_eq!(step(1..8), None);
+    }
+
+    #[test]
     fn no_address_moves_and_a_freed_one_rests_for_one_change() {
         let first = assign([2, 1, 1], None).unwrap();
         assert_eq!(listed(&first), [("a-0", 4), ("a-1", 5), ("m-0", 3), ("z-0", 6)]);
