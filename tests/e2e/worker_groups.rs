@@ -3,10 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use cctl_config::Role;
 use serde::Deserialize;
 
 use crate::joining::Machines;
-use crate::testbed::{Cloud, Engine, Running, Site};
+use crate::testbed::{Cloud, Engine, Running, Site, scenarios};
 
 #[derive(Debug, Deserialize)]
 pub struct Listed {
@@ -25,6 +26,15 @@ pub fn ask(site: &Site<impl Cloud>, call: &str) -> Vec<Listed> {
     let mut command = site.program(tests.ancestors().nth(2).unwrap().join("examples/list-workers"));
     command.arg(identity).args(call.split_whitespace());
     serde_json::from_str(&Running::start(command).expect(0).stdout).unwrap()
+}
+
+/// Has a bare engine replace what the target names for a node.
+#[track_caller]
+pub fn replace(site: &Site<impl Cloud>, role: Role, node: &str) {
+    let config = cctl_config::parse(site.config().as_bytes(), &cctl_cloud::check).unwrap();
+    let machine = cctl_cloud::target(config.provider.name()).unwrap().machine(role, node);
+    let flags: String = machine.iter().map(|address| format!(" -replace={address}")).collect();
+    site.bare("cctl-data/cluster", &format!("apply -auto-approve{flags}"));
 }
 
 fn ids(workers: &[Listed], group: &str) -> BTreeSet<String> {
@@ -76,6 +86,36 @@ pub fn a_scaling_group_loses_only_the_chosen_workers<M: Machines>(
     has_bounds("auto", [1, 5]);
 }
 
+/// Gives the groups `main` and `workers` of a cluster that exists the keys `z-1` and `a-1`, whose
+/// order is the other way round.
+pub fn a_rename_replaces_nothing(site: &Site<impl Cloud>) {
+    let (before, nodes) = (site.inventory(), site.ok("output control_plane_nodes").stdout);
+    site.edit("  main: {", "  z-1: { renamedFrom: main,");
+    site.edit("  workers: {", "  a-1: { renamedFrom: workers,");
+
+    let applied = site.ok("upgrade apply --yes -o json").json();
+
+    let changes = applied["plan"]["changes"].as_array().unwrap();
+    let is_harmless = |change: &serde_json::Value| change["action"] == "update" || change["action"] == "keep";
+    assert!(!changes.is_empty() && changes.iter().all(is_harmless), "{changes:#?}");
+    assert_eq!(site.inventory(), before);
+    assert_eq!(site.ok("output control_plane_nodes").stdout, nodes.replace("\"main", "\"z-1"));
+    assert!(!ids(&ask(site, ""), "a-1").is_empty());
+}
+
+/// It follows the rename, and `a-1` must have one node.
+pub fn a_group_may_shrink_and_its_removal_is_guarded(site: &Site<impl Cloud>) {
+    site.ok("upgrade check --exit-code");
+    site.edit("workers, role: worker, count: 1", "workers, role: worker, count: 0");
+    site.ok("upgrade apply --yes");
+    assert_eq!(ids(&ask(site, ""), "a-1"), [].into());
+
+    site.edit("  a-1:", "  # a-1:");
+    let permitted = scenarios::refuse_then_permit(site, "upgrade apply", "`nodeGroups.a-1` was removed");
+    assert!(matches!(&permitted[..], [group] if group.ends_with(r#"["a-1"]"#)), "{permitted:?}");
+    assert_eq!(site.ok("status -o json").json()["cluster"]["nodeGroups"].get("a-1"), None);
+}
+
 #[test]
 fn on_aws() {
     let site = Site::new(Engine::Tofu);
@@ -100,4 +140,6 @@ fn on_aws() {
     let cluster = site.ok("output name").stdout.trim().to_owned();
     assert_eq!([marks("auto"), marks("workers")], [["enabled".to_owned(), cluster].into(), [].into()]);
     assert_eq!(describe("workers").all("ProcessName"), ["AZRebalance"]);
+
+    a_rename_replaces_nothing(&site);
 }

@@ -69,3 +69,19 @@ fn a_strangers_group_is_not_taken_over() {
     site.ok("iam destroy --yes");
     site.assert_nothing_is_left();
 }
+
+#[test]
+#[ignore = "slow: tests/run.sh --target azure"]
+fn the_identity_is_replaced_only_with_leave() {
+    let site = site_without_identity(Engine::Terraform);
+    site.ok(CREATE);
+    scenarios::rename_identities(&site);
+
+    let permitted = scenarios::refuse_then_permit(&site, "iam upgrade apply", "the control plane's identity");
+
+    assert_eq!(permitted, ["azurerm_user_assigned_identity.nodes"]);
+    let made = site.inventory();
+    let identities =
+        made.ids("resource").into_iter().filter_map(|id| id.split_once("/userassignedidentities/"));
+    assert!(matches!(Vec::from_iter(identities)[..], [(_, name)] if name.starts_with("other-")), "{made:?}");
+}

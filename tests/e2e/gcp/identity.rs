@@ -88,3 +88,17 @@ fn killed_identities_resume_and_leave_no_binding(engine: Engine) {
     site.ok("iam destroy --yes").says("role binding");
     assert_eq!(site.cloud.inventory(), before);
 }
+
+#[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
+fn the_accounts_and_their_key_are_replaced_only_with_leave() {
+    let site = site_with_policy(Engine::Terraform);
+    site.ok("iam create gcp --yes --key-file key.json");
+    scenarios::rename_identities(&site);
+
+    let permitted = scenarios::refuse_then_permit(&site, "iam upgrade apply", "an identity of the nodes");
+
+    assert_eq!(permitted.len(), 3, "{permitted:?}");
+    let accounts = site.cloud.all("/serviceAccounts/other-");
+    assert_eq!(accounts.iter().filter(|account| account["email"].is_string()).count(), 2);
+}

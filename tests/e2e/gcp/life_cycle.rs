@@ -79,10 +79,10 @@ fn nodes_are_replaced_only_with_leave(engine: Engine) {
     // A new image keeps the node's name and zone, and a new zone also takes its group away.
     let node = r#"google_compute_instance.control_plane["main-0"]"#;
     let image = "image: projects/ubuntu-os-cloud/global/images/ubuntu-2404-noble-amd64-v2, zones:";
-    for (old, new) in [("zones:", image), ("[europe-west1-b]", "[europe-west1-c]")] {
+    for (old, new, key) in [("zones:", image, "image"), ("[europe-west1-b]", "[europe-west1-c]", "zones")] {
         site.edit(old, new);
-        site.expect(4, "upgrade apply --yes").says(node);
-        site.ok(&format!("upgrade apply --yes --allow-destroy {node}"));
+        let cause = format!("because `nodeGroups.main.{key}");
+        assert_eq!(scenarios::refuse_then_permit(&site, "upgrade apply", &cause), [node]);
         site.ok("upgrade check --exit-code");
     }
     assert_eq!(

@@ -2,13 +2,18 @@
 
 use super::site;
 use crate::testbed::Engine;
-use crate::worker_groups::a_scaling_group_loses_only_the_chosen_workers;
+use crate::worker_groups::{
+    a_group_may_shrink_and_its_removal_is_guarded, a_rename_replaces_nothing,
+    a_scaling_group_loses_only_the_chosen_workers,
+};
 
 #[test]
 #[ignore = "slow: tests/run.sh --target gcp"]
-fn a_group_loses_only_the_chosen_workers() {
+fn groups_are_scaled_renamed_and_removed() {
     let site = site(Engine::Terraform);
     // This one is regional, and the autoscaled one zonal.
     site.edit("worker, count: 1,", "worker, count: 2, zones: [europe-west1-b, europe-west1-c],");
     a_scaling_group_loses_only_the_chosen_workers(&site, "n2d-standard-2", |_| None);
+    a_rename_replaces_nothing(&site);
+    a_group_may_shrink_and_its_removal_is_guarded(&site);
 }

@@ -8,6 +8,7 @@ mod life_cycle;
 mod offline;
 mod project;
 mod relay;
+mod worker_groups;
 
 use project::Project;
 

@@ -30,7 +30,7 @@ impl Machines for Libvirt {
     }
 }
 
-fn site_for_kubeadm(engine: Engine) -> Site<Libvirt> {
+pub fn site_for_kubeadm(engine: Engine) -> Site<Libvirt> {
     let site = site(engine);
     site.edit("vcpus: 1, memory: 256", "vcpus: 2, memory: 1800");
     site.edit("  work:", "  workers:");

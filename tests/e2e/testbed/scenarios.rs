@@ -32,6 +32,28 @@ pub fn change(site: &Site<impl Cloud>, old: &str, new: &str) -> String {
     shown
 }
 
+/// The guard must stop `command` for this reason, before it changes anything. The permits that it
+/// names must then let it pass. Returns their addresses.
+#[track_caller]
+pub fn refuse_then_permit(site: &Site<impl Cloud>, command: &str, reason: &str) -> Vec<String> {
+    let before = site.inventory();
+    let refused = site.expect(4, &format!("{command} --yes"));
+    assert_eq!(site.inventory(), before);
+    let permits = refused.says(reason).stderr.split("--allow-destroy ").skip(1);
+    let permits = permits.filter_map(|rest| rest.split_whitespace().next());
+    let addresses: Vec<_> = permits.map(|word| word.trim_matches('\'').to_owned()).collect();
+    site.ok(&format!("{command} --yes --allow-destroy {}", addresses.join(" --allow-destroy ")));
+    addresses
+}
+
+/// Makes the next plan of the identities give them other names, as new templates could.
+pub fn rename_identities(site: &Site<impl Cloud>) {
+    let path = site.path("cctl-data/record.json");
+    let mut record: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    record["iam"]["identity"]["name"] = "other".into();
+    std::fs::write(path, record.to_string()).unwrap();
+}
+
 /// Terminates the cluster. What is left must be what was there before, such as the identities.
 #[track_caller]
 pub fn terminate(site: &Site<impl Cloud>, before: &Inventory) {

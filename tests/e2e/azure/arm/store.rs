@@ -213,6 +213,11 @@ impl Store {
             "virtualmachinescalesets" => {
                 properties["virtualMachineProfile"]["extensionProfile"]["extensions"] = json!([]);
             }
+            // The provider waits until these two differ.
+            "roledefinitions" => {
+                properties["createdOn"] = "2026-01-01T00:00:00Z".into();
+                properties["updatedOn"] = "2026-01-02T00:00:00Z".into();
+            }
             "roleassignments" => properties["scope"] = prefix(id, 4).into(),
             "virtualmachines" if old.is_null() => {
                 let disk_name = self.lasting(old, "", &format!("{}_OsDisk_1_", name(id)));
