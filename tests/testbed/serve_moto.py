@@ -1,4 +1,4 @@
-"""Starts moto with the testbed's images and one repair. It takes the arguments of `moto_server`."""
+"""Starts moto with the testbed's images and two repairs. It takes the arguments of `moto_server`."""
 
 import os
 from pathlib import Path
@@ -24,4 +24,6 @@ def create_usable_version(
 
 
 LaunchTemplate.create_version = create_usable_version
+# moto goes on reporting the tags that a template was created with.
+LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)
 main()
