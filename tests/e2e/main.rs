@@ -1,6 +1,6 @@
 //! End-to-end tests: real engines and real providers. `tests/run.sh` runs them.
 //!
-//! The files test the lifecycle, on AWS against moto. `kubernetes` boots its instances as nodes.
+//! The files and `plans` test the lifecycle, on AWS against moto. `kubernetes` boots its instances as nodes.
 //! Each other folder but `testbed` tests another target.
 
 mod addons;
@@ -19,6 +19,7 @@ mod locks;
 mod migrations;
 mod no_lock_in;
 mod openstack;
+mod plans;
 mod production;
 mod qemu;
 mod remote_state;

@@ -12,7 +12,7 @@ use cctl_cloud::{
 };
 use cctl_config::{Config, Flaw};
 use cctl_engine::tfvars::Variables;
-use cctl_engine::{Address, Change, Choice, Migration, Move, Secrets, Source, State, Stop};
+use cctl_engine::{Address, Change, Choice, Migration, Module, Move, Secrets, Source, State, Stop};
 use cctl_lifecycle::{
     Consent, CreateOptions, Event, Frontend, IamRequest, Kind, Lifecycle, Mode, Question, Workspace,
 };
@@ -98,6 +98,9 @@ async fn run_in_order_once_and_only_after_approval(engine: Engine) {
         (stopped.err().unwrap().kind(), resource().await.address.as_str()),
         (Kind::Interrupted, "terraform_data.b")
     );
+    let backup = lifecycle(NEW, user(Consent::Absent, "")).backups().unwrap().pop().unwrap();
+    let backed_up = Module::new(folder.path().join("cctl-data/backups").join(backup.id), None).local_state();
+    assert_eq!(backed_up.unwrap().resources[0].address, original.address);
     let resumed =
         lifecycle(NEW, user(Consent::Given, "")).upgrade_iam(Mode::Apply, Default::default()).await.unwrap();
     assert_eq!(resumed.proposal.diff.migrations.len(), 1);

@@ -81,3 +81,73 @@ fn block(language: &str, text: &str, room: usize) -> String {
 fn plain(text: &str) -> String {
     harmless(&paint::resolve(text, false))
 }
+
+#[cfg(test)]
+mod tests {
+    use cctl_cloud::{Identity, Part, Purpose, Stack};
+    use cctl_engine::{Action, Address, Change, Move};
+    use cctl_lifecycle::{Diff, Location, MigrationRun, Operation};
+
+    use super::*;
+
+    fn proposal(diff: Diff) -> Proposal {
+        let [uid, name, target, account, region] = ["1", "demo", "aws", "2", "here"].map(String::from);
+        Proposal {
+            operation: Operation::Upgrade,
+            stack: Stack::Cluster,
+            identity: Identity { uid, name, target, account, region },
+            engine: "OpenTofu".into(),
+            location: Location::default(),
+            image: None,
+            diff,
+        }
+    }
+
+    #[test]
+    fn a_long_plan_is_cut_between_lines_and_closes_what_it_opens() {
+        for key in ["ü".repeat(40), "`".repeat(5000), "x".repeat(70_000)] {
+            let change = |index| Change {
+                address: Address::keyed(&format!("a.b{index}"), &key),
+                action: Action::Delete,
+                imported: false,
+                moved_from: None,
+                tainted: false,
+                differences: Vec::new(),
+            };
+            let part = Part { purpose: Purpose::Other, group: None, precious: Some("data") };
+            let changes = (0..100_000 / key.len() + 1).map(|index| (part.clone(), change(index))).collect();
+            let comment =
+                markdown(Some(&proposal(Diff { changes, ..Diff::default() })), &"refused\n".repeat(9999));
+
+            assert!(
+                comment.len() <= LONGEST && comment.contains("[!CAUTION]") && comment.contains("refused")
+            );
+            assert!(comment.ends_with("`-o text` and `-o json` have all.\n\n</details>\n\n"));
+            let mut open = None;
+            for line in comment.lines() {
+                let fence = line.len() - line.trim_start_matches('`').len();
+                assert!(open.is_some() || !line.contains(&key), "a key is outside the blocks");
+                open = match open {
+                    Some(length) if fence >= length => None,
+                    None if fence >= 3 => Some(fence),
+                    same => same,
+                };
+            }
+            assert_eq!(open, None);
+        }
+    }
+
+    #[test]
+    fn every_format_shows_a_migration() {
+        let moves = vec![Move { from: Address::new("a.old"), to: Address::new("a.new") }];
+        let migrations = vec![MigrationRun { display_name: "a has a new name", moves }];
+        let proposal = proposal(Diff { migrations, ..Diff::default() });
+        for text in [plain(&crate::render::plan_text(&proposal)), markdown(Some(&proposal), "")] {
+            assert!(text.contains("migration: a has a new name") && text.contains("a.old → a.new"), "{text}");
+        }
+        assert_eq!(
+            proposal.to_json()["migrations"],
+            serde_json::json!([{ "name": "a has a new name", "moves": [{ "from": "a.old", "to": "a.new" }] }])
+        );
+    }
+}

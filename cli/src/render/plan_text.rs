@@ -55,7 +55,7 @@ fn changes(diff: &Diff) -> String {
     let row = |change: &KubernetesChange| {
         vec![format!("{} {}", sign(change.action), harmless(&change.subject)), harmless(&change.detail)]
     };
-    let edit = |edit: &Edit| format!("  {}\n", harmless(&edit.key()));
+    let edit = |edit: &Edit| format!("  {} {}\n", sign(Action::Update), harmless(&edit.key()));
     let mut sections = vec![
         section("Edited in cctl.yaml", diff.edits.iter().map(edit).collect()),
         section("Node groups", table("  ", &diff.groups.iter().map(group_row).collect::<Vec<_>>())),

@@ -1,0 +1,81 @@
+//! A workspace of each template version, as that release left it, must upgrade without a replacement.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::testbed::{Engine, Site};
+
+const STACKS: [(&str, &str); 2] = [("iam", "iam upgrade"), ("cluster", "upgrade")];
+
+/// From the first version on, so that raising the version without a new fixture fails.
+fn workspaces() -> impl Iterator<Item = Site> {
+    (1..=cctl_templates::VERSION).map(|version| {
+        let archive =
+            PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/templates-{version}.tar.gz"));
+        assert!(archive.exists(), "{} is missing: run tests/fixtures/make.sh", archive.display());
+        let site = Site::new(Engine::Tofu);
+        let unpacked = Command::new("tar")
+            .args(["--no-same-owner", "-xzf"])
+            .arg(archive)
+            .current_dir(site.path(""))
+            .status();
+        assert!(unpacked.unwrap().success());
+        let record: Value =
+            serde_json::from_slice(&fs::read(site.path("cctl-data/record.json")).unwrap()).unwrap();
+        assert_eq!(record["cluster"]["templateVersion"], version);
+        site
+    })
+}
+
+#[track_caller]
+fn assert_keeps_everything(plan: &Value) {
+    let summary = &plan["summary"];
+    assert!(summary["replace"] == 0 && summary["delete"] == 0, "{plan:#}");
+    assert!(plan["impact"]["nodes"].as_array().unwrap().is_empty(), "{plan:#}");
+}
+
+/// The state is the very one that the release's providers wrote. The moto that it tells of is gone, so
+/// the engine is kept from refreshing it.
+#[test]
+fn each_releases_state_plans_without_a_replacement() {
+    for mut site in workspaces() {
+        let (wrapper, engine) = (site.path("engine"), &site.environment["SPIED_ENGINE"]);
+        let script = format!(
+            "#!/bin/sh\n[ \"$1\" != plan ] || set -- \"$@\" -refresh=false\nexec '{engine}' \"$@\"\n"
+        );
+        fs::write(&wrapper, script).unwrap();
+        fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+        site.environment.insert("SPIED_ENGINE", wrapper.display().to_string());
+        for (_, upgrade) in STACKS {
+            assert_keeps_everything(&site.ok(&format!("{upgrade} check -o json")).json()["plan"]);
+        }
+    }
+}
+
+/// The release's own templates and variables build its cluster again, and this cctl upgrades that.
+#[test]
+#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+fn each_releases_cluster_is_upgraded_without_a_replacement() {
+    for site in workspaces() {
+        for (stack, _) in STACKS {
+            let folder = format!("cctl-data/{stack}");
+            let templates =
+                if stack == "iam" { cctl_templates::iam("aws") } else { cctl_templates::cluster("aws") };
+            // The testbed has only today's providers.
+            fs::write(site.path(&folder).join("versions.tf"), &templates[&PathBuf::from("versions.tf")])
+                .unwrap();
+            fs::remove_file(site.path(&folder).join("terraform.tfstate")).unwrap();
+            site.bare(&folder, "init");
+            site.bare(&folder, "apply -auto-approve");
+        }
+        let before = site.inventory();
+        for (_, upgrade) in STACKS {
+            assert_keeps_everything(&site.ok(&format!("{upgrade} apply --yes -o json")).json()["plan"]);
+            site.ok(&format!("{upgrade} check --exit-code"));
+        }
+        assert!(before.count("instance") > 0 && site.inventory().since(&before).count("gone") == 0);
+    }
+}
