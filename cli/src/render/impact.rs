@@ -7,11 +7,10 @@ use super::{count, harmless, paint, table};
 
 pub(super) fn impact_lines(proposal: &Proposal) -> String {
     let Proposal { diff, operation, stack, .. } = proposal;
-    // A creation has no API to interrupt, and its groups say which nodes come.
-    if diff.is_empty()
-        || *stack != Stack::Cluster
-        || (*operation == Operation::Create && diff.threats().is_empty())
-    {
+    // Of a creation that only adds nodes, its groups say as much.
+    let only_adds = diff.impact.api_interruption.is_none()
+        && diff.impact.nodes.values().all(|nodes| nodes.removed + nodes.replaced + nodes.restarted == 0);
+    if diff.is_empty() || *stack != Stack::Cluster || (*operation == Operation::Create && only_adds) {
         return String::new();
     }
     let row = |(group, nodes): (&String, &NodeChanges)| {

@@ -35,6 +35,7 @@ pub fn ways_forward(threats: &[Threat]) -> Vec<String> {
             vec![format!("put {} of {} back in the cloud", attributes.join(", "), threat.address)]
         }
         Cause::Adoption => vec![format!("make the config agree with the existing {}", threat.address)],
+        Cause::Request => vec!["leave out --replace".to_owned()],
         Cause::Dependency | Cause::Other => Vec::new(),
     });
     let mut ways = Vec::new();
@@ -71,6 +72,7 @@ fn causes(cause: &Cause) -> Vec<String> {
         Cause::Edits(edits) => edits.iter().map(edit_text).collect(),
         Cause::Drift(attributes) => vec![format!("{} was changed outside cctl", attributes.join(", "))],
         Cause::Adoption => vec!["what exists differs from what the config describes".into()],
+        Cause::Request => vec!["--replace names its node".into()],
         Cause::Dependency => vec!["a resource that it refers to is made anew".into()],
         Cause::Other => vec![
             "of the templates, your own Terraform files, an edit of the state or an unfinished run: no edit of cctl.yaml explains it".into(),

@@ -60,6 +60,8 @@ impl Change {
 pub struct Plan {
     pub changes: Vec<Change>,
     pub drift: Vec<Drift>,
+    /// What is replaced only because `-replace` named it.
+    pub requested: Vec<Address>,
     /// The names of the outputs that change.
     pub outputs: Vec<String>,
 }
@@ -85,7 +87,8 @@ impl Plan {
     /// Reads what `show -json` prints.
     pub(crate) fn parse(json: &[u8], secrets: &Secrets) -> Result<Self> {
         let shown: Shown = serde_json::from_slice(json).map_err(|error| Error::json("the plan", &error))?;
-        let (Changes { mut changes, sensitive }, mut seen) = (shown.resource_changes, shown.resource_drift);
+        let (Changes { mut changes, requested, sensitive }, mut seen) =
+            (shown.resource_changes, shown.resource_drift);
         // A provider may copy a sensitive value into an attribute that is not marked.
         sensitive.iter().chain(&seen.sensitive).for_each(|value| secrets.learn_all(value));
         for difference in
@@ -102,7 +105,7 @@ impl Plan {
         let changed = shown.output_changes.into_iter().filter(|(_, change)| change.actions != ["no-op"]);
         let mut outputs: Vec<_> = changed.map(|(name, _)| name).collect();
         outputs.sort();
-        Ok(Self { changes, drift, outputs })
+        Ok(Self { changes, drift, requested, outputs })
     }
 }
 
@@ -141,6 +144,7 @@ struct Details {
 #[derive(Default)]
 struct Changes {
     changes: Vec<Change>,
+    requested: Vec<Address>,
     sensitive: Vec<Value>,
 }
 
@@ -157,6 +161,9 @@ impl Changes {
             _ => Action::Keep,
         };
         let differences = difference::between(&values, &mut self.sensitive);
+        if resource.action_reason.as_deref() == Some("replace_by_request") {
+            self.requested.push(resource.address.clone());
+        }
         if action != Action::Keep || importing.is_some() || resource.previous_address.is_some() {
             self.changes.push(Change {
                 address: resource.address,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_cloud::{GroupSummary, Part, Target};
 use cctl_engine::{Action, Address, Change, Drift, Move, Plan, State};
 
-use crate::{ClusterRecord, Edit, Impact, Inputs, KubernetesChange, Location, edits, guard};
+use crate::{Cause, ClusterRecord, Edit, Impact, Inputs, KubernetesChange, Location, edits, guard};
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -15,8 +15,8 @@ pub struct Diff {
     pub changes: Vec<(Part, Change)>,
     /// The keys of the config that differ from what was last applied.
     pub edits: Vec<Edit>,
-    /// Which of them destroy each resource.
-    pub causes: BTreeMap<Address, Vec<Edit>>,
+    /// Why each resource is deleted or replaced.
+    pub causes: BTreeMap<Address, Cause>,
     /// What the changes undo or overwrite, of all that was done outside cctl.
     pub drift: Vec<Drift>,
     /// What some of the updates do to running nodes.
@@ -68,7 +68,7 @@ impl Diff {
         let edits = earlier.map(|earlier| edits::between(earlier, inputs)).unwrap_or_default();
         let destroyed = changes.iter().filter(|(_, change)| change.action.destroys());
         let causes = destroyed
-            .map(|(part, change)| (change.address.clone(), guard::causes(target, part, change, &edits)));
+            .map(|(part, change)| (change.address.clone(), guard::cause(target, plan, part, change, &edits)));
         let mut drift = plan.drift.clone();
         drift.retain_mut(|drift| {
             drift.attributes.retain(|drifted| !target.is_echo(&drifted.path));

@@ -29,8 +29,11 @@ impl Edit {
     }
 
     /// Whether this is the key of a pattern of `Target::causes`, or is above or below it. For a
-    /// resource that belongs to no group, `*` is any group.
+    /// resource that belongs to no group, `*` is any group. A group as such stands for its coming and going.
     pub(crate) fn matches(&self, pattern: &str, group: Option<&str>) -> bool {
+        if pattern.ends_with('*') && self.whole_group().is_none() {
+            return false;
+        }
         pattern.split('.').zip(&self.path).all(|(wanted, own)| match wanted {
             "*" => group.is_none_or(|group| group == own),
             _ => wanted == own,
@@ -85,6 +88,7 @@ mod tests {
         };
         assert_eq!(matching("nodeGroups.*.zones", Some("a")), ["nodeGroups.a.zones"]);
         assert_eq!(matching("nodeGroups.*.zones", None), ["nodeGroups.a.zones", "nodeGroups.b"]);
+        assert_eq!(matching("nodeGroups.*", None), ["nodeGroups.b"]);
         assert_eq!(matching("network.existing.id", Some("a")), ["network.existing"]);
         assert_eq!(matching("network.cidr", None), [""; 0]);
     }

@@ -1,7 +1,7 @@
 //! The guard: no plan destroys something precious unless that very thing was permitted.
 
 use cctl_cloud::{Part, Target};
-use cctl_engine::{Action, Address, Change, Side};
+use cctl_engine::{Action, Address, Change, Plan, Side};
 
 use crate::{Diff, Edit, Error, Result};
 
@@ -25,6 +25,8 @@ pub enum Cause {
     Drift(Vec<String>),
     /// What exists, and is being adopted, is not what the templates describe.
     Adoption,
+    /// `--replace` names its node.
+    Request,
     /// It refers to another resource, which is made anew.
     Dependency,
     /// The templates, the user's own files, an edit of the state, or a run that did not finish.
@@ -39,7 +41,7 @@ impl Diff {
                 address: change.address.clone(),
                 action: change.action,
                 forced_by: forcing(change).map(str::to_owned).collect(),
-                cause: self.cause(change),
+                cause: self.causes.get(&change.address).cloned().unwrap_or(Cause::Other),
                 rename: part.group.as_deref().and_then(|group| self.likely_rename(group)),
             })
         });
@@ -55,20 +57,6 @@ impl Diff {
                 && !self.lost.contains(&change.address)
                 && !self.rolled.contains(&change.address)
         })
-    }
-
-    fn cause(&self, change: &Change) -> Cause {
-        let drift = self.drift_of(&change.address).into_iter().flat_map(|drift| &drift.attributes);
-        let drifted: Vec<_> =
-            drift.map(|one| one.path.clone()).filter(|path| forcing(change).any(|own| own == path)).collect();
-        let follows = change.differences.iter().any(|one| one.forces_replacement && one.new == Side::Unknown);
-        match self.causes.get(&change.address) {
-            Some(edits) if !edits.is_empty() => Cause::Edits(edits.clone()),
-            _ if !drifted.is_empty() => Cause::Drift(drifted),
-            _ if follows => Cause::Dependency,
-            _ if change.imported => Cause::Adoption,
-            _ => Cause::Other,
-        }
     }
 
     fn likely_rename(&self, group: &str) -> Option<(String, String)> {
@@ -90,8 +78,26 @@ fn forcing(change: &Change) -> impl Iterator<Item = &str> {
     forcing.map(|difference| difference.path.as_str())
 }
 
-/// Those of the edits by which, as the target knows it, a resource is deleted or replaced.
-pub(crate) fn causes(target: &dyn Target, part: &Part, change: &Change, edits: &[Edit]) -> Vec<Edit> {
+/// Why a plan deletes or replaces a resource.
+pub(crate) fn cause(target: &dyn Target, plan: &Plan, part: &Part, change: &Change, edits: &[Edit]) -> Cause {
+    let edits = causing_edits(target, part, change, edits);
+    let drift =
+        plan.drift.iter().filter(|drift| drift.address == change.address).flat_map(|drift| &drift.attributes);
+    let drifted: Vec<_> =
+        drift.map(|one| one.path.clone()).filter(|path| forcing(change).any(|own| own == path)).collect();
+    let follows = change.differences.iter().any(|one| one.forces_replacement && one.new == Side::Unknown);
+    match () {
+        () if plan.requested.contains(&change.address) && !change.imported => Cause::Request,
+        () if !edits.is_empty() => Cause::Edits(edits),
+        () if !drifted.is_empty() => Cause::Drift(drifted),
+        () if follows => Cause::Dependency,
+        () if change.imported => Cause::Adoption,
+        () => Cause::Other,
+    }
+}
+
+/// Those of the edits that, as the target knows it, can have this effect.
+fn causing_edits(target: &dyn Target, part: &Part, change: &Change, edits: &[Edit]) -> Vec<Edit> {
     let mut attributes: Vec<_> = forcing(change).collect();
     if attributes.is_empty() {
         attributes.push("");

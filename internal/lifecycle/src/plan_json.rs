@@ -44,6 +44,7 @@ impl Threat {
             Cause::Edits(edits) => ("edit", edits.as_slice()),
             Cause::Drift(_) => ("drift", &[][..]),
             Cause::Adoption => ("adoption", &[][..]),
+            Cause::Request => ("request", &[][..]),
             Cause::Dependency => ("dependency", &[][..]),
             Cause::Other => ("other", &[][..]),
         };
