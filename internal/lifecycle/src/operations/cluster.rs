@@ -231,7 +231,7 @@ impl Run<'_> {
         Ok((Some(key.public()), Some(key)))
     }
 
-    async fn started_groups(&self, target: &dyn Target, config: &Config) -> Result<BTreeSet<String>> {
+    pub async fn started_groups(&self, target: &dyn Target, config: &Config) -> Result<BTreeSet<String>> {
         let autoscaled = config.node_groups.iter().filter(|(_, group)| group.autoscaling.is_some());
         let mut started: BTreeSet<_> = autoscaled.map(|(key, _)| key.clone()).collect();
         if !started.is_empty() {

@@ -8,7 +8,7 @@ use cctl_kubernetes::{Api, Snapshot};
 use crate::converge::Goal;
 use crate::kubernetes::{cluster_of, new_snapshot_path};
 use crate::run::Subject;
-use crate::{Approval, Converged, Error, Lifecycle, Mode, NodeOptions, Operation, Result};
+use crate::{Approval, Converged, Error, Inputs, Lifecycle, Mode, NodeOptions, Operation, Result};
 
 const STACK: Stack = Stack::Cluster;
 
@@ -53,7 +53,13 @@ impl Lifecycle {
                 if entry.aim_at(&snapshot)? {
                     self.notice("this goes on with the unfinished restore of the same snapshot");
                 }
-                nodes.check_names(&entry.inputs.cluster().expect("it is the cluster's entry").pins)?;
+                let Inputs::Cluster(cluster) = &mut entry.inputs else {
+                    unreachable!("it is the cluster's entry")
+                };
+                nodes.check_names(&cluster.pins)?;
+                // The record lacks the groups that its own run has started, whose size must stay too.
+                cluster.started_groups =
+                    run.started_groups(self.target(&entry.identity.target)?, &cluster.config).await?;
                 let goal = Goal::new(Operation::Recovery, Mode::Apply, entry, approval);
                 run.converge(Goal { nodes, restore: Some(snapshot), ..goal }).await
             },

@@ -126,7 +126,10 @@ fn unfit_snapshots_are_refused(site: &Cluster) {
     refuse(4, &described("/caCertificate", "other"), "another CA");
     refuse(4, &described("/kubernetesVersion", "1.99.0"), "Kubernetes 1.99.0");
     site.expect(2, "etcd restore saved --yes --replace main-7").says("main-7");
-    site.expect(4, "etcd restore saved").says("loses all later changes").says("add --yes");
+    let unconfirmed = site.expect(4, "etcd restore saved -o json");
+    unconfirmed.says("loses all later changes").says("add --yes");
+    // In particular, the group that has grown keeps its size.
+    assert_eq!(unconfirmed.json()["plan"]["changes"], Value::Array(Vec::new()));
 }
 
 fn terminate(site: &Cluster, nodes: &[&str]) {
