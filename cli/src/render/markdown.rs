@@ -126,7 +126,7 @@ mod tests {
             let mut open = None;
             for line in comment.lines() {
                 let fence = line.len() - line.trim_start_matches('`').len();
-                assert!(open.is_some() || !line.contains(&key), "a key is outside the blocks");
+                assert!(open.is_some() || !line.contains("a.b"), "an address is outside the blocks");
                 open = match open {
                     Some(length) if fence >= length => None,
                     None if fence >= 3 => Some(fence),
