@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cctl_config::Config;
-use cctl_engine::Choice;
+use cctl_engine::{Choice, Release};
 use cctl_lifecycle::{Lifecycle, Result, Workspace};
 
 use crate::arguments::Global;
@@ -35,12 +35,16 @@ impl Context {
         self.lifecycle_in(self.workspace.clone())
     }
 
-    /// From here on, a signal asks the operation to stop in good order.
     pub fn lifecycle_in(&self, workspace: Workspace) -> Result<Lifecycle> {
         let config = match cctl_config::load(&workspace.config_file(), &cctl_cloud::check) {
             Err(cctl_config::Error::Missing(_)) => None,
             other => Some(other?),
         };
+        self.lifecycle_with(workspace, config)
+    }
+
+    /// From here on, a signal asks the operation to stop in good order.
+    pub fn lifecycle_with(&self, workspace: Workspace, config: Option<Config>) -> Result<Lifecycle> {
         Ok(Lifecycle {
             workspace,
             config,
@@ -48,6 +52,7 @@ impl Context {
             // CI systems set a variable that has no value to the empty text.
             engine: self.global.engine.clone().filter(|choice| *choice != Choice::Path("".into())),
             switch_engine: self.global.switch_engine,
+            releases: Release::pinned(),
             log_level: self.global.tf_log.level(),
             lock_timeout: self.global.lock_timeout,
             ssh_key_file: self.global.ssh_key.clone().filter(|file| !file.is_empty()).map(Into::into),

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use cctl_cloud::Target;
 use cctl_config::Problem;
 use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
+use cctl_host::cache::Unwritable;
+use cctl_host::download;
 use cctl_kubernetes::Trouble;
 use cctl_lifecycle::{Error, Kind, Operation, Staleness, Threat, Unfinished};
 use serde_json::{Map, Value, json};
@@ -53,7 +55,11 @@ impl Failure {
     }
 
     pub fn to_text(&self) -> String {
-        let mut text = format!("{} {}", paint::danger("error:"), render::harmless(&self.message));
+        format!("{} {}", paint::danger("error:"), self.explanation())
+    }
+
+    pub fn explanation(&self) -> String {
+        let mut text = render::harmless(&self.message);
         for paragraph in &self.details {
             let _ = write!(text, "\n\n{}", paragraph.trim_end());
         }
@@ -125,13 +131,23 @@ impl Failure {
     fn explain_engine(&mut self, error: &EngineError) {
         match error {
             EngineError::NotFound { .. } | EngineError::NotAnEngine { .. } | EngineError::TooOld { .. } => {
-                self.hint(
-                    "install a current Terraform or OpenTofu, and put it on PATH or name it with --engine",
-                );
+                self.hint("run `cctl engine install`, put Terraform or OpenTofu on PATH, or name one with --engine");
+            }
+            EngineError::Download { error: download::Error::Request { .. }, mirror } => {
+                self.hint(format!("check the network and HTTPS_PROXY, or set {mirror} to a mirror"))
+            }
+            EngineError::Download { error: download::Error::Checksum { .. }, .. } => {
+                self.hint("nothing of it was kept or run. Try again, and if that ends the same, do not trust this source")
+            }
+            EngineError::Download { error: download::Error::Unwritable(_), .. } | EngineError::Cache(_) => {
+                self.hint(Unwritable::HINT)
             }
             EngineError::Failed(failure) => {
                 self.details.extend(failure.diagnostics.iter().map(diagnostic_text));
                 failure.diagnostics.iter().for_each(|diagnostic| self.advise(&diagnostic.text()));
+                if failure.diagnostics.iter().any(Diagnostic::lacks_a_provider) {
+                    self.hint("check the network and HTTPS_PROXY, or name a mirror of the providers in the engine's CLI config");
+                }
                 self.field("diagnostics", json!(failure.diagnostics));
                 self.field("log", json!(failure.log.as_ref().map(|log| log.display().to_string())));
                 match &failure.log {

@@ -7,6 +7,7 @@ mod failure;
 mod new_file;
 mod progress;
 mod render;
+mod schema_file;
 mod signals;
 mod terminal;
 

@@ -1,9 +1,9 @@
 //! Writing a file that the user has asked for: all of it or nothing, and never over another.
 
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use cctl_host::unix;
 use cctl_lifecycle::{Error, Kind, Result};
 
 /// For a check before any other work is done.
@@ -21,7 +21,7 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
         let folder = path.parent().unwrap_or(&path);
         std::fs::create_dir_all(folder)?;
         let mut draft =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(mode)).tempfile_in(folder)?;
+            tempfile::Builder::new().permissions(unix::permissions(mode)).tempfile_in(folder)?;
         draft.write_all(content)?;
         Ok(draft.persist_noclobber(&path).map(drop)?)
     });

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use cctl_engine::{Stop, Urgency};
 use cctl_lifecycle::{Error, Kind, Result};
-use rustix::process::Signal;
-use tokio::signal::unix::{SignalKind, signal};
+use cctl_host::unix::{Request, Signals};
 
 use crate::failure::exit_code;
 use crate::terminal::Terminal;
@@ -15,33 +14,17 @@ use crate::terminal::Terminal;
 const ECHO: Duration = Duration::from_millis(50);
 
 pub fn listen(terminal: Arc<Terminal>) -> Result<Stop> {
-    let on = |kind: Signal| {
-        let failed = |error| {
-            Error::new(
-                Kind::Failed,
-                format!("cannot handle signals: {error}"),
-                "check the limit on open files",
-            )
-        };
-        signal(SignalKind::from_raw(kind.as_raw())).map_err(failed)
-    };
-    let (mut interrupt, mut terminate, mut suspend) =
-        (on(Signal::INT)?, on(Signal::TERM)?, on(Signal::TSTP)?);
-    // The handler stays when its stream is dropped, so a closed terminal no longer ends the run.
-    drop(on(Signal::HUP)?);
-
+    let mut signals = Signals::take_over().map_err(|error| {
+        Error::new(Kind::Failed, format!("cannot handle signals: {error}"), "check the limit on open files")
+    })?;
     let stop = Stop::default();
     let requests = stop.clone();
     tokio::spawn(async move {
         let mut last: Option<Instant> = None;
         loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = suspend.recv() => {
-                    terminal.notice("a run cannot be suspended: its engine would go on, and its lock would expire");
-                    continue;
-                }
+            if let Request::Suspend = signals.next().await {
+                terminal.notice("a run cannot be suspended: its engine would go on, and its lock would expire");
+                continue;
             }
             if last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO) {
                 continue;

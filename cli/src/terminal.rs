@@ -1,6 +1,6 @@
 //! The one type that writes to the terminal. Results go to standard output, all else to standard error.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -152,11 +152,8 @@ impl State {
     fn print(&mut self, text: &str) {
         let (mut stdout, text) = (io::stdout(), paint::resolve(text, console::colors_enabled()));
         let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
-        let is_gone = |error: &io::Error| {
-            error.kind() == ErrorKind::BrokenPipe
-                || error.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error())
-        };
-        self.write_error = self.write_error.take().or(written.err().filter(|error| !is_gone(error)));
+        let failure = written.err().filter(|error| !cctl_host::unix::has_no_reader(error));
+        self.write_error = self.write_error.take().or(failure);
     }
 }
 
@@ -199,6 +196,12 @@ impl Frontend for Terminal {
                 self.state().plan = Some(proposal.clone());
                 self.show("plan", &render::plan_text(proposal), proposal.to_json())
             }
+            // A result such as `output NAME` must stay alone on standard output.
+            Event::Question(Question::Download(release)) => self.notice(&format!(
+                "{} is not on this machine. cctl can get it from {}, and has its checksum",
+                release.flavor,
+                cctl_host::download::shown(&release.url())
+            )),
             Event::Question(question) => match render::subject(question) {
                 Some((key, text, json)) => self.show(key, &text, json),
                 None => self.state().progress.clear(),

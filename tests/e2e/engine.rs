@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use cctl_engine::{
     Action, Address, Binary, Choice, Engine, Error, Event, Import, Log, LogLevel, Module, Move, Side, Source,
-    tfvars,
+    Versions, tfvars,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -33,7 +33,7 @@ async fn module(engine: &Engine, source: &Source) -> (TempDir, Module) {
     let folder = tempfile::tempdir().unwrap();
     let module = Module::new(folder.path(), None);
     module.write(source).unwrap();
-    engine.init(&module, &drop).await.unwrap();
+    engine.init(&module, Versions::Newest, &drop).await.unwrap();
     (folder, module)
 }
 
@@ -119,7 +119,7 @@ async fn plans_and_applies_with_typed_events_and_no_secret() {
         assert!(engine.plan(&module, &[], &[], &drop).await.unwrap().outline.is_empty());
 
         module.write(&source(THINGS, &json!({ "size": 2, "password": "second-password" }))).unwrap();
-        assert!(engine.is_initialised(&module).unwrap(), "new variables need no init");
+        assert!(engine.is_ready(&module, Versions::Held(&Default::default())).unwrap(), "new variables need no init");
         let masked = engine.state(&module).await.unwrap().masked(&engine.secrets).unwrap();
         let planned = engine.plan(&module, &[], &[], &drop).await.unwrap();
         let plan = engine.show(&module, &planned).await.unwrap();

@@ -55,6 +55,7 @@ async fn run_in_order_once_and_only_after_approval(engine: Engine) {
         targets,
         engine: Some(Choice::Path(engine.path())),
         switch_engine: false,
+        releases: Vec::new(),
         log_level: None,
         ssh_key_file: None,
         lock_timeout: Duration::ZERO,

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Report, generate};
 use crate::context::Context;
+use crate::schema_file;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -26,10 +27,7 @@ impl Command {
                 let config = context.config()?;
                 Ok(Report::new(format!("{file} is valid.\n"), json!({ "file": file, "name": config.name })))
             }
-            Self::Schema => {
-                let schema = cctl_config::schema().to_value();
-                Ok(Report::new(format!("{schema:#}\n"), json!({ "schema": schema })))
-            }
+            Self::Schema => Ok(Report::new(schema_file::text(), json!({ "schema": cctl_config::schema() }))),
         }
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::place::{PlaceFlags, foreign};
 use super::{Report, target_names};
 use crate::context::Context;
-use crate::{new_file, render};
+use crate::{new_file, render, schema_file};
 
 const DEFAULT_NAME: &str = "demo";
 
@@ -58,7 +58,7 @@ impl Arguments {
         if self.infrastructure_only {
             config.kubernetes = None;
         }
-        let yaml = config.to_yaml();
+        let yaml = schema_file::provide(&context.workspace)? + &config.to_yaml();
         new_file::write(&path, yaml.as_bytes(), 0o666)?;
 
         let (file, name, region) = (path.display().to_string(), &config.name, target.place(&config).region);

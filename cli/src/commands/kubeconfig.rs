@@ -102,7 +102,7 @@ pub fn shell_word(path: &Path) -> String {
 pub fn login_name() -> String {
     let named =
         ["USER", "LOGNAME"].into_iter().find_map(|variable| name(&std::env::var(variable).ok()?).ok());
-    named.unwrap_or_else(|| format!("uid-{}", rustix::process::getuid().as_raw()))
+    named.unwrap_or_else(|| format!("uid-{}", cctl_host::unix::user_id()))
 }
 
 fn name(text: &str) -> Result<String, &'static str> {

@@ -1,14 +1,18 @@
 //! The commands. Each parses, calls the lifecycle, and renders.
 
 mod certificates;
+mod completion;
 mod config;
 mod create;
+mod doctor;
+mod engine;
 mod etcd;
 mod export;
 mod generate;
 mod iam;
 mod import;
 mod kubeconfig;
+mod man;
 mod mini;
 mod output;
 mod place;
@@ -65,6 +69,15 @@ pub enum Command {
     /// Run a one-node cluster on this machine, with no config file
     #[command(subcommand)]
     Mini(mini::Command),
+    /// Check the engine, the providers, the credentials and the workspace
+    Doctor,
+    /// Manage the copies of Terraform and OpenTofu that cctl downloads
+    #[command(subcommand)]
+    Engine(engine::Command),
+    /// Print a shell's completions
+    Completion(completion::Arguments),
+    /// Write the man pages
+    Man(man::Arguments),
 }
 
 impl Command {
@@ -89,6 +102,10 @@ impl Command {
             Self::Import(arguments) => arguments.run(context).await,
             Self::State(command) => command.run(context).await,
             Self::Mini(command) => command.run(context).await,
+            Self::Doctor => doctor::run(context).await,
+            Self::Engine(command) => command.run(context).await,
+            Self::Completion(arguments) => Ok(arguments.run()),
+            Self::Man(arguments) => arguments.run(),
         }
     }
 

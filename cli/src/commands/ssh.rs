@@ -1,7 +1,6 @@
 //! `cctl ssh`.
 
 use std::io::{self, IsTerminal};
-use std::os::unix::process::ExitStatusExt;
 
 use cctl_lifecycle::{Error, Kind, Result};
 use clap::Args;
@@ -37,8 +36,7 @@ impl Arguments {
         let ended = ended.map_err(|error| {
             Error::new(Kind::Failed, format!("cannot run ssh: {error}"), "check its installation")
         })?;
-        let code =
-            ended.code().or(ended.signal().map(|signal| 128 + signal)).and_then(|code| code.try_into().ok());
+        let code = cctl_host::unix::exit_code(ended);
         Ok(Report { exit_code: code.unwrap_or(exit_code(Kind::Failed)), ..Report::new("", json!({})) })
     }
 }

@@ -24,6 +24,9 @@ pub enum Command<Shape: Flags, Pace: Flags> {
         /// Save the plan to this file, with mode 0600, for `apply --plan`
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
+        /// Move on to the newest providers that the templates allow
+        #[arg(long)]
+        upgrade_providers: bool,
         #[command(flatten)]
         shape: Shape,
     },
@@ -32,6 +35,9 @@ pub enum Command<Shape: Flags, Pace: Flags> {
         /// Apply this saved plan without asking, or refuse it if it is stale
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
+        /// Move on to the newest providers that the templates allow
+        #[arg(long, conflicts_with = "plan")]
+        upgrade_providers: bool,
         #[command(flatten)]
         permits: Permits,
         #[command(flatten)]
@@ -95,7 +101,7 @@ impl Permits {
     }
 
     pub fn approval(self, plan_file: Option<PlanFile>) -> Approval {
-        Approval { allow_destroy: self.addresses(), plan_file }
+        Approval { allow_destroy: self.addresses(), plan_file, upgrade_providers: false }
     }
 }
 
@@ -111,9 +117,9 @@ impl<Shape: Flags, Pace: Flags> Command<Shape, Pace> {
             Result::<_>::Ok(report(&upgraded, done, Operation::Upgrade.command(stack), out))
         };
         match self {
-            Self::Check { exit_code, out, shape } => {
+            Self::Check { exit_code, out, upgrade_providers, shape } => {
                 out.iter().try_for_each(|path| SavedPlan::check_can_write(path))?;
-                let approval = Approval { plan_file: out.clone().map(PlanFile::Save), ..Approval::default() };
+                let approval = Approval { plan_file: out.clone().map(PlanFile::Save), upgrade_providers, ..Approval::default() };
                 let nodes = shape.apply_to(NodeOptions::default());
                 let mut report = upgrade(Mode::Check, approval, nodes, out.as_deref()).await?;
                 if exit_code && report.json["changesPending"] == true {
@@ -121,14 +127,14 @@ impl<Shape: Flags, Pace: Flags> Command<Shape, Pace> {
                 }
                 Ok(report)
             }
-            Self::Apply { plan, permits, shape, pace } => {
+            Self::Apply { plan, upgrade_providers, permits, shape, pace } => {
                 let mut nodes = pace.apply_to(shape.apply_to(NodeOptions::default()));
                 let saved = plan.map(|path| lifecycle.open_plan(stack, &path)).transpose()?;
                 if let Some(saved) = &saved {
                     nodes = saved.shape(nodes)?;
                 }
                 let approval = permits.approval(saved.map(Box::new).map(PlanFile::Apply));
-                upgrade(Mode::Apply, approval, nodes, None).await
+                upgrade(Mode::Apply, Approval { upgrade_providers, ..approval }, nodes, None).await
             }
         }
     }

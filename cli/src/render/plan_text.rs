@@ -1,7 +1,7 @@
 //! A plan, for people: what it means, what was changed outside cctl, and then the changes by purpose.
 
 use cctl_cloud::{GroupSummary, Part, Stack};
-use cctl_engine::{Action, Change, Difference, Drifted, MASK, Side};
+use cctl_engine::{Action, Change, Difference, Drifted, MASK, ProviderChange, Side};
 use cctl_lifecycle::{Diff, Edit, GroupChange, KubernetesChange, Operation, Proposal};
 
 use super::impact::impact_lines;
@@ -56,10 +56,14 @@ fn changes(diff: &Diff) -> String {
         vec![format!("{} {}", sign(change.action), harmless(&change.subject)), harmless(&change.detail)]
     };
     let edit = |edit: &Edit| format!("  {} {}\n", sign(Action::Update), harmless(&edit.key()));
+    let provider = |ProviderChange { name, old, new }: &ProviderChange| {
+        format!("  {} {}\n", sign(Action::Update), harmless(&format!("{name}  {old} → {new}")))
+    };
     let mut sections = vec![
         section("Edited in cctl.yaml", diff.edits.iter().map(edit).collect()),
         section("Node groups", table("  ", &diff.groups.iter().map(group_row).collect::<Vec<_>>())),
         section("In the cluster", table("  ", &diff.kubernetes.iter().map(row).collect::<Vec<_>>())),
+        section("Providers", diff.providers.iter().map(provider).collect()),
         section("State", state_lines(diff)),
     ];
     for changes in diff.changes.chunk_by(|(a, _), (b, _)| (a.purpose, &a.group) == (b.purpose, &b.group)) {

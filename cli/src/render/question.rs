@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cctl_cloud::{Found, Stack};
-use cctl_engine::Action;
+use cctl_engine::{Action, Release};
 use cctl_lifecycle::{HeldLock, Question, Removals};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -20,13 +20,14 @@ pub fn prompt(question: &Question) -> String {
         Question::Restore(_) => "Restore it?".to_owned(),
         Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
+        Question::Download(Release { flavor, version, .. }) => format!("Download {flavor} {version} into your cache?"),
     }
 }
 
 /// The key in the JSON document, the text and the JSON. `None` if it has been shown already.
 pub fn subject(question: &Question) -> Option<(&'static str, String, Value)> {
     Some(match question {
-        Question::Apply(_) | Question::RollBack(_) => return None,
+        Question::Apply(_) | Question::RollBack(_) | Question::Download(_) => return None,
         Question::Remove(removals) => ("removal", removals_text(removals), removals_json(removals)),
         Question::MoveState { from, to } => (
             "stateMove",

@@ -1,5 +1,8 @@
 //! What can go wrong in asking a cloud.
 
+use cctl_host::cache::Unwritable;
+use cctl_host::download;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,9 +33,17 @@ impl Error {
     }
 }
 
-/// An error with all that led to it, since an HTTP client's own words name no cause.
-pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    chain.join(": ")
+impl From<download::Error> for Error {
+    fn from(error: download::Error) -> Self {
+        let hint = match error {
+            download::Error::Request { url, reason, is_passing } => {
+                return Self::Call { call: format!("downloading {url}"), reason, passing: is_passing };
+            }
+            download::Error::Checksum { .. } => {
+                "check the address and the checksum. If both are right, do not trust this source"
+            }
+            download::Error::Unwritable(_) => Unwritable::HINT,
+        };
+        Self::unfit(error.to_string(), hint)
+    }
 }

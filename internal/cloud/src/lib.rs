@@ -35,6 +35,7 @@ mod variables;
 mod worker;
 
 use cctl_config::{Config, Flaw};
+pub use cctl_host::download::{Progress, Transfer};
 
 pub use error::{Error, Result};
 pub use found::{Found, Lost, Removal};
@@ -46,7 +47,7 @@ pub use outputs::{ClusterOutputs, NodeOutputs};
 pub use part::{GroupSummary, Part, Purpose};
 pub use pins::{Hardware, Node, Pins, rekey, renamed_node};
 pub use profile::{Feature, Profile, Setting};
-pub use target::{Cloud, Progress, Target, Transfer};
+pub use target::{Cloud, Target};
 pub use to_config::Imported;
 pub use user_data::UserData;
 pub use variables::{ClusterInputs, Decided, OwnVariables, Unset, cluster_source};

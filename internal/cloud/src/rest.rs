@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use cctl_engine::Secrets;
+use cctl_host::causes;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Request, RequestBuilder, StatusCode};
 use serde_json::Value;
 
-use crate::error::causes;
 use crate::{Error, Result};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use cctl_config::{Config, Flaw, Role};
 use cctl_engine::tfvars::Variables;
 use cctl_engine::{Address, Change, Migration, Resource, Secrets, State};
+use cctl_host::download::Progress;
 
 use crate::addon::{DefaultAddon, Files, Recipe, Words};
 use crate::{
@@ -20,6 +21,11 @@ pub trait Target: Send + Sync {
 
     fn name(&self) -> &'static str {
         self.profile().name
+    }
+
+    /// What `connect` needs, in a word.
+    fn access(&self) -> &'static str {
+        "credentials"
     }
 
     /// A config that suits a first cluster.
@@ -173,14 +179,4 @@ pub trait Cloud: Send + Sync {
     async fn nodes_using(&self, _identities: &NodeIdentities) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
-}
-
-pub type Progress<'a> = &'a (dyn Fn(Transfer) + Sync);
-
-/// How far a download is.
-#[derive(Clone, Copy, Debug)]
-pub struct Transfer<'a> {
-    pub name: &'a str,
-    pub bytes: u64,
-    pub total: Option<u64>,
 }

@@ -18,6 +18,16 @@ pub enum Flavor {
 }
 
 impl Flavor {
+    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+
+    /// The host of a provider whose source names none.
+    pub(crate) fn registry(self) -> &'static str {
+        match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::Tofu => "registry.opentofu.org",
+        }
+    }
+
     pub fn program(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",
@@ -46,10 +56,15 @@ impl fmt::Display for Flavor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);
 
-impl Version {
-    fn parse(text: &str) -> Option<Self> {
-        let mut parts = text.split(['.', '-', '+']).map(|part| part.parse().ok());
-        Some(Self(parts.next()??, parts.next()??, parts.next()??))
+impl FromStr for Version {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts: Option<Vec<_>> = text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect();
+        match parts.as_deref() {
+            Some(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
+            _ => Err("write it as 1.11.5"),
+        }
     }
 }
 
@@ -64,6 +79,12 @@ impl fmt::Display for Version {
 pub enum Choice {
     Flavor(Flavor),
     Path(PathBuf),
+}
+
+impl Choice {
+    pub fn flavor(&self) -> Option<Flavor> {
+        if let Self::Flavor(flavor) = self { Some(*flavor) } else { None }
+    }
 }
 
 impl FromStr for Choice {
@@ -86,17 +107,30 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// The chosen engine or, without a choice, Terraform and then OpenTofu from `PATH`.
+    /// The chosen engine or, without a choice, Terraform and then OpenTofu from `PATH`. If that is
+    /// missing or too old, an installed one takes its place.
     pub async fn find(choice: Option<&Choice>) -> Result<Self> {
+        let flavors = choice.map_or(Flavor::ALL.to_vec(), |choice| choice.flavor().into_iter().collect());
         let candidates: Vec<PathBuf> = match choice {
             Some(Choice::Path(path)) => vec![path.clone()],
-            Some(Choice::Flavor(flavor)) => vec![flavor.program().into()],
-            None => vec!["terraform".into(), "tofu".into()],
+            _ => flavors.iter().map(|flavor| flavor.program().into()).collect(),
         };
-        let found = candidates.iter().find_map(|name| which::which(name).ok());
-        let binary = Self::identify(found.ok_or(Error::NotFound { candidates })?).await?;
-        binary.require("cctl", binary.flavor.floor())?;
-        Ok(binary)
+        let found = async {
+            let found = candidates.iter().find_map(|name| which::which(name).ok());
+            let binary = Self::identify(found.ok_or(Error::NotFound { candidates })?).await?;
+            binary.require("cctl", binary.flavor.floor()).map(|()| binary)
+        };
+        let suits = |binary: &Self| flavors.contains(&binary.flavor) && binary.version >= binary.flavor.floor();
+        found.await.or_else(|error| Self::installed().into_iter().find(suits).ok_or(error))
+    }
+
+    /// Those that answer to an engine's name.
+    pub async fn on_path() -> Vec<Self> {
+        let mut found = Vec::new();
+        for path in Flavor::ALL.into_iter().filter_map(|flavor| which::which(flavor.program()).ok()) {
+            found.extend(Self::identify(path).await.ok());
+        }
+        found
     }
 
     pub(crate) fn require(&self, feature: &'static str, needed: Version) -> Result<()> {
@@ -107,25 +141,23 @@ impl Binary {
     }
 
     /// Asks the program, since either engine may be installed under the other's name.
-    async fn identify(path: PathBuf) -> Result<Self> {
+    pub(crate) async fn identify(path: PathBuf) -> Result<Self> {
         let path = std::path::absolute(&path).map_err(Error::file("find", &path))?;
-        let output = tokio::process::Command::new(&path)
+        let output = cctl_host::unix::apart(&mut tokio::process::Command::new(&path))
             .arg("version")
             .env_clear()
             .envs(environment::for_child(None))
             // In a folder with providers, `version` would checksum them.
             .current_dir("/")
             .stdin(Stdio::null())
-            .process_group(0)
             .output()
             .await
             .map_err(Error::file("run", &path))?;
         let answer = String::from_utf8_lossy(&output.stdout);
         let identity = answer.lines().find_map(|line| {
             let (name, version) = line.split_once(" v")?;
-            let mut flavors = [Flavor::Terraform, Flavor::Tofu].into_iter();
-            let flavor = flavors.find(|flavor| flavor.to_string() == name)?;
-            Some((flavor, Version::parse(version.trim())?))
+            let flavor = Flavor::ALL.into_iter().find(|flavor| flavor.to_string() == name)?;
+            Some((flavor, version.trim().split(['-', '+']).next()?.parse().ok()?))
         });
         match identity {
             Some((flavor, version)) => Ok(Self { path, flavor, version }),

@@ -37,6 +37,13 @@ pub(crate) struct Position {
 }
 
 impl Diagnostic {
+    /// Whether `init` could not get a provider.
+    pub fn lacks_a_provider(&self) -> bool {
+        ["Failed to query available provider", "Failed to resolve provider", "Failed to install provider"]
+            .iter()
+            .any(|start| self.summary.starts_with(start))
+    }
+
     /// For the commands that report in plain text.
     pub(crate) fn from_text(text: &str) -> Self {
         // What precedes the error is a warning, such as that of a missing CLI configuration file.

@@ -3,6 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use cctl_host::cache::Unwritable;
+use cctl_host::download;
+
 use crate::{Binary, Diagnostic, StateLock, Urgency, Version};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -27,6 +30,11 @@ pub enum Error {
     Unfit { path: PathBuf, reason: String },
     #[error("cannot read {what}: {reason}")]
     Malformed { what: String, reason: String },
+    /// Of an engine. `mirror` is the variable that names another source.
+    #[error("{error}")]
+    Download { error: download::Error, mirror: &'static str },
+    #[error(transparent)]
+    Cache(#[from] Unwritable),
 }
 
 /// An engine call that ended badly.

@@ -2,15 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+
+use cctl_host::unix;
 
 use crate::{Error, Result};
 
 /// Creates a folder and its missing parents with mode 0700.
 pub fn create_folder(path: &Path) -> Result<()> {
-    let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-    created.map_err(Error::file("create", path))
+    unix::create_private_folder(path).map_err(Error::file("create", path))
 }
 
 /// Replaces a file at once and durably, with mode 0600. On failure, the old content stays.
@@ -76,8 +76,6 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     #[test]
@@ -91,7 +89,7 @@ mod tests {
         });
         assert!(failed.is_err());
         assert_eq!(fs::read(&path).unwrap(), b"old");
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(unix::mode(&path.metadata().unwrap()), 0o600);
         assert_eq!(list(folder.path()).unwrap(), [path]);
     }
 }

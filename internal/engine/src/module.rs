@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::{Backend, Error, Result, State, files};
+use crate::{Backend, Error, Providers, Result, State, files};
 
 const STATE: &str = "terraform.tfstate";
 const VARIABLES: &str = "terraform.tfvars";
 const BACKEND: &str = "backend.tf";
-const PROVIDERS: &str = ".terraform/providers";
-const PROVIDER_LOCK: &str = ".terraform.lock.hcl";
+pub(crate) const PROVIDERS: &str = ".terraform/providers";
+pub(crate) const PROVIDER_LOCK: &str = ".terraform.lock.hcl";
 pub(crate) const BACKEND_SETTINGS: &str = ".terraform/terraform.tfstate";
 pub(crate) const INITIALISED: &str = ".terraform/cctl-initialised";
 
@@ -128,7 +128,7 @@ impl Module {
         if let Ok(providers) = other.folder.join(PROVIDERS).canonicalize() {
             let link = self.folder.join(PROVIDERS);
             files::create_folder(&self.folder.join(".terraform"))?;
-            std::os::unix::fs::symlink(providers, &link).map_err(Error::file("create", &link))?;
+            cctl_host::unix::symlink(providers, &link).map_err(Error::file("create", &link))?;
         }
         Ok(())
     }
@@ -145,25 +145,17 @@ impl Module {
             .try_for_each(|path| files::copy(&draft.folder.join(path), &self.folder.join(path)))
     }
 
-    /// The providers that `init` selected: versions by `host/namespace/name`.
-    pub fn providers(&self) -> Result<BTreeMap<String, String>> {
+    /// The providers that `init` selected.
+    pub fn providers(&self) -> Result<Providers> {
         let path = self.folder.join(PROVIDER_LOCK);
         let text = files::read(&path)?.unwrap_or_default();
-        let body = hcl::parse(&String::from_utf8_lossy(&text)).map_err(|error| Error::Malformed {
-            what: path.display().to_string(),
-            reason: error.to_string(),
-        })?;
-        let selected = body.blocks().filter_map(|block| {
-            let version = block.body.attributes().find(|attribute| attribute.key() == "version")?;
-            let version = hcl::Value::from(version.expr.clone());
-            Some((block.labels.first()?.as_str().to_owned(), version.as_str()?.to_owned()))
-        });
-        Ok(selected.collect())
+        Providers::from_lock_file(&String::from_utf8_lossy(&text))
+            .map_err(|error| Error::Malformed { what: path.display().to_string(), reason: error.to_string() })
     }
 
     /// False if a selected provider is gone, as when it links to a mirror that has moved.
     pub(crate) fn has_its_providers(&self) -> Result<bool> {
-        for (source, version) in self.providers()? {
+        for (source, version) in self.providers()?.iter() {
             let builds = files::list(&self.folder.join(PROVIDERS).join(source).join(version))?;
             if !builds.iter().any(|build| build.exists()) {
                 return Ok(false);

@@ -1,4 +1,4 @@
-//! Running the engine so that only cctl decides when it stops. The Unix process code lives here.
+//! Running the engine so that only cctl decides when it stops.
 //!
 //! Each call has a process group of its own, so that a terminal's Ctrl-C and hang-up do not reach
 //! it. The group's leader is a small shell, the minder, which acts only if cctl dies.
@@ -9,10 +9,9 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::fs::Mode;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, umask};
+use cctl_host::unix::{self, Process};
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
@@ -69,26 +68,24 @@ pub(crate) async fn run(
     kind: Kind,
     on_line: &mut (dyn FnMut(Vec<u8>) + Send),
 ) -> io::Result<Ended> {
-    // The engine creates states and plans with whatever the mask allows, and a mask for the child
-    // alone cannot be set without unsafe code.
-    umask(Mode::RWXG | Mode::RWXO);
+    // The engine creates states and plans with whatever the mask allows.
+    unix::make_new_files_private();
 
     let (output, engine_output) = io::pipe()?;
     let mut stderr = tempfile::tempfile()?;
     let lock = engine.running_lock.as_ref().map(|lock| lock.try_clone()).transpose()?;
-    let mut minder = Command::new("/bin/sh")
+    let mut minder = unix::apart(&mut Command::new("/bin/sh"))
         .args(["-c", MINDER, &ORPHAN_GRACE.as_secs().to_string()])
         .env_clear()
         .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
         .stdin(Stdio::piped())
         .stdout(lock.map_or_else(Stdio::null, Stdio::from))
         .stderr(output.try_clone()?)
-        .process_group(0)
         .spawn()?;
-    let group = pid(&minder)?;
+    let group = Process::of(&minder)?;
     let mut lifeline = minder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
 
-    let mut child = Command::new(&engine.binary.path)
+    let mut child = group.lead(&mut Command::new(&engine.binary.path))
         .args(arguments)
         .current_dir(folder)
         .env_clear()
@@ -97,26 +94,24 @@ pub(crate) async fn run(
         .stdin(Stdio::null())
         .stdout(engine_output)
         .stderr(stderr.try_clone()?)
-        .process_group(group.as_raw_pid())
         .spawn()?;
-    let process = pid(&child)?;
-    lifeline.write_all(format!("{}\n", process.as_raw_pid()).as_bytes()).await?;
+    let process = Process::of(&child)?;
+    lifeline.write_all(format!("{}\n", process.id()).as_bytes()).await?;
 
     let mut lines = read_lines(output);
-    // Sending fails only if the receiver has just ended, which `wait` then reports.
     let obey = async {
         if kind == Kind::Work {
             engine.stop.reached(Urgency::Graceful).await;
-            let _ = kill_process(process, Signal::INT);
+            process.interrupt();
             // A second signal abandons the run, so the minder must not send its own.
             let _ = lifeline.write_all(b"asked\n").await;
             engine.stop.reached(Urgency::Forced).await;
-            let _ = kill_process(process, Signal::INT);
+            process.interrupt();
             sleep(FORCED_GRACE).await;
         } else {
             sleep(BOOKKEEPING_LIMIT).await;
         }
-        let _ = kill_process_group(group, Signal::KILL);
+        group.kill_group();
         std::future::pending::<()>().await;
     };
     tokio::pin!(obey);
@@ -128,7 +123,7 @@ pub(crate) async fn run(
         }
     };
     // This ends the minder, and any provider that a killed engine left behind.
-    let _ = kill_process_group(group, Signal::KILL);
+    group.kill_group();
     minder.wait().await?;
     while let Some(line) = lines.recv().await {
         on_line(line);
@@ -142,11 +137,6 @@ pub(crate) async fn run(
         stderr: String::from_utf8_lossy(&text).into_owned(),
         stopped: engine.stop.requested().filter(|_| kind == Kind::Work),
     })
-}
-
-fn pid(child: &Child) -> io::Result<Pid> {
-    let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    id.ok_or(io::ErrorKind::NotFound.into())
 }
 
 /// Reads on a thread, because a non-blocking pipe would be non-blocking for the minder too.

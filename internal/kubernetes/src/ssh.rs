@@ -5,7 +5,6 @@
 
 use std::fs;
 use std::net::Ipv4Addr;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -116,7 +115,7 @@ impl Ssh {
         config += CONFIG;
         if let Some(file) = &route.key_file {
             let linked =
-                std::path::absolute(file).and_then(|file| symlink(file, ssh.folder.path().join("identity")));
+                std::path::absolute(file).and_then(|file| cctl_host::unix::symlink(file, ssh.folder.path().join("identity")));
             linked.map_err(cctl_engine::Error::file("link to", file))?;
             config += "  IdentityFile identity\n  IdentitiesOnly yes\n";
         } else {
@@ -243,7 +242,7 @@ impl Ssh {
         script: &str,
         streams: Streams<'_, impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     ) -> Result<()> {
-        command.args(["-T", "cctl-node", "sudo -n bash -s"]).process_group(0).kill_on_drop(true);
+        cctl_host::unix::apart(&mut command).args(["-T", "cctl-node", "sudo -n bash -s"]).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let failed = || cctl_engine::Error::file("run", &self.program);
         let mut child = command.spawn().map_err(failed())?;

@@ -1,13 +1,13 @@
 //! Bringing a stack to what is wanted: a creation, its resumption and an upgrade are all this.
 
-use cctl_cloud::Transfer;
-use cctl_engine::{Module, Plan, State};
+use cctl_cloud::{Stack, Transfer};
+use cctl_engine::{Module, Plan, State, Versions};
 use cctl_kubernetes::{Authority, Snapshot};
 
 use crate::adoption::Adoption;
 use crate::draft::Draft;
 use crate::kubernetes::keep_authority;
-use crate::planning::{Opening, Work};
+use crate::planning::{Groundwork, Opening, Work};
 use crate::roll::Roll;
 use crate::run::Run;
 use crate::ssh_key::NewKey;
@@ -70,6 +70,7 @@ impl Run<'_> {
         }
 
         let (proposal, mut opening) = self.plan_all(&work).await?;
+        work.goal.entry.providers = opening.draft.module.providers()?;
         let is_reviewed = self.review(&work.goal, &work.source, &work.state, &proposal)?;
         if work.goal.mode == Mode::Check {
             return Ok(Converged { proposal, applied: false, state: work.state });
@@ -108,10 +109,11 @@ impl Run<'_> {
 
     /// With nothing to destroy or adopt, and nobody to show a plan to, one engine call does.
     async fn create_unplanned(&mut self, mut work: Work) -> Result<Converged> {
-        let proposal = self.propose(&work, &Plan::default(), Vec::new(), &[], None);
+        let proposal = self.propose(&work, &Plan::default(), Groundwork::default(), &[], None);
         self.lifecycle.confirm(Question::Apply(&proposal)).await?;
         work.module.write(&work.source)?;
-        self.init(&work.module).await?;
+        self.init(work.stack, &work.module).await?;
+        work.goal.entry.providers = work.module.providers()?;
         self.fetch(&mut work, &proposal.diff).await?;
         self.begin(&work).await?;
         self.lifecycle.step("Creating");
@@ -133,7 +135,7 @@ impl Run<'_> {
         let Opening { draft, mut planned, plan: approved, .. } = opening;
         self.install(work, &draft)?;
         if work.edits_state() {
-            self.init(&work.module).await?;
+            self.init(work.stack, &work.module).await?;
             self.forget_superseded(work, &work.module).await?;
             for migration in &work.migrations {
                 self.lifecycle.step(format!("Migrating the state: {}", migration.display_name));
@@ -161,11 +163,17 @@ impl Run<'_> {
         Ok(self.engine.apply(&work.module, planned, &|event| self.observe(event)).await?)
     }
 
-    pub async fn init(&self, module: &Module) -> Result<()> {
-        if !self.engine.is_initialised(module)? {
+    /// With the recorded versions of the providers.
+    pub async fn init(&self, stack: Stack, module: &Module) -> Result<()> {
+        let held = self.record.stack(stack).map(|entry| entry.providers.clone()).unwrap_or_default();
+        self.init_with(module, Versions::Held(&held)).await
+    }
+
+    pub async fn init_with(&self, module: &Module, versions: Versions<'_>) -> Result<()> {
+        if !self.engine.is_ready(module, versions)? {
             self.lifecycle.step("Preparing the providers");
         }
-        Ok(self.engine.init(module, &|event| self.observe(event)).await?)
+        Ok(self.engine.init(module, versions, &|event| self.observe(event)).await?)
     }
 
     /// Makes the draft's source and providers the real module's.
@@ -185,8 +193,7 @@ impl Run<'_> {
     }
 
     async fn finish(&mut self, work: &Work, entry: StackRecord) -> Result<()> {
-        let mut entry =
-            StackRecord { was_created: true, unfinished: None, providers: work.module.providers()?, ..entry };
+        let mut entry = StackRecord { was_created: true, unfinished: None, ..entry };
         entry.migrations.extend(work.migrations.iter().map(|migration| migration.name.to_owned()));
         self.record_goal(work, entry).await
     }

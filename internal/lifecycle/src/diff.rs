@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{GroupSummary, Part, Target};
-use cctl_engine::{Action, Address, Change, Drift, Move, Plan, State};
+use cctl_engine::{Action, Address, Change, Drift, Move, Plan, ProviderChange, State};
 
 use crate::{Cause, ClusterRecord, Edit, Impact, Inputs, KubernetesChange, Location, edits, guard};
 
@@ -25,6 +25,7 @@ pub struct Diff {
     pub lost: BTreeSet<Address>,
     pub outputs: Vec<String>,
     pub migrations: Vec<MigrationRun>,
+    pub providers: Vec<ProviderChange>,
     /// Where the state would move first.
     pub state_move: Option<Location>,
     pub kubernetes: Vec<KubernetesChange>,
@@ -91,6 +92,7 @@ impl Diff {
         self.changes.is_empty()
             && self.outputs.is_empty()
             && self.migrations.is_empty()
+            && self.providers.is_empty()
             && self.state_move.is_none()
             && self.kubernetes.is_empty()
             && self.impact.nodes.is_empty()

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use cctl_cloud::{Found, Identity, Part, Stack, Target, Transfer};
-use cctl_engine::{Address, Move};
+use cctl_engine::{Address, Move, Release};
 use jiff::Timestamp;
 
 use crate::{Backup, Diff, Error, Location, Operation};
@@ -58,6 +58,8 @@ pub enum Question<'a> {
     /// Remove the config and the data in this folder?
     RemoveWorkspace(&'a std::path::Path),
     Unlock(&'a [HeldLock]),
+    /// Download this, since the machine lacks an engine that the run needs?
+    Download(&'a Release),
 }
 
 /// What a run would change, and where.

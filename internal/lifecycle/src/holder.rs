@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use cctl_host::unix;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -27,8 +28,8 @@ impl Holder {
         Self {
             run: uuid::Uuid::new_v4().to_string(),
             command: command.to_owned(),
-            user: user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
-            host: this_host(),
+            user: user.unwrap_or_else(|| format!("uid {}", unix::user_id())),
+            host: unix::host_name(),
             pid: std::process::id(),
             since: Timestamp::now(),
             lock_file,
@@ -39,10 +40,6 @@ impl Holder {
     pub fn owner(&self) -> String {
         format!("`{}` by {} on {} (pid {})", self.command, self.user, self.host, self.pid)
     }
-}
-
-pub(crate) fn this_host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 impl fmt::Display for Holder {

@@ -8,6 +8,7 @@ mod converge;
 mod diff;
 mod draft;
 mod edits;
+mod engines;
 mod error;
 mod fate;
 mod frontend;
@@ -38,7 +39,7 @@ use std::time::Duration;
 
 use cctl_cloud::{Iam, Identity, Place, Stack, Target};
 use cctl_config::Config;
-use cctl_engine::{Choice, LogLevel, Source, Stop};
+use cctl_engine::{Choice, LogLevel, Release, Source, Stop};
 
 pub use backups::Backup;
 pub use converge::{Converged, Mode};
@@ -50,7 +51,7 @@ pub use guard::{Cause, Threat};
 pub use holder::Holder;
 pub use impact::{Impact, NodeChanges};
 pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session, Warning, WarningKind};
-pub use operations::{CreateOptions, Exported, IamRequest, NodeOptions, Renewal, StackStatus, Status};
+pub use operations::{Check, CreateOptions, Exported, Finding, IamRequest, NodeOptions, Renewal, StackStatus, Status};
 pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use review::{Approval, PlanFile, SavedPlan, Staleness};
 pub use store::Location;
@@ -66,6 +67,8 @@ pub struct Lifecycle {
     pub engine: Option<Choice>,
     /// Whether `engine` may differ from the recorded one.
     pub switch_engine: bool,
+    /// The engines to offer where one is missing, in order.
+    pub releases: Vec<Release>,
     pub log_level: Option<LogLevel>,
     pub lock_timeout: Duration,
     /// The private key for the nodes, if the user names one.

@@ -5,14 +5,13 @@
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cctl_engine::{Error::File as FileError, ORPHAN_GRACE, files};
+use cctl_host::unix;
 
-use crate::holder::this_host;
 use crate::{Error, Holder, Kind, Lifecycle, Result, Workspace, record};
 
 const LOCK: &str = "lock";
@@ -81,8 +80,7 @@ impl Drop for LocalLock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path);
-    Ok(file.map_err(cctl_engine::Error::file("open", path))?)
+    Ok(unix::open_private(path).map_err(cctl_engine::Error::file("open", path))?)
 }
 
 async fn wait(lifecycle: &Lifecycle, file: &File, path: &Path, deadline: Instant) -> Result<bool> {
@@ -106,6 +104,6 @@ fn named_in(path: &Path) -> Holder {
 /// Two machines cloned from one disk differ at least in their boot.
 fn file_id(file: &File) -> String {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let file = file.metadata().ok().map(|file| (file.dev(), file.ino(), file.created().ok()));
-    format!("{} {} {file:?}", this_host(), boot.trim())
+    let file = file.metadata().ok().map(|file| (unix::file_number(&file), file.created().ok()));
+    format!("{} {} {file:?}", unix::host_name(), boot.trim())
 }

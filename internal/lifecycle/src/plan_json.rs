@@ -33,6 +33,7 @@ impl Proposal {
             "kubernetes": diff.kubernetes.iter().map(kubernetes_json).collect::<Value>(),
             "outputs": diff.outputs,
             "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),
+            "providers": diff.providers,
             "stateMovesTo": diff.state_move.as_ref().map(ToString::to_string),
         })
     }

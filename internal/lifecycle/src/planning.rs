@@ -3,7 +3,7 @@
 use cctl_cloud::{Lost, Purpose, Stack, Target, Worker, renamed_node};
 use cctl_config::Role;
 use cctl_engine::{
-    Action, Address, Migration, Module, Move, Plan, Planned, Source, State, pending_migrations,
+    Action, Address, Migration, Module, Move, Plan, Planned, ProviderChange, Source, State, pending_migrations,
 };
 
 use crate::adoption::Adoption;
@@ -40,6 +40,13 @@ impl Work {
     pub fn edits_state(&self) -> bool {
         !self.migrations.is_empty() || !self.adoption.superseded.is_empty()
     }
+}
+
+/// What a plan rests on, and the record does not have yet.
+#[derive(Default)]
+pub(crate) struct Groundwork {
+    migrations: Vec<MigrationRun>,
+    providers: Vec<ProviderChange>,
 }
 
 /// What the engine applies first: the plan that is shown, or a roll's first stage.
@@ -106,7 +113,7 @@ impl Run<'_> {
 
     /// Plans the way to the goal, shows it, and plans its first stage if it has several.
     pub async fn plan_all(&self, work: &Work) -> Result<(Proposal, Opening)> {
-        let (draft, mut planned, migrations) = self.plan_draft(work).await?;
+        let (draft, mut planned, groundwork) = self.plan_draft(work).await?;
         // For a first creation the stream says it all: everything is new.
         let shown = match self.record.stack(work.stack) {
             None => planned.outline.clone(),
@@ -130,7 +137,7 @@ impl Run<'_> {
             }
             roll = Some((course, stage));
         }
-        let proposal = self.propose(work, &shown, migrations, &workers, roll.as_ref().map(|(roll, _)| roll));
+        let proposal = self.propose(work, &shown, groundwork, &workers, roll.as_ref().map(|(roll, _)| roll));
         Ok((proposal, Opening { draft, planned, plan, roll }))
     }
 
@@ -165,18 +172,19 @@ impl Run<'_> {
         Ok(workers)
     }
 
-    async fn plan_draft(&self, work: &Work) -> Result<(Draft, Planned, Vec<MigrationRun>)> {
+    async fn plan_draft(&self, work: &Work) -> Result<(Draft, Planned, Groundwork)> {
         let is_remote = work.module.backend().is_some();
         // On a fresh runner the folder is only a cache, and filling it saves the next run's `init`.
         if let Some(recorded) =
             self.record.stack(work.stack).filter(|_| is_remote && !work.module.folder().exists())
         {
             work.module.write(&self.lifecycle.source(recorded)?)?;
-            self.init(&work.module).await?;
+            self.init(work.stack, &work.module).await?;
         }
         let copy = Some(&work.state).filter(|_| !is_remote || work.edits_state());
         let draft = Draft::new(&self.lifecycle.workspace, &work.module, &work.source, copy)?;
-        self.init(&draft.module).await?;
+        self.init_with(&draft.module, work.goal.approval.versions(&work.goal.entry.providers)).await?;
+        let providers = draft.module.providers()?.changes_since(&work.goal.entry.providers);
         let mut migrations = Vec::new();
         self.forget_superseded(work, &draft.module).await?;
         for migration in &work.migrations {
@@ -189,7 +197,7 @@ impl Run<'_> {
         for import in &planned.not_imported {
             self.report_stray(work.stack, &format!("{} ({})", import.id, import.address));
         }
-        Ok((draft, planned, migrations))
+        Ok((draft, planned, Groundwork { migrations, providers }))
     }
 
     /// With a roll, this is its first stage, which leaves a node alone until its turn.
@@ -217,7 +225,7 @@ impl Run<'_> {
         &self,
         work: &Work,
         plan: &Plan,
-        migrations: Vec<MigrationRun>,
+        Groundwork { migrations, providers }: Groundwork,
         workers: &[Worker],
         roll: Option<&Roll>,
     ) -> Proposal {
@@ -228,6 +236,7 @@ impl Run<'_> {
         };
         let mut diff = Diff {
             migrations,
+            providers,
             state_move: self.pending_move(),
             kubernetes: work.intent.changes.clone(),
             rolled: roll.map(Roll::rolled).unwrap_or_default(),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use cctl_cloud::{ClusterInputs, Decided, IamOptions, Identity, NodeIdentities, Pins, Place, Stack, Target};
 use cctl_config::Config;
-use cctl_engine::Flavor;
+use cctl_engine::{Flavor, Providers};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ pub struct StackRecord {
     pub identity: Identity,
     pub inputs: Inputs,
     pub template_version: u32,
-    pub providers: BTreeMap<String, String>,
+    pub providers: Providers,
     /// The names of the state migrations that it needs no more.
     pub migrations: Vec<String>,
     /// Whether it was ever complete. From then on it may be in use, and is never rolled back.
@@ -137,6 +137,19 @@ impl fmt::Display for Operation {
 }
 
 impl Record {
+    /// The engine that its stacks run on.
+    pub fn flavor(&self) -> Option<Flavor> {
+        self.engine.as_ref().map(|engine| engine.flavor).filter(|_| !self.is_empty())
+    }
+
+    pub fn check_template_versions(&self) -> Result<()> {
+        let versions = Stack::ALL.into_iter().filter_map(|stack| Some(self.stack(stack)?.template_version));
+        let own = cctl_templates::VERSION;
+        let Some(newer) = versions.max().filter(|version| *version > own) else { return Ok(()) };
+        let message = format!("this workspace has templates of version {newer}, and this cctl has {own}");
+        Err(Error::refused(message, "use a newer cctl"))
+    }
+
     pub fn stack(&self, stack: Stack) -> Option<&StackRecord> {
         match stack {
             Stack::Cluster => self.cluster.as_ref(),
@@ -186,7 +199,7 @@ impl StackRecord {
                 .collect(),
             inputs,
             template_version: cctl_templates::VERSION,
-            providers: BTreeMap::new(),
+            providers: Providers::default(),
             was_created: false,
             unfinished: None,
         }

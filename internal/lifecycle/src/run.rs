@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use cctl_cloud::{Cloud, Found, Identity, Place, Stack, Target};
-use cctl_engine::{Address, Binary, Choice, Engine, State};
+use cctl_engine::{Address, Engine, State};
 
 use crate::local_lock::LocalLock;
 use crate::record::{EngineRecord, Record};
@@ -56,41 +56,6 @@ impl Lifecycle {
         outcome
     }
 
-    pub(crate) async fn find_engine(&self, choice: Option<&Choice>) -> Result<Engine> {
-        Ok(Engine { stop: self.stop.clone(), ..Engine::new(Binary::find(choice).await?) })
-    }
-
-    /// The recorded engine, unless the user has asked to switch.
-    async fn settle_engine(&self, found: Engine, record: &Record) -> Result<Engine> {
-        let recorded = record.engine.as_ref().map(|engine| engine.flavor).filter(|_| !record.is_empty());
-        let Some(recorded) = recorded.filter(|recorded| *recorded != found.binary.flavor) else {
-            return Ok(found);
-        };
-        let other = found.binary.flavor;
-        let refusal = |problem: String| {
-            let hint = format!(
-                "use `--engine {}`, or switch for good with `--engine {} --switch-engine`",
-                recorded.program(),
-                other.program()
-            );
-            Error::refused(format!("this workspace runs on {recorded}, {problem}"), hint)
-        };
-        match (&self.engine, self.switch_engine) {
-            (Some(_), true) => {
-                self.notice(format!("switching from {recorded} to {other}"));
-                Ok(found)
-            }
-            (Some(_), false) => Err(refusal(format!("and {other} was asked for"))),
-            (None, _) => match Binary::find(Some(&Choice::Flavor(recorded))).await {
-                Ok(binary) if binary.flavor == recorded => Ok(Engine { binary, ..found }),
-                Ok(_) | Err(cctl_engine::Error::NotFound { .. }) => {
-                    Err(refusal("which is not on PATH".into()))
-                }
-                Err(error) => Err(error.into()),
-            },
-        }
-    }
-
     /// Refuses a config that describes another cluster than the recorded one.
     pub(crate) fn check_config(&self, record: &Record) -> Result<()> {
         let (Some(config), Some(cluster)) = (&self.config, &record.cluster) else { return Ok(()) };
@@ -120,7 +85,7 @@ impl<'a> Run<'a> {
     /// Takes the workspace's lock, and checks all that can be checked without writing to a backend.
     async fn open(lifecycle: &'a Lifecycle, subject: &Subject) -> Result<Self> {
         let deadline = Instant::now() + lifecycle.lock_timeout;
-        let mut engine = lifecycle.find_engine(lifecycle.engine.as_ref()).await?;
+        let mut engine = lifecycle.find_engine().await?;
         lifecycle.workspace.create()?;
         let lock = LocalLock::acquire(lifecycle, subject.command, deadline).await?;
         engine.running_lock = Some(lock.running.clone());
@@ -167,15 +132,7 @@ impl<'a> Run<'a> {
         if let Some(kubernetes) = self.record.kubernetes() {
             cctl_kubernetes::conceal(&kubernetes.credentials, &self.engine.secrets);
         }
-        let mut versions =
-            Stack::ALL.into_iter().filter_map(|stack| Some(self.record.stack(stack)?.template_version));
-        if let Some(newer) = versions.find(|version| *version > cctl_templates::VERSION) {
-            let message = format!(
-                "this workspace has templates of version {newer}, and this cctl has {}",
-                cctl_templates::VERSION
-            );
-            return Err(Error::refused(message, "use a newer cctl"));
-        }
+        self.record.check_template_versions()?;
         self.engine = self.lifecycle.settle_engine(self.engine.clone(), &self.record).await?;
         match subject.stack.and_then(|stack| self.record.stack(stack)) {
             Some(recorded) => self.connect_to(recorded.inputs.stack(), &recorded.identity.clone()).await,
@@ -202,20 +159,8 @@ impl<'a> Run<'a> {
         self.check_account(identity)
     }
 
-    /// Refuses the credentials of any other account than a stack's.
     pub fn check_account(&self, identity: &Identity) -> Result<()> {
-        let account = self.cloud().account();
-        if account == identity.account {
-            return Ok(());
-        }
-        Err(Error::refused(
-            format!(
-                "{} lives in the account {}, and these credentials are for {account}",
-                identity.full_name(),
-                identity.account
-            ),
-            format!("use credentials for {}", identity.account),
-        ))
+        check_account(self.cloud(), identity)
     }
 
     pub fn cloud(&self) -> &dyn Cloud {
@@ -291,4 +236,20 @@ impl<'a> Run<'a> {
             rolled_back: false,
         }))
     }
+}
+
+/// Refuses the credentials of any other account than a stack's.
+pub(crate) fn check_account(cloud: &dyn Cloud, identity: &Identity) -> Result<()> {
+    let account = cloud.account();
+    if account == identity.account {
+        return Ok(());
+    }
+    Err(Error::refused(
+        format!(
+            "{} lives in the account {}, and these credentials are for {account}",
+            identity.full_name(),
+            identity.account
+        ),
+        format!("use credentials for {}", identity.account),
+    ))
 }

@@ -1,6 +1,5 @@
 //! The SSH key that cctl makes for a config that names none, and the one that a user names.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cctl_engine::files;
@@ -63,7 +62,7 @@ pub(crate) fn check_named(file: Option<&Path>, cluster: &ClusterRecord) -> Resul
             "is no private key that `ssh` reads",
             "name the private file, whose lines, the last one too, must end in a plain line feed",
         )
-    } else if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+    } else if file.metadata().is_ok_and(|file| cctl_host::unix::mode(&file) & 0o077 != 0) {
         unfit("can be read by others, so `ssh` would ignore it", "run `chmod 600` on it")
     } else if !cluster.is_founded() && PrivateKey::from_openssh(content).is_ok_and(|key| !is_listed(key)) {
         unfit("is not one that the nodes will admit", "list its public half under `ssh.publicKeys`")

@@ -105,7 +105,7 @@ impl Run<'_> {
         let (stack, target) = (approved.stack, self.lifecycle.target(&approved.identity.target)?);
         let (module, id) = (self.store.module(stack), |resource: &_| target.cloud_id(resource));
         module.write(source)?;
-        self.init(&module).await?;
+        self.init(stack, &module).await?;
         let mut attempt = 0;
         loop {
             attempt += 1;

@@ -1,6 +1,5 @@
 //! Where everything lives in a workspace.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cctl_cloud::Stack;
@@ -45,6 +44,10 @@ impl Workspace {
         !self.data("").exists()
     }
 
+    pub(crate) fn is_private(&self) -> bool {
+        !self.data("").metadata().is_ok_and(|folder| cctl_host::unix::mode(&folder) & 0o077 != 0)
+    }
+
     pub(crate) fn create(&self) -> Result<()> {
         let ignore = self.data(".gitignore");
         if !ignore.exists() {
@@ -52,7 +55,7 @@ impl Workspace {
         }
         // A restored CI cache brings the folder back with the usual mode.
         let folder = self.data("");
-        let private = std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o700));
+        let private = std::fs::set_permissions(&folder, cctl_host::unix::permissions(0o700));
         Ok(private.map_err(cctl_engine::Error::file("protect", &folder))?)
     }
 

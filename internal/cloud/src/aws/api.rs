@@ -13,11 +13,11 @@ use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_types::service_config::ServiceConfigKey;
 use cctl_engine::Secrets;
+use cctl_host::causes;
 use tokio::sync::Mutex;
 
 use super::http;
 use super::xml::Element;
-use crate::error::causes;
 use crate::rest::{ATTEMPTS, pause};
 use crate::{Error, Result};
 

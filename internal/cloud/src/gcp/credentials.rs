@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use cctl_engine::Secrets;
+use cctl_host::causes;
 use google_cloud_auth::credentials::service_account::AccessSpecifier;
 use google_cloud_auth::credentials::{
     AccessTokenCredentials, external_account, external_account_authorized_user, impersonated, mds,
@@ -14,7 +15,6 @@ use tokio::sync::Mutex;
 
 use super::api::IAM_CREDENTIALS;
 use crate::environment::variable;
-use crate::error::causes;
 use crate::json::text;
 use crate::rest::{Rest, TIMEOUT};
 use crate::{Error, Result};

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use cctl_host::causes;
 use reqwest::{Certificate, Client, ClientBuilder};
 
 use super::clouds_file::{Search, Settings};
 use crate::environment::variable;
-use crate::error::causes;
 use crate::{Error, Place, Result};
 
 /// Each key of `clouds.yaml`, with the variables that fill it where an entry does not.

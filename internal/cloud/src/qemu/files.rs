@@ -5,9 +5,9 @@ use std::path::Path;
 
 use cctl_config::Config;
 use reqwest::Url;
+use cctl_host::{cache, download};
 use sha2::{Digest, Sha256};
 
-use super::download::{self, Cache};
 use super::settings;
 use super::virsh::{Names, Virsh};
 use crate::limits::only;
@@ -107,12 +107,17 @@ pub(super) async fn prepare(virsh: &Virsh, inputs: &ClusterInputs<'_>, progress:
         }
         check_exists(text)?;
         match source {
-            Source::Url { url, sha256 } => Cache::of_user()?.fetch(url, sha256, progress).await?,
+            Source::Url { url, sha256 } => fetch(url, sha256, progress).await?,
             Source::Path { path, sha256: Some(sha256) } => check_content(path, sha256).await?,
             Source::Path { sha256: None, .. } => {}
         }
     }
     Ok(())
+}
+
+/// The templates look for it in the cache, by its checksum.
+async fn fetch(url: &str, sha256: &str, progress: Progress<'_>) -> Result<(), download::Error> {
+    download::fetch(url, sha256, &cache::folder("downloads")?.join(sha256), progress).await
 }
 
 async fn check_content(path: &str, sha256: &str) -> Result<()> {

@@ -3,7 +3,6 @@
 mod addresses;
 mod advice;
 mod causes;
-mod download;
 mod files;
 mod find;
 mod limits;
@@ -60,6 +59,10 @@ impl Target for Qemu {
     }
 
     /// It fits a laptop, and has what kubeadm asks of a node.
+    fn access(&self) -> &'static str {
+        "libvirt"
+    }
+
     fn starter(&self, name: &str, place: &Place, image: Option<&str>) -> Config {
         let settings =
             keys::Qemu { uri: place.region.clone(), image: image.map(files::absolute), ..Default::default() };

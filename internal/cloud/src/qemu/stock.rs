@@ -1,6 +1,7 @@
 //! The default image: Ubuntu's newest released cloud image of 24.04.
 
-use super::download;
+use cctl_host::download;
+
 use super::files::{CHECKSUM_MARK, is_checksum};
 use crate::limits::only;
 use crate::{Error, Result};

@@ -3,33 +3,61 @@
 use sha2::{Digest, Sha256};
 
 use super::{Call, Kind};
-use crate::module::{BACKEND_SETTINGS, INITIALISED};
-use crate::{Engine, Error, Event, Module, Observer, Result, Source, files};
+use crate::module::{BACKEND_SETTINGS, INITIALISED, PROVIDER_LOCK, PROVIDERS};
+use crate::{Engine, Error, Event, Module, Observer, ProviderCache, Providers, Result, Source, files};
+
+/// Which of the providers' versions that the templates allow.
+#[derive(Clone, Copy)]
+pub enum Versions<'a> {
+    /// These, and the newest only where they lack one, or the templates no longer allow it.
+    Held(&'a Providers),
+    Newest,
+}
 
 impl Engine {
-    pub async fn init(&self, module: &Module, observer: Observer<'_>) -> Result<()> {
-        let Some(fingerprint) = self.outdated(module)? else {
+    pub async fn init(&self, module: &Module, versions: Versions<'_>, observer: Observer<'_>) -> Result<()> {
+        if self.is_ready(module, versions)? {
             return Ok(());
+        }
+        let fingerprint = self.start_anew(module)?;
+        // Where the home folder is read-only, as in many containers, each workspace has its own providers.
+        let cache = self.stop.unless_requested(ProviderCache::open()).await?.ok();
+        let mut engine = self.clone();
+        engine.variables.extend(cache.iter().flat_map(ProviderCache::variables));
+        let mut held = match versions {
+            Versions::Held(held) => held.clone(),
+            Versions::Newest => Providers::default(),
         };
-        // Templates pin exact provider versions, so `-upgrade` only ever follows the templates.
-        let call = Call::new(self, module, "init", Kind::Work).arg("-json").arg("-upgrade");
+        while let Err(error) = engine.init_with(module, &held, observer).await {
+            let Error::Failed(failure) = &error else { return Err(error) };
+            let text: Vec<_> = failure.diagnostics.iter().map(|diagnostic| diagnostic.text()).collect();
+            if !held.release_refused(&text.join("\n")) {
+                return Err(error);
+            }
+        }
+        cache.iter().try_for_each(|cache| cache.keep(&module.folder().join(PROVIDERS)))?;
+        files::write(&module.folder().join(INITIALISED), fingerprint)
+    }
+
+    async fn init_with(&self, module: &Module, held: &Providers, observer: Observer<'_>) -> Result<()> {
+        files::write(&module.folder().join(PROVIDER_LOCK), held.to_lock_file(self.binary.flavor))?;
         // The lock file never leaves this machine, so it needs no checksums for other platforms.
         let is_noise = |event: &Event| matches!(event, Event::Diagnostic(warning) if warning.summary.starts_with("Incomplete lock file"));
-        call.stream(&|event| {
+        let observer = |event| {
             if !is_noise(&event) {
                 observer(event)
             }
-        })
-        .await?;
-        files::write(&module.folder().join(INITIALISED), fingerprint)
+        };
+        Call::new(self, module, "init", Kind::Work).arg("-json").stream(&observer).await.map(drop)
     }
 
     /// Makes an empty module in which the `state` commands reach a backend, without providers.
     pub async fn connect(&self, module: &Module) -> Result<()> {
         module.write(&Source::default())?;
-        let Some(fingerprint) = self.outdated(module)? else {
+        if self.is_initialised(module)? {
             return Ok(());
-        };
+        }
+        let fingerprint = self.start_anew(module)?;
         // `init` saves the backend's settings, then installs the providers that the state names.
         // An empty plugin folder makes that second half fail at once.
         let settings = module.folder().join(BACKEND_SETTINGS);
@@ -43,20 +71,23 @@ impl Engine {
         files::write(&module.folder().join(INITIALISED), fingerprint)
     }
 
-    pub fn is_initialised(&self, module: &Module) -> Result<bool> {
+    /// Whether `init` has nothing to do.
+    pub fn is_ready(&self, module: &Module, versions: Versions) -> Result<bool> {
+        let Versions::Held(held) = versions else { return Ok(false) };
+        Ok(self.is_initialised(module)? && module.providers()?.changes_since(held).is_empty())
+    }
+
+    fn is_initialised(&self, module: &Module) -> Result<bool> {
         let mark = files::read(&module.folder().join(INITIALISED))?;
         Ok(mark == Some(self.fingerprint(module)?) && module.has_its_providers()?)
     }
 
-    /// The fingerprint to record after `init`, or `None` if the last one still holds.
-    fn outdated(&self, module: &Module) -> Result<Option<Vec<u8>>> {
-        if self.is_initialised(module)? {
-            return Ok(None);
-        }
+    /// Returns the fingerprint to record after `init`.
+    fn start_anew(&self, module: &Module) -> Result<Vec<u8>> {
         files::remove(&module.folder().join(INITIALISED))?;
         // Knowing of no earlier backend, the engine does not offer to move a state. cctl does that.
         files::remove(&module.folder().join(BACKEND_SETTINGS))?;
-        self.fingerprint(module).map(Some)
+        self.fingerprint(module)
     }
 
     /// All that `init` depends on.

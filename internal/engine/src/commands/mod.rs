@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+pub use init::Versions;
 pub use plan::{Import, Planned};
 
 use crate::process::{self, Ended, Kind};

@@ -111,7 +111,7 @@ mod tests {
         }
         fs::File::create(at("large")).unwrap().set_len(1 << 40).unwrap();
         for link in ["loop/a", "loop/b"] {
-            std::os::unix::fs::symlink(".", at(link)).unwrap();
+            cctl_host::unix::symlink(".", at(link)).unwrap();
         }
 
         assert_eq!(read("f").unwrap(), ["f/a.yaml", "f/b/z.YML", "f/c.json"]);

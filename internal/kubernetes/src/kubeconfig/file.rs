@@ -2,11 +2,11 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cctl_engine::files;
+use cctl_host::unix;
 
 use super::document::{Document, Reason};
 use crate::{Error, Result};
@@ -39,7 +39,7 @@ impl File {
             _ => Vec::new(),
         };
         let document = Document::parse(&bytes).map_err(|reason| unfit(path, reason))?;
-        let mode = found.as_ref().map_or(PRIVATE, mode_of);
+        let mode = found.as_ref().map_or(PRIVATE, unix::mode);
         Ok(Self { path: path.to_owned(), document, found, bytes, mode })
     }
 
@@ -61,7 +61,7 @@ impl File {
 
     pub fn has_changed(&self) -> bool {
         self.document.bytes() != self.bytes
-            || self.found.as_ref().is_some_and(|found| mode_of(found) != self.mode)
+            || self.found.as_ref().is_some_and(|found| unix::mode(found) != self.mode)
     }
 
     /// A rename would replace a device, and would not mind a missing permission.
@@ -84,9 +84,9 @@ impl File {
             let mut draft = tempfile::NamedTempFile::new_in(folder(&target))?;
             draft.write_all(&self.document.bytes())?;
             if let Some(found) = &self.found {
-                fchown(&draft, Some(found.uid()), Some(found.gid()))?;
+                unix::give_same_owner(draft.as_file(), found)?;
             }
-            draft.as_file().set_permissions(PermissionsExt::from_mode(self.mode))?;
+            draft.as_file().set_permissions(unix::permissions(self.mode))?;
             draft.as_file().sync_all()?;
             draft.persist(&target).map(drop).map_err(io::Error::from)
         };
@@ -123,10 +123,6 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
-}
-
-fn mode_of(found: &Metadata) -> u32 {
-    found.mode() & 0o7777
 }
 
 fn folder(path: &Path) -> &Path {

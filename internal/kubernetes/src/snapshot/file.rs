@@ -162,8 +162,6 @@ async fn feed(file: &mut File, mut length: u64, digests: &mut [&mut Context]) ->
 #[cfg(test)]
 mod tests {
     use std::fs;
-    use std::os::unix::fs::PermissionsExt;
-
     use aws_lc_rs::digest::digest;
 
     use super::*;
@@ -190,7 +188,7 @@ mod tests {
         let (folder, data) = (tempfile::tempdir().unwrap(), as_etcd_sends(&b"data\n".repeat(500_000)));
         let path = folder.path().join("new/file");
         let written = write(&path, &data).await.unwrap();
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(cctl_host::unix::mode(&path.metadata().unwrap()), 0o600);
 
         let (opened, mut read) = (Snapshot::open(&path).await.unwrap(), Vec::new());
         opened.data().await.unwrap().read_to_end(&mut read).await.unwrap();

@@ -18,7 +18,7 @@ pub struct CreateOptions {
 
 impl CreateOptions {
     pub(crate) fn approval(&self) -> Approval {
-        Approval { allow_destroy: self.allow_destroy.clone(), plan_file: None }
+        Approval { allow_destroy: self.allow_destroy.clone(), ..Approval::default() }
     }
 }
 

@@ -77,7 +77,7 @@ impl Run<'_> {
         self.lifecycle.step(format!("Looking whether {address} still exists"));
         let (real, source) = (self.store.module(entry.inputs.stack()), self.lifecycle.source(entry)?);
         let draft = Draft::new(&self.lifecycle.workspace, &real, &source, Some(state))?;
-        self.init(&draft.module).await?;
+        self.init(entry.inputs.stack(), &draft.module).await?;
         let planned = self.engine.plan(&draft.module, &[], &[], &drop).await?;
         Ok(creates(&planned, address))
     }

@@ -3,6 +3,7 @@
 mod certificates;
 mod cluster;
 mod create;
+mod doctor;
 mod etcd;
 mod export;
 mod iam;
@@ -14,6 +15,7 @@ mod status;
 pub use certificates::Renewal;
 pub use cluster::NodeOptions;
 pub use create::CreateOptions;
+pub use doctor::{Check, Finding};
 pub use export::Exported;
 pub use iam::IamRequest;
 pub use status::{StackStatus, Status};

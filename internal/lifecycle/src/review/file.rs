@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use cctl_cloud::{Identity, Stack};
-use cctl_engine::{Source, State, files};
+use cctl_engine::{Providers, Source, State, files};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -33,6 +33,7 @@ pub struct SavedPlan {
     pub(super) serial: u64,
     rotate_join_token: bool,
     replace: Vec<String>,
+    pub(super) providers: Providers,
     /// As `-o json` has it, so with its secrets masked. It names the revision of each add-on that is due.
     pub(super) plan: Value,
     pub(super) config: Digests,
@@ -67,6 +68,7 @@ impl SavedPlan {
             serial: state.serial,
             rotate_join_token: goal.nodes.rotate_join_token,
             replace: goal.nodes.replace.clone(),
+            providers: goal.entry.providers.clone(),
             plan: proposal.to_json(),
             config: lifecycle.config_digests(proposal.stack),
             lookups: digests(&lookups),

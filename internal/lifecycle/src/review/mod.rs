@@ -8,7 +8,7 @@ mod stale;
 
 use std::path::PathBuf;
 
-use cctl_engine::{Address, Source, State};
+use cctl_engine::{Address, Providers, Source, State, Versions};
 
 pub use self::file::SavedPlan;
 pub use self::stale::Staleness;
@@ -21,6 +21,18 @@ use crate::{Error, Kind, Proposal, Result, guard};
 pub struct Approval {
     pub allow_destroy: Vec<Address>,
     pub plan_file: Option<PlanFile>,
+    /// Whether providers move on to the newest versions that the templates allow.
+    pub upgrade_providers: bool,
+}
+
+impl Approval {
+    pub(crate) fn versions<'a>(&'a self, recorded: &'a Providers) -> Versions<'a> {
+        match &self.plan_file {
+            Some(PlanFile::Apply(saved)) => Versions::Held(&saved.providers),
+            _ if self.upgrade_providers => Versions::Newest,
+            _ => Versions::Held(recorded),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

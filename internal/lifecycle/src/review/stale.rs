@@ -130,7 +130,7 @@ mod tests {
         let saved = json!({
             "kind": "cctl-plan", "version": 1, "cctl": env!("CARGO_PKG_VERSION"), "stack": "cluster",
             "identity": { "uid": "1", "name": "n", "target": "aws", "account": "a", "region": "r" },
-            "lineage": "l", "serial": 1, "rotateJoinToken": false, "replace": [],
+            "lineage": "l", "serial": 1, "rotateJoinToken": false, "replace": [], "providers": {},
             "config": { "tags.a": "1" }, "lookups": { "pins.images.a.id": "1" }, "templates": { "main.tf": "1" },
             "plan": {
                 "engine": "OpenTofu",

@@ -77,7 +77,7 @@ impl<'r, 'a> Rolling<'r, 'a> {
         let (run, module) = (&self.run, &self.work.module);
         let stage = self.roll.fit(stage, &self.stage())?;
         module.write(&run.lifecycle.source(&self.entry(&stage))?)?;
-        run.init(module).await?;
+        run.init(Stack::Cluster, module).await?;
         run.lifecycle.step("Planning the next step");
         let planned = run.engine.plan(module, &[], replace, &|event| run.observe(event)).await?;
         let plan = run.engine.show(module, &planned).await?;

@@ -64,15 +64,12 @@ impl Store {
     ) -> Result<(Self, Entries)> {
         let workspace = lifecycle.workspace.clone();
         let Some(backend) = location.backend("record") else {
-            let path = workspace.data(RECORD);
-            let record =
-                files::read(&path)?.map(|stored| record::decode(&stored, path.display())).transpose()?;
-            let entries = Entries { record: record.unwrap_or_default(), ..Entries::default() };
+            let entries = Entries { record: Self::local_record(&workspace)?, ..Entries::default() };
             return Ok((Self { location, workspace, remote: None }, entries));
         };
         let engine = match engine {
             Some(engine) => engine.clone(),
-            None => lifecycle.find_engine(lifecycle.engine.as_ref()).await?,
+            None => lifecycle.find_engine().await?,
         };
         lifecycle.step(format!("Reading the record in {location}"));
         let scratch = tempfile::Builder::new().prefix("cctl-").tempdir();
@@ -85,6 +82,11 @@ impl Store {
         let entries = lifecycle.stop.unless_requested(read).await??;
         let remote = Remote { ledger: Arc::new(ledger), scratch, tenure: None };
         Ok((Self { location, workspace, remote: Some(remote) }, entries))
+    }
+
+    pub fn local_record(workspace: &Workspace) -> Result<Record> {
+        let path = workspace.data(RECORD);
+        files::read(&path)?.map_or_else(|| Ok(Record::default()), |stored| record::decode(&stored, path.display()))
     }
 
     /// The stack's root module in the workspace.

@@ -1,0 +1,124 @@
+//! `cctl engine`.
+
+use cctl_engine::{Binary, Flavor, Release, Version};
+use cctl_lifecycle::{Error, Kind, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::context::Context;
+use crate::render::{self, paint};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the engines on PATH, those in the cache, and those that cctl can download
+    List,
+    /// Download an engine into the user's cache, and verify it
+    Install(Install),
+    /// Take an engine out of the cache
+    Remove {
+        #[arg(value_name = "ENGINE", value_parser = flavors())]
+        flavor: Flavor,
+        /// Only this version [default: all]
+        version: Option<Version>,
+    },
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// [default: tofu, where cctl has its checksum]
+    #[arg(value_name = "ENGINE", value_parser = flavors())]
+    flavor: Option<Flavor>,
+    /// Another than the pinned one needs --sha256 [default: the pinned one]
+    version: Option<Version>,
+    /// The checksum of that version's zip archive for this machine
+    #[arg(long, value_name = "HEX", requires = "version", value_parser = checksum)]
+    sha256: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        match self {
+            Self::List => Ok(list().await),
+            Self::Install(wanted) => {
+                let lifecycle = context.lifecycle_with(context.workspace.clone(), None)?;
+                let binary = lifecycle.install_engine(&wanted.release()?).await?;
+                let text = format!("{binary} is installed at {}.\n", binary.path.display());
+                Ok(Report::new(render::harmless(&text), json!({ "engines": [entry(&binary, "cache")] })))
+            }
+            Self::Remove { flavor, version } => remove(flavor, version).await,
+        }
+    }
+}
+
+impl Install {
+    fn release(self) -> Result<Release> {
+        if let (Some(flavor), Some(version), Some(sha256)) = (self.flavor, self.version, self.sha256) {
+            return Ok(Release { flavor, version, sha256 });
+        }
+        let is_wanted = |release: &Release| {
+            self.flavor.is_none_or(|flavor| flavor == release.flavor)
+                && self.version.is_none_or(|version| version == release.version)
+        };
+        Release::pinned().into_iter().find(is_wanted).ok_or_else(|| {
+            Error::new(
+                Kind::Usage,
+                "cctl has no checksum of that engine for this machine",
+                "name one of `cctl engine list`, or add a version and --sha256 from the publisher's signed SHA256SUMS",
+            )
+        })
+    }
+}
+
+async fn list() -> Report {
+    let (on_path, installed) = (Binary::on_path().await, Binary::installed());
+    let is_installed =
+        |release: &Release| installed.iter().any(|binary| (binary.flavor, binary.version) == (release.flavor, release.version));
+    let offers = Release::pinned().into_iter().filter(|release| !is_installed(release)).map(|release| {
+        let place = cctl_host::download::shown(&release.url());
+        entry(&Binary { flavor: release.flavor, version: release.version, path: place.into() }, "download")
+    });
+    let present = [("path", &on_path), ("cache", &installed)]
+        .into_iter()
+        .flat_map(|(source, all)| all.iter().map(move |binary| entry(binary, source)));
+    let entries: Vec<_> = present.chain(offers).collect();
+
+    const COLUMNS: [&str; 4] = ["engine", "version", "source", "location"];
+    let row = |entry: &Value| COLUMNS.map(|key| render::harmless(entry[key].as_str().unwrap_or_default())).to_vec();
+    let header = COLUMNS.map(|key| paint::quiet(key.to_uppercase())).to_vec();
+    let rows: Vec<_> = [header].into_iter().chain(entries.iter().map(row)).collect();
+    Report::new(render::table("", &rows), json!({ "engines": entries }))
+}
+
+async fn remove(flavor: Flavor, version: Option<Version>) -> Result<Report> {
+    let mut found = Binary::installed();
+    found.retain(|binary| binary.flavor == flavor && version.is_none_or(|version| version == binary.version));
+    for binary in &found {
+        binary.uninstall().await?;
+    }
+    let text = match found.as_slice() {
+        [] => "The cache has no such engine.\n".to_owned(),
+        all => all.iter().map(|binary| format!("Removed {binary}.\n")).collect(),
+    };
+    Ok(Report::new(text, json!({ "engines": found.iter().map(|binary| entry(binary, "cache")).collect::<Value>() })))
+}
+
+fn entry(binary: &Binary, source: &str) -> Value {
+    json!({
+        "engine": binary.flavor,
+        "version": binary.version.to_string(),
+        "source": source,
+        "location": binary.path.display().to_string(),
+    })
+}
+
+fn flavors() -> impl TypedValueParser<Value = Flavor> {
+    PossibleValuesParser::new(Flavor::ALL.map(Flavor::program))
+        .map(|name| Flavor::ALL.into_iter().find(|flavor| flavor.program() == name).expect("it is possible"))
+}
+
+fn checksum(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() == 64 && text.chars().all(|digit| digit.is_ascii_hexdigit());
+    is_valid.then(|| text.to_ascii_lowercase()).ok_or("write it as 64 hexadecimal digits")
+}

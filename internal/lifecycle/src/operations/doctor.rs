@@ -1,0 +1,150 @@
+//! Checks of the machine, the credentials and the workspace. They change only the user's cache.
+
+use cctl_cloud::{Stack, Target};
+use cctl_engine::{Engine, Module, ProviderCache, Providers, Source, Versions};
+use cctl_kubernetes::Ssh;
+
+use crate::local_lock::LocalLock;
+use crate::record::Record;
+use crate::store::Store;
+use crate::{Error, Event, Kind, Lifecycle, Result};
+
+pub struct Check {
+    pub subject: &'static str,
+    pub finding: Finding,
+}
+
+pub enum Finding {
+    Good(String),
+    /// Commands work, or only some need it.
+    Doubtful(Error),
+    Bad(Error),
+    /// With the reason.
+    Skipped(&'static str),
+}
+
+impl From<Result<String>> for Finding {
+    fn from(outcome: Result<String>) -> Self {
+        outcome.map_or_else(Self::Bad, Self::Good)
+    }
+}
+
+impl Finding {
+    fn if_needed(is_needed: bool, outcome: Result<String>) -> Self {
+        outcome.map_or_else(if is_needed { Self::Bad } else { Self::Doubtful }, Self::Good)
+    }
+
+    fn doubt(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Doubtful(Error::new(Kind::Failed, message, hint))
+    }
+}
+
+const NO_ENGINE: Finding = Finding::Skipped("it needs an engine");
+const NO_CONFIG: Finding = Finding::Skipped("it needs a valid cctl.yaml");
+
+impl Lifecycle {
+    /// It fails only if it is interrupted.
+    pub async fn doctor(&self) -> Result<Vec<Check>> {
+        let target = self.config.as_ref().map(|config| self.target(config.provider.name())).transpose()?;
+        let found = self.find_engine().await;
+        let (record, workspace) = match self.examine_workspace(found.as_ref().ok()).await {
+            Ok(examined) => examined,
+            Err(error) => (Record::default(), Finding::Bad(error)),
+        };
+        let engine = async { self.settle_engine(found?, &record).await }.await;
+
+        let cache = self.stop.unless_requested(ProviderCache::open()).await?;
+        let cache = cache.map(|cache| format!("providers are shared in {}", cache.folder().display()));
+        let providers = match (target, &engine) {
+            (None, _) => NO_CONFIG,
+            (_, Err(_)) => NO_ENGINE,
+            (Some(target), Ok(engine)) => self.examine_providers(engine, target, &record).await.into(),
+        };
+        let access = match target {
+            Some(target) => self.examine_access(target, &record).await.into(),
+            None => NO_CONFIG,
+        };
+        let needs_ssh = self.config.as_ref().is_some_and(|config| config.kubernetes.is_some());
+        let ssh = Ssh::find_program().map(|path| path.display().to_string());
+        self.stop.check()?;
+
+        let engine = engine.map(|Engine { binary, .. }| format!("{binary}, at {}", binary.path.display()));
+        let findings = [
+            ("engine", engine.into()),
+            ("cache", Finding::if_needed(false, cache.map_err(Error::from))),
+            ("providers", providers),
+            (target.map_or("credentials", |target| target.access()), access),
+            ("ssh", Finding::if_needed(needs_ssh, ssh.map_err(Error::from))),
+            ("workspace", workspace),
+        ];
+        Ok(findings.into_iter().map(|(subject, finding)| Check { subject, finding }).collect())
+    }
+
+    /// It fetches those of both stacks, so the cache can serve as a mirror afterwards.
+    async fn examine_providers(&self, engine: &Engine, target: &dyn Target, record: &Record) -> Result<String> {
+        self.step("Preparing the providers");
+        let cluster = Source { templates: cctl_templates::cluster(target.name()), ..Source::default() };
+        let iam = Source { templates: cctl_templates::iam(target.name()), ..Source::default() };
+        let (mut all, none) = (Vec::new(), Providers::default());
+        for (stack, source) in [(Stack::Cluster, self.with_own_files(cluster)?), (Stack::Iam, iam)] {
+            if source.templates.is_empty() {
+                continue;
+            }
+            let scratch = tempfile::Builder::new().prefix("cctl-").tempdir();
+            let scratch = scratch.map_err(cctl_engine::Error::file("write to", &std::env::temp_dir()))?;
+            let module = Module::new(scratch.path(), None);
+            module.write(&source)?;
+            let held = record.stack(stack).map_or(&none, |entry| &entry.providers);
+            engine.init(&module, Versions::Held(held), &drop).await?;
+            all.extend(module.providers()?.described());
+        }
+        all.sort();
+        all.dedup();
+        Ok(if all.is_empty() { "none is needed".to_owned() } else { all.join(", ") })
+    }
+
+    async fn examine_access(&self, target: &'static dyn Target, record: &Record) -> Result<String> {
+        self.frontend.event(Event::Connecting(target));
+        let (place, secrets) = (target.place(self.required_config()?), cctl_engine::Secrets::from_environment());
+        let cloud = self.stop.unless_requested(target.connect(&place, &secrets)).await??;
+        for entry in Stack::ALL.into_iter().filter_map(|stack| record.stack(stack)) {
+            crate::run::check_account(cloud.as_ref(), &entry.identity)?;
+        }
+        Ok(format!("{} account {}, {}", target.name(), cloud.account(), place.region))
+    }
+
+    async fn examine_workspace(&self, engine: Option<&Engine>) -> Result<(Record, Finding)> {
+        let is_remote = self.config.as_ref().is_some_and(|config| config.state.is_some());
+        if is_remote && engine.is_none() {
+            return Ok((Record::default(), NO_ENGINE));
+        }
+        let (store, entries) = Store::current(self, engine).await?;
+        let record = entries.record;
+        self.check_config(&record)?;
+        record.check_template_versions()?;
+        let (mut stacks, mut doubt) = (Vec::new(), None);
+        for stack in Stack::ALL {
+            let Some(status) = self.read_stack(&store, record.stack(stack).cloned()).await? else { continue };
+            let (name, resources) = (status.entry.identity.full_name(), status.state.resources.len());
+            stacks.push(format!("{} {name} with {resources} resources", stack.name()));
+            doubt = doubt.or(status.entry.unfinished.map(|operation| {
+                let hint = format!("`{}` finishes it", operation.command(stack));
+                Finding::doubt(format!("the last {operation} of {name} is unfinished"), hint)
+            }));
+        }
+        let lease = entries.lease.filter(|lease| !lease.looks_expired()).map(|lease| lease.holder);
+        let finding = match (LocalLock::current_holder(&self.workspace).or(lease), doubt) {
+            (Some(holder), _) => {
+                Finding::Doubtful(Error::Locked { holder: Box::new(holder), is_remote: store.engine().is_some() })
+            }
+            (None, Some(doubt)) => doubt,
+            _ if !self.workspace.is_private() => Finding::doubt(
+                "others can read cctl-data, which holds keys and state",
+                "run `chmod 700 cctl-data`",
+            ),
+            _ if stacks.is_empty() => Finding::Good(format!("nothing is created yet; state in {}", store.location)),
+            _ => Finding::Good(format!("{}; state in {}", stacks.join(", "), store.location)),
+        };
+        Ok((record, finding))
+    }
+}
