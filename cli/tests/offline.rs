@@ -55,10 +55,10 @@ fn first_steps() {
             "ssh node",
             "kubeconfig",
             "state backups",
-            "create --yes",
+            "create",
         ]
     ));
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "only cctl.yaml was written");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2, "only cctl.yaml and its schema were written");
 }
 
 #[test]

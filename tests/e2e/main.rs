@@ -11,6 +11,7 @@ mod failures;
 mod faults;
 mod gcp;
 mod identity;
+mod install;
 mod joining;
 mod kubeconfig;
 mod kubernetes;

@@ -1,30 +1,7 @@
 //! Prompts and live progress, through a pseudo-terminal.
 
-use std::process::Command;
-
-use rexpect::process::WaitStatus;
-use rexpect::session::{PtySession, spawn_command};
-
+use crate::testbed::terminal::{answer, at_terminal, expect_exit};
 use crate::testbed::{Engine, Site, wait_until};
-
-fn at_terminal(mut command: Command) -> PtySession {
-    command.env("TERM", "xterm");
-    spawn_command(command, Some(900_000)).unwrap()
-}
-
-/// The rest of the screen.
-#[track_caller]
-fn expect_exit(mut session: PtySession, code: i32) -> String {
-    let rest = session.exp_eof().unwrap();
-    assert!(matches!(session.process().wait().unwrap(), WaitStatus::Exited(_, own) if own == code), "{rest}");
-    rest
-}
-
-fn answer(session: &mut PtySession, question: &str, answer: &str) -> String {
-    let screen = session.exp_string(question).unwrap();
-    session.send_line(answer).unwrap();
-    screen
-}
 
 #[test]
 fn generate_asks_for_what_is_missing_until_it_is_valid() {

@@ -1,49 +1,21 @@
 //! The ways to log in, the cloud's own network and image, and what is refused before anything is made.
 
 use std::fs;
-use std::io::Write;
-use std::net::TcpListener;
 use std::sync::Arc;
 
-use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 
 use super::project::{Project, id};
 use super::relay::{KEYSTONE, NEUTRON, NOVA};
 use super::{CONFIG, site};
 use crate::testbed::{
-    Engine, Inventory, Request, SECRET_KEY, Site, next_port, on_both_engines, scenarios, wait_until,
+    Engine, Inventory, SECRET_KEY, Site, on_both_engines, scenarios, serve_tls, wait_until,
 };
 
 /// Puts TLS in front of Keystone. Returns its URL, and the certificate of its own CA.
 fn keystone_with_tls() -> (String, String) {
-    let mut authority = rcgen::CertificateParams::default();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "authority");
-    let authority =
-        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let own =
-        rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-    let settings =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![own.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
-    let (settings, port) = (Arc::new(settings.unwrap()), next_port());
-    let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let mut client =
-                rustls::StreamOwned::new(rustls::ServerConnection::new(settings.clone()).unwrap(), client);
-            std::thread::spawn(move || {
-                let answer = Request::read(&mut client)?.send(KEYSTONE)?;
-                client.write_all(&answer)
-            });
-        }
-    });
-    (format!("https://127.0.0.1:{port}/v3"), authority.pem())
+    let (url, authority) = serve_tls(|request| request.send(KEYSTONE).unwrap_or_default());
+    (format!("{url}/v3"), authority)
 }
 
 on_both_engines!(

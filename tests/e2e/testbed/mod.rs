@@ -13,6 +13,8 @@ pub mod scenarios;
 mod site;
 pub mod stand_ins;
 mod template;
+pub mod terminal;
+mod tls;
 
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -30,6 +32,7 @@ pub use proxy::{Gate, Verdict};
 pub use run::{Outcome, Running};
 pub use site::{Cloud, Site};
 pub use template::test_template;
+pub use tls::serve_tls;
 
 /// Only ends a test that hangs. Nothing is judged by how long it takes.
 const PATIENCE: Duration = Duration::from_secs(900);
