@@ -4,11 +4,14 @@
 #   tests/run.sh --faults [NAME]         the whole fault suite, or those of its cases that match
 #   tests/run.sh --kubernetes [NAME]     all tests that boot nodes, or those that match
 #   tests/run.sh --target TARGET [NAME]  all tests of azure, gcp, openstack or qemu, or those that match
+#   tests/run.sh --pipelines [NAME]      the action, and the examples for GitHub and GitLab
 #   tests/run.sh NAME...                 only the end-to-end tests that match
 set -euo pipefail
 # shellcheck source=tests/testbed/tools.sh
 . "$(dirname "${BASH_SOURCE[0]}")/testbed/tools.sh"
 cd "$PROJECT"
+# For the tests that call the libraries, which would use the developer's own.
+export XDG_CACHE_HOME=$CCTL_TOOLS/cache
 
 lint() {
   install_linters
@@ -21,12 +24,12 @@ lint() {
     tflint --chdir "$module" --config "$PROJECT/terraform/.tflint.hcl"
   done
   "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
-  find tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+  find action release tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
   shellcheck terraform/modules/cluster/*.sh.tftpl
   ruff check --no-cache tests
   ruff format --no-cache --check tests
-  actionlint .github/workflows/*.yml
+  actionlint .github/workflows/*.yml examples/github.yml
 }
 
 # Most of a test is the provider's idle wait, so many more run side by side than there are cores.
@@ -67,6 +70,10 @@ case ${1:-} in
     on_nodes "kubernetes::${2:-}"
     ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
+  --pipelines)
+    install_packages pipelines act=0.2.87 awscli=2.36.47 git jq
+    isolated --test e2e -- --ignored "pipelines::${2:-}"
+    ;;
   --target)
     [ -d "tests/e2e/${2:?name a target}" ] || { echo "There are no tests of a target $2." >&2 && exit 2; }
     # A target's own script also installs and starts its servers.

@@ -20,6 +20,7 @@ mod locks;
 mod migrations;
 mod no_lock_in;
 mod openstack;
+mod pipelines;
 mod plans;
 mod production;
 mod qemu;

@@ -1,0 +1,175 @@
+//! The examples for GitHub and GitLab as they stand, and the action, on a fresh runner for each job.
+
+mod forge;
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use self::forge::Forge;
+use crate::testbed::{Engine, Outcome, Running, S3_STATE, SECRET_KEY, Site, tool};
+
+const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+#[derive(Clone, Copy)]
+enum Job {
+    Check,
+    Apply,
+    Drift,
+}
+
+struct Repository {
+    site: Site,
+    forge: Forge,
+}
+
+/// Starts a job, with these permits for the guard.
+type Runner = fn(&Repository, &Site, Job, &str) -> Command;
+
+impl Repository {
+    fn new() -> Self {
+        let mut site = Site::new(Engine::Tofu);
+        let path = format!("{}:{}:/usr/bin:/bin", site.environment["PATH"], tool("pipelines/bin").display());
+        site.environment.insert("PATH", path);
+        site.append(S3_STATE);
+        let repository = Self { forge: Forge::start(site.path("../dist")), site };
+        repository.shell(&format!("{PROJECT}/release/package.sh $CCTL ../dist && cat ../dist/*.sha256 >../dist/SHA256SUMS"));
+        repository.site.ok("create --yes");
+        repository.shell("git init --quiet --initial-branch main ../repository && mkdir ../repository/cluster");
+        repository.commit();
+        repository
+    }
+
+    #[track_caller]
+    fn shell(&self, script: &str) -> Outcome {
+        let mut command = self.site.program("/bin/bash");
+        command.args(["-ec", script]);
+        Running::start(command).expect(0)
+    }
+
+    fn commit(&self) {
+        self.shell(
+            "cp cctl.yaml ../repository/cluster && cd ../repository && git add . &&
+             git -c user.name=test -c user.email=test@example.test commit --quiet --allow-empty --message test",
+        );
+    }
+
+    /// The runner has to outlive its job.
+    fn start(&self, runner: Runner, job: Job, permits: &str) -> (Running, Site) {
+        let mut machine = self.site.fresh_runner();
+        fs::remove_file(machine.path("cctl.yaml")).unwrap();
+        machine.environment.extend([
+            ("PATH", self.site.environment["PATH"].clone()),
+            ("REPOSITORY", self.site.path("../repository").display().to_string()),
+            ("STORE", "s3://states/demo".into()),
+        ]);
+        (Running::start(runner(self, &machine, job, permits)), machine)
+    }
+
+    #[track_caller]
+    fn run(&self, runner: Runner, job: Job, permits: &str, passes: bool) -> Outcome {
+        let outcome = self.start(runner, job, permits).0.finish();
+        assert_eq!(outcome.code == Some(0), passes, "{}", outcome.text());
+        outcome
+    }
+}
+
+/// act runs the workflow and the action on this machine.
+fn github(repository: &Repository, machine: &Site, job: Job, permits: &str) -> Command {
+    let event = json!({ "pull_request": { "number": matches!(job, Job::Check).then_some(7) } });
+    fs::write(machine.path("../event.json"), event.to_string()).unwrap();
+    let action = machine.path("../action").display().to_string();
+    repository.shell(&format!("mkdir {action} && cd {PROJECT} && cp -r action action.yml release Cargo.toml {action}"));
+    let (url, stand_ins) = (&repository.forge.url, format!("{PROJECT}/tests/testbed/pipelines"));
+    let arguments = format!(
+        "{} --workflows {PROJECT}/examples/github.yml --eventpath ../event.json --platform ubuntu-24.04=-self-hosted
+         --no-cache-server --no-skip-checkout --container-daemon-socket - --secret GITHUB_TOKEN --secret CLUSTER_SSH_KEY
+         --local-repository OWNER/cctl@v0.1.0={action} --local-repository actions/checkout@v4={stand_ins}/checkout
+         --local-repository aws-actions/configure-aws-credentials@v4={stand_ins}/credentials
+         --env GITHUB_SERVER_URL={url} --env GITHUB_API_URL={url} --env GITHUB_REPOSITORY=team/infra
+         --env STORE=s3://states/demo",
+        ["pull_request", "push", "schedule"][job as usize]
+    );
+    let mut command = machine.program(tool("pipelines/bin/act"));
+    command.args(arguments.split_whitespace()).args(["--var", &format!("ALLOW_DESTROY={permits}")]).envs([
+        ("ACT_DISABLE_VERSION_CHECK", "1"),
+        ("DOCKER_HOST", &format!("unix://{}", machine.path("../no-docker").display())),
+        ("GITHUB_TOKEN", SECRET_KEY),
+        ("CLUSTER_SSH_KEY", SECRET_KEY),
+    ]);
+    command
+}
+
+fn gitlab(repository: &Repository, machine: &Site, job: Job, permits: &str) -> Command {
+    repository.shell(&format!("git clone --quiet ../repository {}", machine.path("").display()));
+    fs::write(machine.path("../key"), SECRET_KEY).unwrap();
+    let sums = fs::read_to_string(repository.site.path("../dist/SHA256SUMS")).unwrap();
+    let (sha256, archive) = sums.trim().split_once("  ").unwrap();
+    let mut command = machine.program(tool("moto/bin/python"));
+    command.args(["tests/testbed/pipelines/gitlab_job.py", "examples/gitlab.yml"].map(|path| format!("{PROJECT}/{path}")));
+    command.arg(["check", "apply", "drift"][job as usize]).envs([
+        ("CCTL_ARCHIVE", format!("{}/OWNER/cctl/releases/download/v0.1.0/{archive}", repository.forge.url).as_str()),
+        ("CCTL_SHA256", sha256),
+        ("NOTE_TOKEN", SECRET_KEY),
+        ("CLUSTER_SSH_KEY", "../key"),
+        ("ALLOW_DESTROY", permits),
+        ("CI_API_V4_URL", &repository.forge.url),
+        ("CI_MERGE_REQUEST_PROJECT_ID", "1"),
+        ("CI_MERGE_REQUEST_IID", "7"),
+        ("CI_JOB_ID", "1"),
+    ]);
+    command
+}
+
+/// A change that the guard stops, from its pull request to the drift check after it.
+fn review_merge_and_watch(runner: Runner) -> Repository {
+    const GROUP: &str = r#"aws_autoscaling_group.workers["workers"]"#;
+    let repository = Repository::new();
+    let site = &repository.site;
+    site.edit("  workers: { role: worker, count: 1", "  general: { role: worker, count: 2");
+    repository.commit();
+    site.cloud.take_changes();
+    repository.run(runner, Job::Apply, GROUP, false).says("404");
+
+    // Both want the lock.
+    let (mut check, mut drift) = (repository.start(runner, Job::Check, ""), repository.start(runner, Job::Drift, ""));
+    check.0.expect(0);
+    let drift = drift.0.finish();
+    assert!(drift.code != Some(0) && !drift.text().contains("holds the lock"), "{}", drift.text());
+    let comments = repository.forge.comments();
+    assert!(comments.len() == 1 && comments[0].contains("2 nodes added") && comments[0].contains("--allow-destroy"), "{comments:?}");
+
+    repository.run(runner, Job::Apply, "", false).says("would destroy something precious");
+    assert_eq!(site.cloud.take_changes(), [""; 0]);
+    repository.run(runner, Job::Apply, GROUP, true);
+    let groups = site.cloud.call("autoscaling", "DescribeAutoScalingGroups");
+    assert_eq!(groups.all("DesiredCapacity"), ["2"]);
+    let keys = site.cloud.stored_keys();
+    assert!(keys.iter().any(|key| key.starts_with("demo/runs/1/backups/")), "{keys:?}");
+    assert!(keys.iter().all(|key| !key.starts_with("demo/runs/") || key.contains("/backups/")), "{keys:?}");
+
+    repository.run(runner, Job::Drift, "", true);
+    repository.run(runner, Job::Apply, GROUP, false).says("stale");
+    repository
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --pipelines"]
+fn on_github() {
+    let repository = review_merge_and_watch(github);
+
+    repository.forge.copy_comment();
+    repository.run(github, Job::Check, "", true);
+    let comments = repository.forge.comments();
+    assert!(comments.len() == 1 && comments[0].contains("No changes"), "{comments:?}");
+
+    repository.shell("for archive in ../dist/*.tar.gz; do echo >>$archive; done");
+    repository.run(github, Job::Drift, "", false).says("does not have the expected checksum");
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --pipelines"]
+fn on_gitlab() {
+    review_merge_and_watch(gitlab);
+}
