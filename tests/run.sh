@@ -29,6 +29,9 @@ lint() {
   shellcheck terraform/modules/cluster/*.sh.tftpl
   ruff check --no-cache tests
   ruff format --no-cache --check tests
+  if grep -rlE 'os::unix|rustix|signal::unix' cli/src internal/*/src terraform/src --exclude=unix.rs; then
+    echo "These files have Unix-only code, which belongs in internal/host/src/unix.rs." >&2 && return 1
+  fi
   actionlint .github/workflows/*.yml examples/github.yml
 }
 

@@ -223,24 +223,6 @@ fn a_result_that_cannot_be_written_is_a_failure() {
     assert_eq!(output.status.code(), Some(1));
 }
 
-/// The help of every command, so that a change to the contract shows in a review.
-#[test]
-fn reference() {
-    let (mut reference, mut unvisited) = (String::new(), vec![String::new()]);
-    while let Some(command) = unvisited.pop() {
-        let help = cctl(Path::new("."), &format!("{command} --help")).stdout;
-        let listed =
-            help.split("Commands:\n").nth(1).unwrap_or_default().lines().take_while(|line| !line.is_empty());
-        let names = listed
-            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-            .filter(|name| !["", "help"].contains(name));
-        unvisited.extend(names.map(|name| format!("{command} {name}")).collect::<Vec<_>>().into_iter().rev());
-        let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
-        reference += &format!("$ cctl{command} --help\n{}\n\n", own.trim_end());
-    }
-    insta::assert_snapshot!(reference);
-}
-
 #[test]
 fn access_and_mini_refuse_bad_input_and_other_workspaces() {
     let folder = tempfile::tempdir().unwrap();

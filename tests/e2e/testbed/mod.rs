@@ -5,6 +5,7 @@ mod aws_inventory;
 pub mod http;
 mod http_backend;
 mod inventory;
+mod json_reference;
 mod kubernetes;
 mod nodes;
 mod proxy;

@@ -146,6 +146,7 @@ impl Outcome {
             (&document["version"], document["exitCode"].as_i64()),
             (&1.into(), self.code.map(i64::from))
         );
+        super::json_reference::check(&document);
         document
     }
 }
