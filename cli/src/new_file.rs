@@ -20,8 +20,7 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let written = std::path::absolute(path).and_then(|path| {
         let folder = path.parent().unwrap_or(&path);
         std::fs::create_dir_all(folder)?;
-        let mut draft =
-            tempfile::Builder::new().permissions(unix::permissions(mode)).tempfile_in(folder)?;
+        let mut draft = tempfile::Builder::new().permissions(unix::permissions(mode)).tempfile_in(folder)?;
         draft.write_all(content)?;
         Ok(draft.persist_noclobber(&path).map(drop)?)
     });

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cctl_engine::{Stop, Urgency};
-use cctl_lifecycle::{Error, Kind, Result};
 use cctl_host::unix::{Request, Signals};
+use cctl_lifecycle::{Error, Kind, Result};
 
 use crate::failure::exit_code;
 use crate::terminal::Terminal;
@@ -23,7 +23,8 @@ pub fn listen(terminal: Arc<Terminal>) -> Result<Stop> {
         let mut last: Option<Instant> = None;
         loop {
             if let Request::Suspend = signals.next().await {
-                terminal.notice("a run cannot be suspended: its engine would go on, and its lock would expire");
+                terminal
+                    .notice("a run cannot be suspended: its engine would go on, and its lock would expire");
                 continue;
             }
             if last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO) {

@@ -25,7 +25,10 @@ fn is_current(page: &str, text: &str) {
     if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         fs::write(&path, text).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == text, "{page} is outdated: run INSTA_UPDATE=always cargo test");
+    assert!(
+        fs::read_to_string(path).unwrap() == text,
+        "{page} is outdated: run INSTA_UPDATE=always cargo test"
+    );
 }
 
 /// Each command, as ` iam show`, with its help.
@@ -46,7 +49,9 @@ fn commands() -> Vec<(String, String)> {
 
 #[test]
 fn the_reference_of_commands_is_current() {
-    let mut page = "# Reference: commands\n\nGenerated from `cctl --help`. [Commands](../commands.md) explains them.\n".to_owned();
+    let mut page =
+        "# Reference: commands\n\nGenerated from `cctl --help`. [Commands](../commands.md) explains them.\n"
+            .to_owned();
     for (command, help) in commands() {
         let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
         let lines: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();
@@ -68,9 +73,11 @@ fn the_reference_of_keys_is_current() {
 fn describe_keys(path: &str, schema: &Value, page: &mut String) {
     for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}.{key}");
-        let is_required = schema["required"].as_array().is_some_and(|keys| keys.contains(&key.as_str().into()));
+        let is_required =
+            schema["required"].as_array().is_some_and(|keys| keys.contains(&key.as_str().into()));
         let meaning = inner["description"].as_str().unwrap_or_else(|| panic!("{path} has no description"));
-        let (required, meaning) = (if is_required { "yes" } else { "" }, meaning.replace('\n', " ").replace('|', "\\|"));
+        let (required, meaning) =
+            (if is_required { "yes" } else { "" }, meaning.replace('\n', " ").replace('|', "\\|"));
         *page += &format!("| `{}` | {} | {required} | {meaning} |\n", &path[1..], kind(inner));
         describe_keys(&path, inner, page);
     }
@@ -94,23 +101,35 @@ fn kind(schema: &Value) -> String {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let folders = ["docs", "docs/reference"].into_iter().flat_map(|folder| project(folder).read_dir().unwrap());
-    let paths = folders.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).chain([project("README.md")]);
+    let folders =
+        ["docs", "docs/reference"].into_iter().flat_map(|folder| project(folder).read_dir().unwrap());
+    let paths = folders
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
+        .chain([project("README.md")]);
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
 /// `tests/e2e` runs the same commands against servers.
 #[test]
 fn each_command_that_is_shown_is_taken_as_it_is_written() {
-    let (blocks, inline) = (Regex::new(r"(?s)```sh\n(.*?)```").unwrap(), Regex::new(r"`cctl ([^`]+)`").unwrap());
-    let (call, shell) = (Regex::new(r"(?m)(?:^|&& )cctl (.*?)(?: +[#>&|].*)?$").unwrap(), Regex::new(r"<\(.*\)").unwrap());
+    let (blocks, inline) =
+        (Regex::new(r"(?s)```sh\n(.*?)```").unwrap(), Regex::new(r"`cctl ([^`]+)`").unwrap());
+    let (call, shell) =
+        (Regex::new(r"(?m)(?:^|&& )cctl (.*?)(?: +[#>&|].*)?$").unwrap(), Regex::new(r"<\(.*\)").unwrap());
     let helps: Vec<_> = commands().into_iter().skip(1).collect();
     let mut count = 0;
     for (path, text) in pages() {
-        for found in blocks.captures_iter(&text).flat_map(|block| call.captures_iter(block.get(1).unwrap().as_str())) {
+        for found in
+            blocks.captures_iter(&text).flat_map(|block| call.captures_iter(block.get(1).unwrap().as_str()))
+        {
             let line = shell.replace(&found[1], "pipe").replace("TARGET", "aws");
             let error = String::from_utf8(cctl(line.split_whitespace()).stderr).unwrap();
-            assert!(!error.contains("try '--help'") && !error.contains("Usage:"), "{}: cctl {line}\n{error}", path.display());
+            assert!(
+                !error.contains("try '--help'") && !error.contains("Usage:"),
+                "{}: cctl {line}\n{error}",
+                path.display()
+            );
             count += 1;
         }
         // In a sentence a command may lack its arguments, but its name and its flags exist.
@@ -118,7 +137,11 @@ fn each_command_that_is_shown_is_taken_as_it_is_written() {
             let line = format!(" {} ", found[1].replace('\n', " "));
             let help = helps.iter().rev().find(|(command, _)| line.starts_with(&format!("{command} ")));
             let (_, help) = help.unwrap_or_else(|| panic!("{}: there is no `cctl{line}`", path.display()));
-            for flag in line.split([' ', '[', ']']).take_while(|word| *word != "--").filter(|word| word.starts_with("--")) {
+            for flag in line
+                .split([' ', '[', ']'])
+                .take_while(|word| *word != "--")
+                .filter(|word| word.starts_with("--"))
+            {
                 assert!(help.contains(flag), "{}: `cctl{line}` has no {flag}", path.display());
             }
         }

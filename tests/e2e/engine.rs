@@ -119,7 +119,10 @@ async fn plans_and_applies_with_typed_events_and_no_secret() {
         assert!(engine.plan(&module, &[], &[], &drop).await.unwrap().outline.is_empty());
 
         module.write(&source(THINGS, &json!({ "size": 2, "password": "second-password" }))).unwrap();
-        assert!(engine.is_ready(&module, Versions::Held(&Default::default())).unwrap(), "new variables need no init");
+        assert!(
+            engine.is_ready(&module, Versions::Held(&Default::default())).unwrap(),
+            "new variables need no init"
+        );
         let masked = engine.state(&module).await.unwrap().masked(&engine.secrets).unwrap();
         let planned = engine.plan(&module, &[], &[], &drop).await.unwrap();
         let plan = engine.show(&module, &planned).await.unwrap();

@@ -73,8 +73,9 @@ impl Install {
 
 async fn list() -> Report {
     let (on_path, installed) = (Binary::on_path().await, Binary::installed());
-    let is_installed =
-        |release: &Release| installed.iter().any(|binary| (binary.flavor, binary.version) == (release.flavor, release.version));
+    let is_installed = |release: &Release| {
+        installed.iter().any(|binary| (binary.flavor, binary.version) == (release.flavor, release.version))
+    };
     let offers = Release::pinned().into_iter().filter(|release| !is_installed(release)).map(|release| {
         let place = cctl_host::download::shown(&release.url());
         entry(&Binary { flavor: release.flavor, version: release.version, path: place.into() }, "download")
@@ -85,7 +86,8 @@ async fn list() -> Report {
     let entries: Vec<_> = present.chain(offers).collect();
 
     const COLUMNS: [&str; 4] = ["engine", "version", "source", "location"];
-    let row = |entry: &Value| COLUMNS.map(|key| render::harmless(entry[key].as_str().unwrap_or_default())).to_vec();
+    let row =
+        |entry: &Value| COLUMNS.map(|key| render::harmless(entry[key].as_str().unwrap_or_default())).to_vec();
     let header = COLUMNS.map(|key| paint::quiet(key.to_uppercase())).to_vec();
     let rows: Vec<_> = [header].into_iter().chain(entries.iter().map(row)).collect();
     Report::new(render::table("", &rows), json!({ "engines": entries }))
@@ -101,7 +103,10 @@ async fn remove(flavor: Flavor, version: Option<Version>) -> Result<Report> {
         [] => "The cache has no such engine.\n".to_owned(),
         all => all.iter().map(|binary| format!("Removed {binary}.\n")).collect(),
     };
-    Ok(Report::new(text, json!({ "engines": found.iter().map(|binary| entry(binary, "cache")).collect::<Value>() })))
+    Ok(Report::new(
+        text,
+        json!({ "engines": found.iter().map(|binary| entry(binary, "cache")).collect::<Value>() }),
+    ))
 }
 
 fn entry(binary: &Binary, source: &str) -> Value {

@@ -119,7 +119,11 @@ impl<Shape: Flags, Pace: Flags> Command<Shape, Pace> {
         match self {
             Self::Check { exit_code, out, upgrade_providers, shape } => {
                 out.iter().try_for_each(|path| SavedPlan::check_can_write(path))?;
-                let approval = Approval { plan_file: out.clone().map(PlanFile::Save), upgrade_providers, ..Approval::default() };
+                let approval = Approval {
+                    plan_file: out.clone().map(PlanFile::Save),
+                    upgrade_providers,
+                    ..Approval::default()
+                };
                 let nodes = shape.apply_to(NodeOptions::default());
                 let mut report = upgrade(Mode::Check, approval, nodes, out.as_deref()).await?;
                 if exit_code && report.json["changesPending"] == true {

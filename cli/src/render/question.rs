@@ -20,7 +20,9 @@ pub fn prompt(question: &Question) -> String {
         Question::Restore(_) => "Restore it?".to_owned(),
         Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
-        Question::Download(Release { flavor, version, .. }) => format!("Download {flavor} {version} into your cache?"),
+        Question::Download(Release { flavor, version, .. }) => {
+            format!("Download {flavor} {version} into your cache?")
+        }
     }
 }
 

@@ -60,7 +60,8 @@ impl FromStr for Version {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts: Option<Vec<_>> = text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect();
+        let parts: Option<Vec<_>> =
+            text.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect();
         match parts.as_deref() {
             Some(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
             _ => Err("write it as 1.11.5"),
@@ -120,7 +121,8 @@ impl Binary {
             let binary = Self::identify(found.ok_or(Error::NotFound { candidates })?).await?;
             binary.require("cctl", binary.flavor.floor()).map(|()| binary)
         };
-        let suits = |binary: &Self| flavors.contains(&binary.flavor) && binary.version >= binary.flavor.floor();
+        let suits =
+            |binary: &Self| flavors.contains(&binary.flavor) && binary.version >= binary.flavor.floor();
         found.await.or_else(|error| Self::installed().into_iter().find(suits).ok_or(error))
     }
 

@@ -28,7 +28,7 @@ impl Binary {
     /// Takes one of the installed ones out of the cache.
     pub async fn uninstall(&self) -> Result<()> {
         let draft = Draft::lock().await?;
-        Ok(files::rename(self.path.parent().expect("it has a folder"), &draft.path)?)
+        files::rename(self.path.parent().expect("it has a folder"), &draft.path)
     }
 }
 

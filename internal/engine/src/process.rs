@@ -85,7 +85,8 @@ pub(crate) async fn run(
     let group = Process::of(&minder)?;
     let mut lifeline = minder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
 
-    let mut child = group.lead(&mut Command::new(&engine.binary.path))
+    let mut child = group
+        .lead(&mut Command::new(&engine.binary.path))
         .args(arguments)
         .current_dir(folder)
         .env_clear()

@@ -42,7 +42,11 @@ impl Providers {
 
     /// Lets go of those that an error says the templates no longer allow. Returns whether there were any.
     pub(crate) fn release_refused(&mut self, error: &str) -> bool {
-        let refused: Vec<_> = error.split("locked provider ").skip(1).filter_map(|rest| rest.split_whitespace().next()).collect();
+        let refused: Vec<_> = error
+            .split("locked provider ")
+            .skip(1)
+            .filter_map(|rest| rest.split_whitespace().next())
+            .collect();
         let before = self.0.len();
         self.0.retain(|source, _| refused.iter().all(|other| name(other) != name(source)));
         self.0.len() < before

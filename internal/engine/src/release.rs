@@ -12,9 +12,12 @@ pub struct Release {
     pub sha256: String,
 }
 
+/// By platform.
+type Checksums = &'static [(&'static str, &'static str)];
+
 /// The versions that the test suite runs, in the order in which they are offered: OpenTofu's licence
 /// restricts no use. The release workflow installs each of them.
-const PINS: &[(Flavor, Version, &[(&str, &str)])] = &[
+const PINS: &[(Flavor, Version, Checksums)] = &[
     (
         Flavor::Tofu,
         Version(1, 11, 5),

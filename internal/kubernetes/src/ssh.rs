@@ -114,8 +114,8 @@ impl Ssh {
         config.extend(route.jump_host.iter().map(jump));
         config += CONFIG;
         if let Some(file) = &route.key_file {
-            let linked =
-                std::path::absolute(file).and_then(|file| cctl_host::unix::symlink(file, ssh.folder.path().join("identity")));
+            let linked = std::path::absolute(file)
+                .and_then(|file| cctl_host::unix::symlink(file, ssh.folder.path().join("identity")));
             linked.map_err(cctl_engine::Error::file("link to", file))?;
             config += "  IdentityFile identity\n  IdentitiesOnly yes\n";
         } else {

@@ -17,7 +17,9 @@ impl Lifecycle {
         let binary = match Binary::find(self.engine.as_ref()).await {
             Err(missing @ NotFound { .. }) if !matches!(self.engine, Some(Choice::Path(_))) => {
                 let recorded = Store::local_record(&self.workspace)?.flavor();
-                self.offer_engine(self.engine.as_ref().and_then(Choice::flavor).or(recorded)).await?.ok_or(missing)?
+                self.offer_engine(self.engine.as_ref().and_then(Choice::flavor).or(recorded))
+                    .await?
+                    .ok_or(missing)?
             }
             found => found?,
         };
@@ -56,7 +58,8 @@ impl Lifecycle {
 
     /// `None` if there is none to offer, or nobody to take it.
     async fn offer_engine(&self, flavor: Option<Flavor>) -> Result<Option<Binary>> {
-        let release = self.releases.iter().find(|release| flavor.is_none_or(|flavor| flavor == release.flavor));
+        let release =
+            self.releases.iter().find(|release| flavor.is_none_or(|flavor| flavor == release.flavor));
         let Some(release) = release.filter(|_| self.frontend.consent() != Consent::Absent) else {
             return Ok(None);
         };

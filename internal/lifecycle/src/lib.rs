@@ -51,7 +51,9 @@ pub use guard::{Cause, Threat};
 pub use holder::Holder;
 pub use impact::{Impact, NodeChanges};
 pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session, Warning, WarningKind};
-pub use operations::{Check, CreateOptions, Exported, Finding, IamRequest, NodeOptions, Renewal, StackStatus, Status};
+pub use operations::{
+    Check, CreateOptions, Exported, Finding, IamRequest, NodeOptions, Renewal, StackStatus, Status,
+};
 pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use review::{Approval, PlanFile, SavedPlan, Staleness};
 pub use store::Location;

@@ -3,7 +3,8 @@
 use cctl_cloud::{Lost, Purpose, Stack, Target, Worker, renamed_node};
 use cctl_config::Role;
 use cctl_engine::{
-    Action, Address, Migration, Module, Move, Plan, Planned, ProviderChange, Source, State, pending_migrations,
+    Action, Address, Migration, Module, Move, Plan, Planned, ProviderChange, Source, State,
+    pending_migrations,
 };
 
 use crate::adoption::Adoption;

@@ -21,7 +21,10 @@ impl Mirror {
     fn serve(site: &mut Site) -> Arc<Self> {
         let mirror = Arc::new(Self { versions: Mutex::new(vec!["0.14.0"]), ..Self::default() });
         let (plugins, served) = (tool("engines/plugins"), mirror.clone());
-        let program = format!("registry.terraform.io/hashicorp/time/0.14.0/{}/terraform-provider-time_v0.14.0", platform());
+        let program = format!(
+            "registry.terraform.io/hashicorp/time/0.14.0/{}/terraform-provider-time_v0.14.0",
+            platform()
+        );
         let archive = archive("terraform-provider-time", &fs::read(plugins.join(program)).unwrap(), Stored);
         let (url, authority) = serve_tls(move |request| served.answer(&request.path, &archive));
 
@@ -37,7 +40,9 @@ impl Mirror {
                }}
              }}"
         );
-        for (variable, name, content) in [("SSL_CERT_FILE", "../ca.pem", authority), ("TF_CLI_CONFIG_FILE", "../cli.tfrc", rules)] {
+        for (variable, name, content) in
+            [("SSL_CERT_FILE", "../ca.pem", authority), ("TF_CLI_CONFIG_FILE", "../cli.tfrc", rules)]
+        {
             fs::write(site.path(name), content).unwrap();
             site.environment.insert(variable, site.path(name).display().to_string());
         }
@@ -48,12 +53,14 @@ impl Mirror {
         match path.rsplit('/').next().unwrap().rsplit_once('.').unwrap() {
             ("index", _) => {
                 let versions = self.versions.lock().unwrap();
-                let versions: Map<_, _> = versions.iter().map(|version| (version.to_string(), json!({}))).collect();
+                let versions: Map<_, _> =
+                    versions.iter().map(|version| (version.to_string(), json!({}))).collect();
                 http::json_answer(200, &json!({ "versions": versions }))
             }
-            (version, "json") => {
-                http::json_answer(200, &json!({ "archives": { platform(): { "url": format!("{version}.zip") } } }))
-            }
+            (version, "json") => http::json_answer(
+                200,
+                &json!({ "archives": { platform(): { "url": format!("{version}.zip") } } }),
+            ),
             (version, _) => {
                 self.downloads.lock().unwrap().push(version.to_owned());
                 wait_until("the test goes on", || !*self.is_stalled.lock().unwrap());

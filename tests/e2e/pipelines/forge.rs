@@ -19,10 +19,11 @@ impl Forge {
         let chatter = (0..100).map(|id| json!({ "id": id, "user": { "type": "User" }, "body": "ok" }));
         let comments = Arc::new(Mutex::new(chatter.collect::<Vec<_>>()));
         let served = comments.clone();
-        let port = serve(move |request| match request.path.strip_prefix("/OWNER/cctl/releases/download/v0.1.0/") {
-            Some(name) => http::answer(200, fs::read(release.join(name)).unwrap()),
-            None => answer(&request, &mut served.lock().unwrap()),
-        });
+        let port =
+            serve(move |request| match request.path.strip_prefix("/OWNER/cctl/releases/download/v0.1.0/") {
+                Some(name) => http::answer(200, fs::read(release.join(name)).unwrap()),
+                None => answer(&request, &mut served.lock().unwrap()),
+            });
         Self { url: format!("http://127.0.0.1:{port}"), comments }
     }
 
@@ -40,7 +41,9 @@ impl Forge {
 }
 
 fn answer(request: &Request, comments: &mut Vec<Value>) -> Vec<u8> {
-    if request.header("authorization") != format!("Bearer {SECRET_KEY}") && request.header("private-token") != SECRET_KEY {
+    if request.header("authorization") != format!("Bearer {SECRET_KEY}")
+        && request.header("private-token") != SECRET_KEY
+    {
         return http::answer(401, "");
     }
     let body = || match request.header("content-type") {

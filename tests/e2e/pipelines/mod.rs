@@ -34,9 +34,12 @@ impl Repository {
         site.environment.insert("PATH", path);
         site.append(S3_STATE);
         let repository = Self { forge: Forge::start(site.path("../dist")), site };
-        repository.shell(&format!("{PROJECT}/release/package.sh $CCTL ../dist && cat ../dist/*.sha256 >../dist/SHA256SUMS"));
+        repository.shell(&format!(
+            "{PROJECT}/release/package.sh $CCTL ../dist && cat ../dist/*.sha256 >../dist/SHA256SUMS"
+        ));
         repository.site.ok("create --yes");
-        repository.shell("git init --quiet --initial-branch main ../repository && mkdir ../repository/cluster");
+        repository
+            .shell("git init --quiet --initial-branch main ../repository && mkdir ../repository/cluster");
         repository.commit();
         repository
     }
@@ -80,7 +83,9 @@ fn github(repository: &Repository, machine: &Site, job: Job, permits: &str) -> C
     let event = json!({ "pull_request": { "number": matches!(job, Job::Check).then_some(7) } });
     fs::write(machine.path("../event.json"), event.to_string()).unwrap();
     let action = machine.path("../action").display().to_string();
-    repository.shell(&format!("mkdir {action} && cd {PROJECT} && cp -r action action.yml release Cargo.toml {action}"));
+    repository.shell(&format!(
+        "mkdir {action} && cd {PROJECT} && cp -r action action.yml release Cargo.toml {action}"
+    ));
     let (url, stand_ins) = (&repository.forge.url, format!("{PROJECT}/tests/testbed/pipelines"));
     let arguments = format!(
         "{} --workflows {PROJECT}/examples/github.yml --eventpath ../event.json --platform ubuntu-24.04=-self-hosted
@@ -107,9 +112,15 @@ fn gitlab(repository: &Repository, machine: &Site, job: Job, permits: &str) -> C
     let sums = fs::read_to_string(repository.site.path("../dist/SHA256SUMS")).unwrap();
     let (sha256, archive) = sums.trim().split_once("  ").unwrap();
     let mut command = machine.program(tool("moto/bin/python"));
-    command.args(["tests/testbed/pipelines/gitlab_job.py", "examples/gitlab.yml"].map(|path| format!("{PROJECT}/{path}")));
+    command.args(
+        ["tests/testbed/pipelines/gitlab_job.py", "examples/gitlab.yml"]
+            .map(|path| format!("{PROJECT}/{path}")),
+    );
     command.arg(["check", "apply", "drift"][job as usize]).envs([
-        ("CCTL_ARCHIVE", format!("{}/OWNER/cctl/releases/download/v0.1.0/{archive}", repository.forge.url).as_str()),
+        (
+            "CCTL_ARCHIVE",
+            format!("{}/OWNER/cctl/releases/download/v0.1.0/{archive}", repository.forge.url).as_str(),
+        ),
         ("CCTL_SHA256", sha256),
         ("NOTE_TOKEN", SECRET_KEY),
         ("CLUSTER_SSH_KEY", "../key"),
@@ -133,12 +144,18 @@ fn review_merge_and_watch(runner: Runner) -> Repository {
     repository.run(runner, Job::Apply, GROUP, false).says("404");
 
     // Both want the lock.
-    let (mut check, mut drift) = (repository.start(runner, Job::Check, ""), repository.start(runner, Job::Drift, ""));
+    let (mut check, mut drift) =
+        (repository.start(runner, Job::Check, ""), repository.start(runner, Job::Drift, ""));
     check.0.expect(0);
     let drift = drift.0.finish();
     assert!(drift.code != Some(0) && !drift.text().contains("holds the lock"), "{}", drift.text());
     let comments = repository.forge.comments();
-    assert!(comments.len() == 1 && comments[0].contains("2 nodes added") && comments[0].contains("--allow-destroy"), "{comments:?}");
+    assert!(
+        comments.len() == 1
+            && comments[0].contains("2 nodes added")
+            && comments[0].contains("--allow-destroy"),
+        "{comments:?}"
+    );
 
     repository.run(runner, Job::Apply, "", false).says("would destroy something precious");
     assert_eq!(site.cloud.take_changes(), [""; 0]);

@@ -9,8 +9,16 @@ const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/json.
 
 /// Their content is the user's, a target's or the engine's.
 const OPEN: &[&str] = &[
-    "outputs", "value", "schema", "state", "tags", "providers", "attributes[].old", "attributes[].new",
-    "attributes[].recorded", "attributes[].found",
+    "outputs",
+    "value",
+    "schema",
+    "state",
+    "tags",
+    "providers",
+    "attributes[].old",
+    "attributes[].new",
+    "attributes[].recorded",
+    "attributes[].found",
 ];
 
 /// With `INSTA_UPDATE=always` it adds what the page lacks. It removes nothing: no field may ever go.

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use cctl_config::Config;
-use reqwest::Url;
 use cctl_host::{cache, download};
+use reqwest::Url;
 use sha2::{Digest, Sha256};
 
 use super::settings;

@@ -161,8 +161,8 @@ async fn feed(file: &mut File, mut length: u64, digests: &mut [&mut Context]) ->
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
     use aws_lc_rs::digest::digest;
+    use std::fs;
 
     use super::*;
 

@@ -81,7 +81,12 @@ impl Lifecycle {
     }
 
     /// It fetches those of both stacks, so the cache can serve as a mirror afterwards.
-    async fn examine_providers(&self, engine: &Engine, target: &dyn Target, record: &Record) -> Result<String> {
+    async fn examine_providers(
+        &self,
+        engine: &Engine,
+        target: &dyn Target,
+        record: &Record,
+    ) -> Result<String> {
         self.step("Preparing the providers");
         let cluster = Source { templates: cctl_templates::cluster(target.name()), ..Source::default() };
         let iam = Source { templates: cctl_templates::iam(target.name()), ..Source::default() };
@@ -105,7 +110,8 @@ impl Lifecycle {
 
     async fn examine_access(&self, target: &'static dyn Target, record: &Record) -> Result<String> {
         self.frontend.event(Event::Connecting(target));
-        let (place, secrets) = (target.place(self.required_config()?), cctl_engine::Secrets::from_environment());
+        let (place, secrets) =
+            (target.place(self.required_config()?), cctl_engine::Secrets::from_environment());
         let cloud = self.stop.unless_requested(target.connect(&place, &secrets)).await??;
         for entry in Stack::ALL.into_iter().filter_map(|stack| record.stack(stack)) {
             crate::run::check_account(cloud.as_ref(), &entry.identity)?;
@@ -134,15 +140,18 @@ impl Lifecycle {
         }
         let lease = entries.lease.filter(|lease| !lease.looks_expired()).map(|lease| lease.holder);
         let finding = match (LocalLock::current_holder(&self.workspace).or(lease), doubt) {
-            (Some(holder), _) => {
-                Finding::Doubtful(Error::Locked { holder: Box::new(holder), is_remote: store.engine().is_some() })
-            }
+            (Some(holder), _) => Finding::Doubtful(Error::Locked {
+                holder: Box::new(holder),
+                is_remote: store.engine().is_some(),
+            }),
             (None, Some(doubt)) => doubt,
             _ if !self.workspace.is_private() => Finding::doubt(
                 "others can read cctl-data, which holds keys and state",
                 "run `chmod 700 cctl-data`",
             ),
-            _ if stacks.is_empty() => Finding::Good(format!("nothing is created yet; state in {}", store.location)),
+            _ if stacks.is_empty() => {
+                Finding::Good(format!("nothing is created yet; state in {}", store.location))
+            }
             _ => Finding::Good(format!("{}; state in {}", stacks.join(", "), store.location)),
         };
         Ok((record, finding))

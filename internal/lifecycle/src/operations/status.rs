@@ -76,7 +76,11 @@ impl Lifecycle {
             .ok_or_else(|| Error::absent(stack))
     }
 
-    pub(super) async fn read_stack(&self, store: &Store, entry: Option<StackRecord>) -> Result<Option<StackStatus>> {
+    pub(super) async fn read_stack(
+        &self,
+        store: &Store,
+        entry: Option<StackRecord>,
+    ) -> Result<Option<StackStatus>> {
         let Some(entry) = entry else { return Ok(None) };
         let stack = entry.inputs.stack();
         let state = self.stop.unless_requested(store.state(stack)).await?.map_err(|error| match error {

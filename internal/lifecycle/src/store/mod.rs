@@ -86,7 +86,8 @@ impl Store {
 
     pub fn local_record(workspace: &Workspace) -> Result<Record> {
         let path = workspace.data(RECORD);
-        files::read(&path)?.map_or_else(|| Ok(Record::default()), |stored| record::decode(&stored, path.display()))
+        files::read(&path)?
+            .map_or_else(|| Ok(Record::default()), |stored| record::decode(&stored, path.display()))
     }
 
     /// The stack's root module in the workspace.
