@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::testbed::{Engine, Inventory, STOCK_IMAGE, Site, scenarios};
+use crate::testbed::{Engine, Inventory, STOCK_IMAGE, Site, archive, scenarios};
 
 #[test]
 fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
@@ -23,11 +23,18 @@ fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
         r#"resource "aws_lb_target_group" "control_plane" { deregistration_delay = 77 }"#,
     )
     .unwrap();
+    // The engine fetches this one, as it does a module from git.
+    let packed =
+        archive("main.tf", br#"resource "terraform_data" "packed" {}"#, zip::CompressionMethod::Stored);
+    fs::write(site.path("packed.zip"), packed).unwrap();
+    let call = format!("module \"packed\" {{ source = {:?} }}", site.path("packed.zip"));
+    fs::write(site.path("own/packed.tf"), call).unwrap();
     let mut shown = site.ok("create --yes").says("Created aws_security_group.database").text();
     assert!(
         site.ok("state pull").says("secrets are masked").stdout.contains(r#""deregistration_delay": "77""#)
     );
 
+    site.ok("upgrade check --exit-code");
     fs::write(site.path("own/main.tf"), own.replace("own-password", "own-password-2")).unwrap();
     shown += &site
         .ok("upgrade apply --yes")

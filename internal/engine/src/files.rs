@@ -50,6 +50,13 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).map_err(Error::file("move", from))
 }
 
+/// Makes a link in the place of whatever is there.
+pub(crate) fn link(target: &Path, path: &Path) -> Result<()> {
+    remove(path)?;
+    path.parent().map_or(Ok(()), create_folder)?;
+    unix::symlink(target, path).map_err(Error::file("create", path))
+}
+
 /// Removes a file, link or whole folder, if it exists.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = path.symlink_metadata().and_then(|found| match found.is_dir() {

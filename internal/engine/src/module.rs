@@ -9,11 +9,12 @@ const STATE: &str = "terraform.tfstate";
 const VARIABLES: &str = "terraform.tfvars";
 const BACKEND: &str = "backend.tf";
 pub(crate) const PROVIDERS: &str = ".terraform/providers";
+const FETCHED_MODULES: &str = ".terraform/modules";
 pub(crate) const PROVIDER_LOCK: &str = ".terraform.lock.hcl";
 pub(crate) const BACKEND_SETTINGS: &str = ".terraform/terraform.tfstate";
 pub(crate) const INITIALISED: &str = ".terraform/cctl-initialised";
 
-/// What `init` leaves besides providers. The mark that it succeeded comes last.
+/// What `init` leaves besides what it fetches. The mark that it succeeded comes last.
 const LEFT_BY_INIT: &[&str] =
     &[PROVIDER_LOCK, BACKEND_SETTINGS, ".terraform/modules/modules.json", INITIALISED];
 
@@ -120,26 +121,38 @@ impl Module {
         Ok(found.iter().filter_map(|path| Some(path.strip_prefix(&self.folder).ok()?.to_owned())).collect())
     }
 
-    /// Lets this module, a draft, start from the other's `init` and share its providers.
+    /// Lets this module, a draft, start from the other's `init` and share what that fetched.
     pub fn borrow_init(&self, other: &Self) -> Result<()> {
         for path in LEFT_BY_INIT {
             files::copy(&other.folder.join(path), &self.folder.join(path))?;
         }
-        if let Ok(providers) = other.folder.join(PROVIDERS).canonicalize() {
-            let link = self.folder.join(PROVIDERS);
-            files::create_folder(&self.folder.join(".terraform"))?;
-            cctl_host::unix::symlink(providers, &link).map_err(Error::file("create", &link))?;
+        for path in other.fetched()? {
+            let theirs = other.folder.join(&path);
+            files::link(
+                &std::path::absolute(&theirs).map_err(Error::file("find", &theirs))?,
+                &self.folder.join(path),
+            )?;
         }
         Ok(())
     }
 
+    /// The folders that `init` has filled: one for all providers, and one for each module from elsewhere.
+    fn fetched(&self) -> Result<Vec<PathBuf>> {
+        let modules = files::list(&self.folder.join(FETCHED_MODULES))?;
+        let all = modules.into_iter().chain([self.folder.join(PROVIDERS)]).filter(|path| path.is_dir());
+        Ok(all.filter_map(|path| Some(path.strip_prefix(&self.folder).ok()?.to_owned())).collect())
+    }
+
     /// Takes over the `init` of a draft that borrowed this module's, so that it need not run again.
     pub fn take_init(&self, draft: &Self) -> Result<()> {
-        let providers = draft.folder.join(PROVIDERS);
-        if !providers.is_symlink() {
-            files::rename(&providers, &self.folder.join(PROVIDERS))?;
-        }
         LEFT_BY_INIT.iter().rev().try_for_each(|path| files::remove(&self.folder.join(path)))?;
+        for path in draft.fetched()? {
+            let (theirs, own) = (draft.folder.join(&path), self.folder.join(&path));
+            if theirs.canonicalize().ok() != own.canonicalize().ok() {
+                files::remove(&own)?;
+                files::rename(&theirs, &own)?;
+            }
+        }
         LEFT_BY_INIT
             .iter()
             .try_for_each(|path| files::copy(&draft.folder.join(path), &self.folder.join(path)))

@@ -8,10 +8,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use cctl_host::cache::{self, Unwritable};
-use cctl_host::unix;
 use tempfile::TempDir;
 
-use crate::{Error, Result, files};
+use crate::{Result, files};
 
 /// Host, namespace, name, version and platform.
 const DEPTH: usize = 5;
@@ -32,7 +31,7 @@ impl ProviderCache {
         files::create_folder(&work)?;
         let own = tempfile::tempdir_in(&work).map_err(Unwritable::at(&work))?;
         for build in builds(&shared)? {
-            link(&shared.join(&build), &own.path().join(&build))?;
+            files::link(&shared.join(&build), &own.path().join(&build))?;
         }
         Ok(Self { shared, own, _turn: turn })
     }
@@ -61,7 +60,7 @@ impl ProviderCache {
                 Err(_) => self.take_in(&own, &build)?,
             };
             if is_used {
-                link(&lasting, &used)?;
+                files::link(&lasting, &used)?;
             }
         }
         Ok(())
@@ -87,10 +86,4 @@ fn builds(root: &Path) -> Result<Vec<PathBuf>> {
         folders = entries.into_iter().flatten().filter(|entry| entry.is_dir()).collect();
     }
     Ok(folders.iter().filter_map(|folder| Some(folder.strip_prefix(root).ok()?.to_owned())).collect())
-}
-
-fn link(target: &Path, path: &Path) -> Result<()> {
-    files::remove(path)?;
-    path.parent().map_or(Ok(()), files::create_folder)?;
-    unix::symlink(target, path).map_err(Error::file("create", path))
 }

@@ -8,9 +8,9 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use zip::CompressionMethod::{Deflated, Stored};
 
-use super::{archive, platform};
+use super::platform;
 use crate::testbed::terminal::{answer, at_terminal, expect_exit};
-use crate::testbed::{Engine, Request, Site, http, serve, wait_until};
+use crate::testbed::{Engine, Request, Site, archive, http, serve, wait_until};
 
 type Requests = Arc<Mutex<Vec<Request>>>;
 

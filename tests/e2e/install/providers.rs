@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Map, json};
 use zip::CompressionMethod::Stored;
 
-use super::{archive, platform};
-use crate::testbed::{Engine, Site, http, on_both_engines, serve_tls, tool, wait_until};
+use super::platform;
+use crate::testbed::{Engine, Site, archive, http, on_both_engines, serve_tls, tool, wait_until};
 
 /// Offers one real provider as each of its versions. The others come from the disk.
 #[derive(Default)]

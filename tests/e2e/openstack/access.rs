@@ -1,7 +1,6 @@
 //! The ways to log in, the cloud's own network and image, and what is refused before anything is made.
 
 use std::fs;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 

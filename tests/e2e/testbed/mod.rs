@@ -1,5 +1,6 @@
 //! The servers that tests run against, and the means to drive and to disturb cctl.
 
+mod archive;
 mod aws;
 mod aws_inventory;
 pub mod http;
@@ -23,6 +24,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
+pub use archive::archive;
 pub use aws::{Aws, S3_STATE, SECRET_KEY, STOCK_IMAGE};
 pub use http::{Request, serve};
 pub use http_backend::HttpBackend;
