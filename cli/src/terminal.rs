@@ -1,11 +1,13 @@
 //! The one type that writes to the terminal. Results go to standard output, all else to standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::mem::take;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use cctl_cloud::Target;
 use cctl_lifecycle::{Consent, Error, Event, Frontend, Kind, Proposal, Question};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::arguments::Format;
@@ -17,6 +19,19 @@ use crate::render::{self, paint};
 /// The version of the JSON documents. Fields may be added without raising it.
 const JSON_VERSION: u32 = 1;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    version: u32,
+    ok: bool,
+    exit_code: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan: Option<Proposal>,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+    notices: Vec<String>,
+}
+
 pub struct Terminal {
     format: Format,
     consent: Consent,
@@ -27,7 +42,7 @@ struct State {
     progress: Progress,
     /// What the JSON document holds besides the result, so that a failure has it too.
     shown: Map<String, Value>,
-    /// Markdown is one document too, whose size is limited, so it is written at the end.
+    /// For JSON and Markdown, each of which is one document that is written at the end.
     plan: Option<Proposal>,
     notices: Vec<String>,
     write_error: Option<io::Error>,
@@ -107,12 +122,15 @@ impl Terminal {
         };
         let is_ok = fields.get("error").is_none();
         if self.format == Format::Json {
-            let mut document = json!({ "version": JSON_VERSION, "ok": is_ok, "exitCode": code });
-            for (key, value) in state.shown.iter().chain(fields.as_object().into_iter().flatten()) {
-                document[key] = value.clone();
-            }
-            document["notices"] = json!(state.notices);
-            state.print(&format!("{document:#}\n"));
+            let mut all = take(&mut state.shown);
+            all.extend(fields.as_object().cloned().unwrap_or_default());
+            let (plan, notices) = (state.plan.take(), take(&mut state.notices));
+            let document =
+                Document { version: JSON_VERSION, ok: is_ok, exit_code: code, plan, fields: all, notices };
+            state.write(|stdout| {
+                serde_json::to_writer_pretty(&mut *stdout, &document)?;
+                writeln!(stdout)
+            });
         } else if self.is_markdown() {
             let notes: String = state.notices.iter().map(|notice| format!("\nnote: {notice}")).collect();
             let comment = render::markdown(state.plan.as_ref(), &format!("{}{notes}", text.trim_end()));
@@ -130,10 +148,9 @@ impl Terminal {
     }
 
     /// Shows what will be done. Whoever is asked sees it, wherever the result goes.
-    fn show(&self, key: &str, text: &str, json: Value) {
+    fn show(&self, text: &str) {
         let mut state = self.state();
         state.progress.clear();
-        state.shown.insert(key.to_owned(), json);
         if self.format == Format::Text {
             state.print(text);
         }
@@ -148,10 +165,14 @@ impl Terminal {
 }
 
 impl State {
-    /// A reader that has gone away, as `head` or a closed terminal does, is no failure.
     fn print(&mut self, text: &str) {
-        let (mut stdout, text) = (io::stdout(), paint::resolve(text, console::colors_enabled()));
-        let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        self.write(|stdout| stdout.write_all(paint::resolve(text, console::colors_enabled()).as_bytes()));
+    }
+
+    /// A reader that has gone away, as `head` or a closed terminal does, is no failure.
+    fn write(&mut self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let mut stdout = BufWriter::new(io::stdout());
+        let written = content(&mut stdout).and_then(|()| stdout.flush());
         let failure = written.err().filter(|error| !cctl_host::unix::has_no_reader(error));
         self.write_error = self.write_error.take().or(failure);
     }
@@ -194,7 +215,7 @@ impl Frontend for Terminal {
             }
             Event::Planned(proposal) => {
                 self.state().plan = Some(proposal.clone());
-                self.show("plan", &render::plan_text(proposal), proposal.to_json())
+                self.show(&render::plan_text(proposal))
             }
             // A result such as `output NAME` must stay alone on standard output.
             Event::Question(Question::Download(release)) => self.notice(&format!(
@@ -203,7 +224,10 @@ impl Frontend for Terminal {
                 cctl_host::download::shown(&release.url())
             )),
             Event::Question(question) => match render::subject(question) {
-                Some((key, text, json)) => self.show(key, &text, json),
+                Some((key, text, json)) => {
+                    self.state().shown.insert(key.to_owned(), json);
+                    self.show(&text);
+                }
                 None => self.state().progress.clear(),
             },
         }

@@ -112,7 +112,7 @@ mod tests {
                 imported: false,
                 moved_from: None,
                 tainted: false,
-                differences: Vec::new(),
+                differences: [].into(),
             };
             let part = Part { purpose: Purpose::Other, group: None, precious: Some("data") };
             let changes = (0..100_000 / key.len() + 1).map(|index| (part.clone(), change(index))).collect();
@@ -146,7 +146,7 @@ mod tests {
             assert!(text.contains("migration: a has a new name") && text.contains("a.old → a.new"), "{text}");
         }
         assert_eq!(
-            proposal.to_json()["migrations"],
+            serde_json::json!(proposal)["migrations"],
             serde_json::json!([{ "name": "a has a new name", "moves": [{ "from": "a.old", "to": "a.new" }] }])
         );
     }

@@ -27,7 +27,7 @@ impl Drift {
     /// refresh counters, timestamps and defaults all the time, so only what both have is kept.
     pub(crate) fn new(seen: Change, planned: &Change) -> Option<Self> {
         let is_gone = seen.action == Action::Delete && planned.action == Action::Create;
-        let mut seen = if seen.action == Action::Update { seen.differences } else { Vec::new() };
+        let mut seen = if seen.action == Action::Update { seen.differences.to_vec() } else { Vec::new() };
         seen.retain(|difference| !is_respelt(difference));
         let mut open: Vec<_> =
             planned.telling().filter(|step| step.new != Side::Unknown || step.forces_replacement).collect();

@@ -93,7 +93,7 @@ impl From<StreamedChange> for Change {
             imported: change.importing.is_some(),
             moved_from: change.previous_resource.map(|resource| resource.addr),
             tainted: change.reason.as_deref() == Some("tainted"),
-            differences: Vec::new(),
+            differences: [].into(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A plan: the changes that the engine would make.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,8 @@ pub struct Change {
     pub moved_from: Option<Address>,
     /// It is replaced because its creation never finished.
     pub tainted: bool,
-    pub differences: Vec<Difference>,
+    /// Shared between copies: they are most of a large plan.
+    pub differences: Arc<[Difference]>,
 }
 
 impl Change {
@@ -91,10 +93,8 @@ impl Plan {
             (shown.resource_changes, shown.resource_drift);
         // A provider may copy a sensitive value into an attribute that is not marked.
         sensitive.iter().chain(&seen.sensitive).for_each(|value| secrets.learn_all(value));
-        for difference in
-            changes.iter_mut().chain(&mut seen.changes).flat_map(|change| &mut change.differences)
-        {
-            difference.mask(secrets);
+        for change in changes.iter_mut().chain(&mut seen.changes) {
+            Arc::make_mut(&mut change.differences).iter_mut().for_each(|difference| difference.mask(secrets));
         }
         let planned: HashMap<_, _> = changes.iter().map(|change| (&change.address, change)).collect();
         let drift = seen.changes.into_iter().filter_map(|seen| {
@@ -160,7 +160,7 @@ impl Changes {
             _ if has("forget") => Action::Forget,
             _ => Action::Keep,
         };
-        let differences = difference::between(&values, &mut self.sensitive);
+        let differences = difference::between(&values, &mut self.sensitive).into();
         if resource.action_reason.as_deref() == Some("replace_by_request") {
             self.requested.push(resource.address.clone());
         }

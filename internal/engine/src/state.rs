@@ -16,6 +16,8 @@ pub struct State {
     pub outputs: BTreeMap<String, Output>,
     /// The managed resource instances.
     pub resources: Vec<Resource>,
+    /// The values that the file marks as sensitive, in outputs, resources and data sources.
+    pub sensitive: Vec<Value>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -65,6 +67,8 @@ struct Instance {
     status: Option<String>,
     #[serde(default)]
     attributes: Value,
+    #[serde(default)]
+    sensitive_attributes: Value,
 }
 
 impl State {
@@ -84,19 +88,25 @@ impl State {
         if file.lineage.is_empty() && file.resources.is_empty() && file.outputs.is_empty() {
             return Ok(Self::default());
         }
+        let marked = file.outputs.values().filter(|output| output.sensitive);
+        let mut sensitive: Vec<_> = marked.map(|output| output.value.clone()).collect();
         let mut resources = Vec::new();
-        for block in file.resources.into_iter().filter(|block| block.mode == "managed") {
+        for block in file.resources {
             let module = block.module.map(|module| module + ".").unwrap_or_default();
-            for instance in block.instances {
+            for mut instance in block.instances {
+                each_marked(&mut instance.attributes, &instance.sensitive_attributes, |value| {
+                    sensitive.push(value.clone())
+                });
                 let key = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
-                resources.push(Resource {
+                resources.extend((block.mode == "managed").then(|| Resource {
                     address: Address::new(format!("{module}{}.{}{key}", block.r#type, block.name)),
                     attributes: instance.attributes,
                     tainted: instance.status.as_deref() == Some("tainted"),
-                });
+                }));
             }
         }
-        Ok(Self { raw, lineage: file.lineage, serial: file.serial, outputs: file.outputs, resources })
+        let File { lineage, serial, outputs, .. } = file;
+        Ok(Self { raw, lineage, serial, outputs, resources, sensitive })
     }
 
     /// The file of a state that has outputs and no resources.
@@ -116,25 +126,27 @@ impl State {
         self.resources.iter().find(|resource| resource.address == *address)
     }
 
+    pub(crate) fn teach(&self, secrets: &Secrets) {
+        self.sensitive.iter().for_each(|value| secrets.learn_all(value));
+    }
+
     /// The file without its sensitive values, which `secrets` learns. `None` if it holds none.
     pub fn masked(&self, secrets: &Secrets) -> Option<Value> {
+        self.teach(secrets);
         let original: Value = serde_json::from_slice(&self.raw).ok()?;
         let mut file = original.clone();
-        let hide = |value: Option<&mut Value>| {
-            if let Some(value) = value.filter(|value| !value.is_null() && **value != "") {
-                secrets.learn_all(value);
+        let hide = |value: &mut Value| {
+            if !value.is_null() && *value != "" {
                 *value = MASK.into();
             }
         };
         let outputs = file.get_mut("outputs").and_then(Value::as_object_mut).into_iter().flatten();
         for (_, output) in outputs.filter(|(_, output)| output["sensitive"] == true) {
-            hide(output.get_mut("value"));
+            output.get_mut("value").into_iter().for_each(hide);
         }
         for instance in items(&mut file, "resources").flat_map(|block| items(block, "instances")) {
-            let paths = instance["sensitive_attributes"].as_array().cloned().unwrap_or_default();
-            for path in paths.iter().filter_map(Value::as_array) {
-                hide(instance.get_mut("attributes").and_then(|start| path.iter().try_fold(start, follow)));
-            }
+            let paths = instance["sensitive_attributes"].clone();
+            instance.get_mut("attributes").into_iter().for_each(|start| each_marked(start, &paths, hide));
         }
         secrets.mask_attributes(&mut file);
         (file != original).then_some(file)
@@ -143,6 +155,12 @@ impl State {
 
 fn items<'a>(parent: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     parent.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn each_marked(attributes: &mut Value, paths: &Value, mut visit: impl FnMut(&mut Value)) {
+    for path in paths.as_array().into_iter().flatten().filter_map(Value::as_array) {
+        path.iter().try_fold(&mut *attributes, follow).into_iter().for_each(&mut visit);
+    }
 }
 
 /// Takes one step of a sensitive attribute's path. Where the step does not fit, as in a set or a

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{GroupSummary, Part, Target};
-use cctl_engine::{Action, Address, Change, Drift, Move, Plan, ProviderChange, State};
+use cctl_engine::{Action, Address, Change, Difference, Drift, Move, Plan, ProviderChange, State};
 
 use crate::{Cause, ClusterRecord, Edit, Impact, Inputs, KubernetesChange, Location, edits, guard};
 
@@ -58,8 +58,11 @@ impl Diff {
     ) -> Self {
         let mut changes: Vec<_> =
             plan.changes.iter().map(|change| (target.part(&change.address), change.clone())).collect();
+        let is_news = |difference: &&Difference| !target.is_echo(&difference.path);
         for (_, change) in &mut changes {
-            change.differences.retain(|difference| !target.is_echo(&difference.path));
+            if !change.differences.iter().all(|difference| is_news(&difference)) {
+                change.differences = change.differences.iter().filter(is_news).cloned().collect();
+            }
         }
         changes.sort_by(|(a, a_change), (b, b_change)| {
             (a.purpose, &a.group, &a_change.address).cmp(&(b.purpose, &b.group, &b_change.address))

@@ -2,12 +2,31 @@
 
 use cctl_cloud::Part;
 use cctl_engine::{Action, Change, Difference, Drift, Drifted, Side};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::{Cause, Diff, Edit, GroupChange, Impact, KubernetesChange, MigrationRun, Proposal, Threat};
 
+impl Serialize for Proposal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            overview: Value,
+            #[serde(serialize_with = "each_change")]
+            changes: &'a Diff,
+        }
+        Whole { overview: self.overview(), changes: &self.diff }.serialize(serializer)
+    }
+}
+
+/// One at a time, since all of them as a `Value` take several times the plan's own memory.
+fn each_change<S: Serializer>(diff: &&Diff, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(diff.changes.iter().map(|(part, change)| change_json(diff, part, change)))
+}
+
 impl Proposal {
-    pub fn to_json(&self) -> Value {
+    fn overview(&self) -> Value {
         let diff = &self.diff;
         let group =
             |GroupChange { name, old, new }: &GroupChange| json!({ "name": name, "old": old, "new": new });
@@ -29,7 +48,6 @@ impl Proposal {
             "edits": diff.edits.iter().map(Edit::key).collect::<Value>(),
             "drift": diff.drift.iter().map(drift_json).collect::<Value>(),
             "nodeGroups": diff.groups.iter().map(group).collect::<Value>(),
-            "changes": diff.changes.iter().map(|(part, change)| change_json(diff, part, change)).collect::<Value>(),
             "kubernetes": diff.kubernetes.iter().map(kubernetes_json).collect::<Value>(),
             "outputs": diff.outputs,
             "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),

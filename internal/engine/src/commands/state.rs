@@ -18,7 +18,7 @@ impl Engine {
                 }
             }
         };
-        state.masked(&self.secrets);
+        state.teach(&self.secrets);
         Ok(state)
     }
 

@@ -69,7 +69,7 @@ impl SavedPlan {
             rotate_join_token: goal.nodes.rotate_join_token,
             replace: goal.nodes.replace.clone(),
             providers: goal.entry.providers.clone(),
-            plan: proposal.to_json(),
+            plan: json!(proposal),
             config: lifecycle.config_digests(proposal.stack),
             lookups: digests(&lookups),
             templates: templates.collect(),
