@@ -98,6 +98,8 @@ fn the_offer_needs_consent_and_trusts_only_the_checksum_that_cctl_carries() {
     let platform = platform();
     let expected = [format!("v1.11.5/tofu_1.11.5_{platform}"), format!("1.15.5/terraform_1.15.5_{platform}")];
     assert_eq!(paths(&requests), expected.map(|path| format!("/releases/{path}.zip")));
+    site.expect(1, "-C local mini up --emulation").says("cannot find the program");
+    site.expect(1, "-C local mini up --emulation --yes").says("nothing of it was kept or run");
     assert_nothing_was_kept_or_run(&site);
     assert!(!site.path("cctl-data").exists());
 }

@@ -45,7 +45,7 @@ pub fn check(document: &Value) {
 
 fn collect(parent: &str, object: &Value, rows: &mut BTreeSet<String>) {
     for (key, value) in object.as_object().into_iter().flatten() {
-        let path = format!("{parent}{key}");
+        let path = format!("{parent}{}", if parent.ends_with("nodeGroups.") { "NAME" } else { key });
         let is_open = path != "plan.providers"
             && OPEN.iter().any(|open| path == *open || path.ends_with(&format!(".{open}")));
         let kind = match value {

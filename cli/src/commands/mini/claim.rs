@@ -140,7 +140,13 @@ impl Frontend for Claimant {
     }
 
     async fn ask(&self, question: &Question<'_>) -> bool {
-        let Question::Apply(proposal) = question else { return false };
+        let proposal = match question {
+            Question::Apply(proposal) => proposal,
+            Question::Download(_) => {
+                return self.terminal.consent() == Consent::Given || self.terminal.ask(question).await;
+            }
+            _ => return false,
+        };
         let noted = self.claim.note(|made| made.clusters.extend([proposal.identity.full_name()]));
         noted.inspect_err(|error| self.terminal.notice(&error.to_string())).is_ok()
     }

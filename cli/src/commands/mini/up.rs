@@ -7,7 +7,8 @@ use cctl_config::Addon;
 use cctl_engine::files;
 use cctl_kubernetes::kubeconfig;
 use cctl_lifecycle::{
-    ClusterView, CreateOptions, Error, Kind, Lifecycle, Mode, NodeOptions, Operation, Result, StackRecord,
+    ClusterView, Consent, CreateOptions, Error, Frontend, Kind, Lifecycle, Mode, NodeOptions, Operation,
+    Result, StackRecord,
 };
 use clap::Args;
 
@@ -51,6 +52,8 @@ impl Arguments {
             entry.filter(|entry| !matches!(entry.unfinished, Some(Operation::Create | Operation::Terminate)));
         // The command is the consent, except to the user's own edits of a cluster that is in use.
         if running.as_ref().is_none_or(|entry| super::applied_config(entry) == lifecycle.config.as_ref()) {
+            // That does not extend to an engine's download, which takes someone to ask.
+            lifecycle.releases.retain(|_| context.terminal.consent() != Consent::Absent);
             lifecycle.frontend =
                 Arc::new(Claimant { claim: claim.clone(), terminal: context.terminal.clone() });
         }

@@ -3,6 +3,7 @@
 mod certificates;
 mod control_plane;
 mod lost_runner;
+mod manual;
 mod mirrors;
 mod restore;
 mod rolling;
