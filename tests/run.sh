@@ -70,7 +70,7 @@ case ${1:-} in
     ;;
   --kubernetes)
     KUBERNETES_VERSION=$EARLIER_KUBERNETES_VERSION "$TESTBED/nodes/suite.sh" true
-    on_nodes "kubernetes::${2:-}"
+    on_nodes "kubernetes::${2:-}" "${@:3}"
     ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
   --pipelines)

@@ -112,7 +112,7 @@ fn are_downloaded_once_and_serve_as_a_mirror(engine: Engine) {
     );
     fs::write(offline.path("cli.tfrc"), rules).unwrap();
     offline.ok("doctor").says("hashicorp/time 0.14.0");
-    fs::remove_dir_all(copy).unwrap();
+    fs::remove_dir_all(&copy).and_then(|()| fs::create_dir(&copy)).unwrap();
     offline.expect(1, "doctor").says("hashicorp/time").says("name a mirror of the providers");
 
     // The workspace's links lead nowhere now.
