@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import tempfile
 import urllib.request
 from collections.abc import Callable, Iterator
@@ -11,8 +12,8 @@ from statistics import median
 
 from workspace import CONFIG, Cost, Workspace
 
-# What was measured, the result, and whether it is within its limit.
-Row = tuple[str, str, bool]
+# What was measured, the result, and whether it is within its limit, if it has one.
+Row = tuple[str, str, bool | None]
 FIRST = ("init", "apply -auto-approve")
 
 
@@ -158,9 +159,22 @@ class Bench:
                 cost.own_megabytes <= 150,
             )
 
+    def parallelism(self) -> Iterator[Row]:
+        """The bare engine against itself. This has no limit, and it empties the cloud."""
+        site = self.cluster()
+
+        def create(count: int) -> float:
+            clear_cloud()
+            shutil.rmtree(site.folder / "bare-cluster")
+            apply = f"apply -auto-approve -parallelism={count}"
+            return site.bare("cluster", "init", apply)
+
+        value = median(create(30) / create(10) for _ in self.rounds)
+        yield "bare create, 30 at once for 10", f"{value:.3f} ×", None
+
 
 def main() -> None:
-    cases = ["iam", "create", "upgrade", "groups", "memory"]
+    cases = ["iam", "create", "upgrade", "groups", "memory", "parallelism"]
     parser = argparse.ArgumentParser(prog="tests/bench.sh")
     parser.add_argument("cctl", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--engine", choices=["terraform", "tofu"], default="terraform")
@@ -179,10 +193,9 @@ def main() -> None:
         bench.first("iam", "iam create aws --yes")
         for case in (case for case in cases if case in (options.cases or cases)):
             for work, result, holds in getattr(bench, case)():
-                print(
-                    f"{'ok' if holds else 'MISSED':6}  {work:34}  {result}", flush=True
-                )
-                all_hold &= holds
+                verdict = {True: "ok", False: "MISSED", None: ""}[holds]
+                print(f"{verdict:6}  {work:34}  {result}", flush=True)
+                all_hold &= holds is not False
     raise SystemExit(not all_hold)
 
 
