@@ -26,6 +26,10 @@ impl<'a> Api<'a> {
         Self { ssh, hosts: control_plane, chosen: Mutex::default() }
     }
 
+    pub fn has_several_servers(&self) -> bool {
+        self.hosts.len() > 1
+    }
+
     /// A node whose API server is ready.
     pub(crate) async fn member(&self) -> Result<Host> {
         if let Some(host) = self.chosen.lock().expect("not poisoned").clone() {

@@ -12,7 +12,7 @@ const ATTEMPT: Duration = Duration::from_secs(300);
 
 /// The API server reports that it is not ready, and goes on serving until the load balancer has
 /// noticed. A second signal would end it at once. Open watches would keep it for a minute more.
-const PAUSE: &str = r#"
+pub(super) const PAUSE: &str = r#"
 systemctl stop cctl-node
 if systemctl -q is-active kubelet; then
   systemctl stop kubelet

@@ -4,6 +4,7 @@ use futures_util::future::try_join_all;
 use jiff::Timestamp;
 
 use super::Bootstrap;
+use super::leave::PAUSE;
 use super::wait::{Outcome, Pending};
 use crate::script::{quote, write_file};
 use crate::{Api, Error, Host, Node, Result, Trouble};
@@ -35,15 +36,38 @@ const FIRST_NODE: &str = "./kubeadm upgrade apply $version --yes --patches /etc/
 /// kubeadm moves kube-proxy and DNS along with the last node.
 const FURTHER_NODE: &str = "./kubeadm upgrade node --patches /etc/cctl/patches";
 
-const KUBELET: &str = r#"
+/// An API server whose etcd restarts leaves its requests unanswered, while the load balancer still
+/// sends it more. So it stays down until kubeadm has moved the first manifest, which is etcd's.
+/// kubeadm asks the other nodes until then, and needs the kubelet from there on.
+const WHILE_PAUSED: &str = r#"
+changed() { stat -c %y /etc/kubernetes/manifests; }
+before=$(changed)
+upgrade &
+for _ in {1..120}; do
+  [ "$(changed)" = "$before" ] && [ -d /proc/$! ] && sleep 1 || break
+done
+systemctl start kubelet
+wait $!
+"#;
+
+const INSTALL: &str = r#"
 for program in kubeadm kubectl kubelet; do
   place=$(command -v $program)
   install $program "$place.new"
   mv "$place.new" "$place"
 done
+"#;
+
+/// A kubelet of another minor version may end the control plane's pods without their grace.
+const RESTART: &str = r#"
 systemctl restart kubelet
 rm -r "$PWD"
 "#;
+
+/// The kubelet is back at the end, however the work fares.
+fn paused(work: &str) -> String {
+    format!("(\ntrap 'systemctl start kubelet' EXIT\n{PAUSE}{work})")
+}
 
 impl Bootstrap<'_> {
     /// Downloads a release's programs and images, which changes nothing that runs.
@@ -53,14 +77,26 @@ impl Bootstrap<'_> {
     }
 
     /// Upgrades etcd, the API server, the controller manager and the scheduler.
-    pub async fn upgrade_pods(&self, host: &Host, version: &str, is_first: bool) -> Result<()> {
-        let script = if is_first { FIRST_NODE } else { FURTHER_NODE };
-        self.work_on(host, version, "running kubeadm upgrade", script).await
+    /// Beside other nodes, its kubelet stops for a minute, so it should be drained.
+    pub async fn upgrade_pods(
+        &self,
+        api: &Api<'_>,
+        host: &Host,
+        version: &str,
+        is_first: bool,
+    ) -> Result<()> {
+        let kubeadm = if is_first { FIRST_NODE } else { FURTHER_NODE };
+        let script = match api.has_several_servers() {
+            true => paused(&format!("upgrade() {{ {kubeadm}; }}{WHILE_PAUSED}")),
+            false => kubeadm.to_owned(),
+        };
+        self.work_on(host, version, "running kubeadm upgrade", &script).await
     }
 
     pub async fn upgrade_kubelet(&self, api: &Api<'_>, host: &Host, version: &str) -> Result<()> {
         let state = "restarting the kubelet";
-        self.work_on(host, version, state, KUBELET).await?;
+        let restart = if api.has_several_servers() { paused(RESTART) } else { RESTART.to_owned() };
+        self.work_on(host, version, state, &format!("{INSTALL}{restart}")).await?;
         self.until(async || {
             let is_new =
                 Node::at(&api.nodes().await?, host.address).is_some_and(|node| node.version == version);

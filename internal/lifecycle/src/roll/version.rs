@@ -1,7 +1,7 @@
 //! Another Kubernetes on the control plane.
 
 use cctl_cloud::Stack;
-use cctl_kubernetes::Node;
+use cctl_kubernetes::{Evicted, Node};
 
 use super::step::Rolling;
 use crate::Result;
@@ -13,14 +13,20 @@ impl Rolling<'_, '_> {
         self.run.lifecycle.step(format!("Downloading Kubernetes {version}"));
         self.steps().await_control_plane(&self.api(), &hosts).await?;
         self.steps().fetch_release(&hosts, version).await?;
+        // A step that an earlier run began may have ended only now.
+        self.steps().await_control_plane(&self.api(), &hosts).await?;
         self.commit_to(version).await?;
 
         for host in &hosts {
             let upgraded = &self.progress().upgraded;
             if !upgraded.contains(&host.name) {
+                let evicted = match self.api().has_several_servers() {
+                    true => self.drain_member(host).await?,
+                    false => Evicted::default(),
+                };
                 self.run.lifecycle.step(format!("Upgrading the control plane on {}", host.name));
-                self.steps().upgrade_pods(host, version, upgraded.is_empty()).await?;
-                self.steps().await_control_plane(&self.api(), &hosts).await?;
+                self.steps().upgrade_pods(&self.api(), host, version, upgraded.is_empty()).await?;
+                self.put_back(evicted).await?;
                 self.note(|progress| _ = progress.upgraded.insert(host.name.clone())).await?;
             }
         }
