@@ -37,9 +37,7 @@ impl<'a> Api<'a> {
         }
         let probe = format!("{KUBECTL}\ntest -e /var/lib/cctl/joined\nkubectl get --raw /readyz");
         let host = first_to_run(self.ssh, &self.hosts, &probe).await.map_err(|error| match error {
-            Error::Command { output, .. } => {
-                Error::ApiDown(output.lines().last().unwrap_or("none has joined").to_owned())
-            }
+            Error::Command { output, .. } => Error::ApiDown(why_not_ready(&output)),
             other => other,
         })?;
         *self.chosen.lock().expect("not poisoned") = Some(host.clone());
@@ -74,6 +72,13 @@ impl<'a> Api<'a> {
     }
 }
 
+/// kubectl quotes all of the server's checks in one line, the passed ones too.
+fn why_not_ready(output: &str) -> String {
+    let line = output.lines().last().unwrap_or("none has joined");
+    let failed: Vec<_> = line.split("[-]").skip(1).filter_map(|check| check.split(' ').next()).collect();
+    if failed.is_empty() { line.to_owned() } else { format!("failing checks: {}", failed.join(", ")) }
+}
+
 /// The host on which a script succeeds first, so that a dead one costs no time.
 pub(crate) async fn first_to_run<'h>(ssh: &Ssh, hosts: &'h [Host], script: &str) -> Result<&'h Host> {
     persist(async || {
@@ -91,4 +96,16 @@ pub(crate) async fn first_to_run<'h>(ssh: &Ssh, hosts: &'h [Host], script: &str)
         Err(errors.into_iter().next().unwrap_or_else(|| Error::ApiDown("none has joined".into())))
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::why_not_ready;
+
+    #[test]
+    fn only_the_failed_checks_are_named() {
+        let answer = r#"an error on the server ("[+]ping ok\n[-]etcd failed: reason withheld\n[+]log ok\n[-]shutdown failed: reason withheld\nreadyz check failed")"#;
+        assert_eq!(why_not_ready(answer), "failing checks: etcd, shutdown");
+        assert_eq!(why_not_ready("a warning\nconnection refused"), "connection refused");
+    }
 }
