@@ -76,6 +76,7 @@ fn each_releases_cluster_is_upgraded_without_a_replacement() {
             assert_keeps_everything(&site.ok(&format!("{upgrade} apply --yes -o json")).json()["plan"]);
             site.ok(&format!("{upgrade} check --exit-code"));
         }
-        assert!(before.count("instance") > 0 && site.inventory().since(&before).count("gone") == 0);
+        assert!(before.count("instance") > 0);
+        assert_eq!(site.inventory().since(&before).ids("gone"), [""; 0]);
     }
 }
