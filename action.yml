@@ -20,7 +20,7 @@ inputs:
   ssh-key:
     description: The private key for the nodes, from a secret
   token:
-    description: For the comment on a pull request. If it is empty, none is written.
+    description: The job's or an App's, for the comment on a pull request. If it is empty, none is written.
     default: ${{ github.token }}
   version:
     description: The release of cctl. By default, that of this action.
@@ -63,3 +63,4 @@ runs:
         INPUT_WORKSPACE: ${{ inputs.workspace }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_PULL_REQUEST: ${{ github.event.pull_request.number }}
+        INPUT_COMMIT: ${{ github.event.pull_request.head.sha }}

@@ -15,7 +15,7 @@ cd "$folder"
 
 fetch() {
   curl --fail --silent --show-error --location --retry 3 --remote-name "$release/$1" ||
-    { echo "Cannot download $release/$1. Check that this release exists." >&2 && exit 1; }
+    { echo "Cannot download $release/$1. Check that this release exists, and is public." >&2 && exit 1; }
 }
 
 fetch "$archive"

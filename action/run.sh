@@ -15,7 +15,12 @@ unset INPUT_SSH_KEY
 report=$RUNNER_TEMP/cctl-report.md
 
 case $INPUT_COMMAND in
-  install) ;;
+  install)
+    [ ! -e "$RUNNER_TEMP/cctl-ssh-key" ] || refuse "install keeps no \`ssh-key\`: give it to your own step."
+    cctl engine list --output=json | jq --exit-status --arg engine "$INPUT_ENGINE" \
+      'any(.engines[]; .usable and ($engine == "" or .engine == $engine))' >/dev/null ||
+      cctl engine install ${INPUT_ENGINE:+"$INPUT_ENGINE"}
+    ;;
   check | drift)
     code=0
     "${cctl[@]}" upgrade check --exit-code ${INPUT_PLAN:+"--out=$INPUT_PLAN"} >"$report" || code=$?

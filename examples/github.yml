@@ -1,5 +1,6 @@
 # For .github/workflows/, in a repository that has cluster/cctl.yaml with a remote `state:`.
-# Put in the owner of your copy of cctl, and your bucket.
+# Put in the owner of your public copy of cctl, and your bucket. Set the secret CLUSTER_SSH_KEY, and the variable
+# AWS_ROLE to a role that trusts GitHub's OIDC provider, with a MaxSessionDuration of six hours or more.
 name: Cluster
 
 on:

@@ -1,14 +1,19 @@
 # A .gitlab-ci.yml, for a repository that has cluster/cctl.yaml with a remote `state:`. Put in your bucket.
 # Set these variables in the project: AWS credentials, CCTL_ARCHIVE (a release's URL), CCTL_SHA256,
-# NOTE_TOKEN (scope `api`), and CLUSTER_SSH_KEY (of the type File). Add a nightly pipeline schedule.
+# NOTE_TOKEN (scope `api`), and CLUSTER_SSH_KEY (of the type File, ending in a line break). Protect that key, which
+# keeps it from merge requests, and none of the others, which they need. Add a nightly pipeline schedule.
 variables:
   STORE: s3://my-state/demo
 
+# A job that has not started yet would be cancelled by the next pipeline, whatever `interruptible` says.
+workflow:
+  auto_cancel:
+    on_new_commit: none
+
 .cctl:
   image: debian:13
-  # Jobs of one group wait their turn, and a newer pipeline cancels none.
+  # Jobs of one group wait their turn.
   resource_group: cluster
-  interruptible: false
   before_script:
     - apt-get update && apt-get install --yes --no-install-recommends awscli ca-certificates curl git openssh-client
     - curl --fail --silent --show-error --location --output cctl.tar.gz "$CCTL_ARCHIVE"
@@ -23,11 +28,14 @@ check:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
       changes: [cluster/**/*]
   script:
-    - cctl upgrade check --out plan.json -o markdown >note.md
-    - aws s3 cp plan.json "$PLAN"
+    # An error is posted too, so that no earlier diff stays the newest.
+    - cctl upgrade check --out plan.json -o markdown >note.md || failure=$?
+    - printf '\nFor commit %s.\n' "$CI_COMMIT_SHA" >>note.md
     - >-
       echo "PRIVATE-TOKEN: $NOTE_TOKEN" | curl --fail --silent --show-error --header @- --data-urlencode body@note.md
       "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+    - '[ -z "$failure" ] || exit "$failure"'
+    - aws s3 cp plan.json "$PLAN"
 
 apply:
   extends: .cctl
@@ -38,7 +46,8 @@ apply:
   script:
     - aws s3 cp "$PLAN" plan.json
     - chmod 600 "$CLUSTER_SSH_KEY"
-    - cctl upgrade apply --plan plan.json --ssh-key "$CLUSTER_SSH_KEY" ${ALLOW_DESTROY:+--allow-destroy "$ALLOW_DESTROY"}
+    - mapfile -t permits < <(echo "$ALLOW_DESTROY" | tr -d '\r' | grep .)
+    - cctl upgrade apply --plan plan.json --ssh-key "$CLUSTER_SSH_KEY" "${permits[@]/#/--allow-destroy=}"
   after_script:
     - >-
       [ ! -d cluster/cctl-data ] || aws s3 sync cluster/cctl-data "$STORE/runs/$CI_JOB_ID" --no-follow-symlinks
