@@ -1,10 +1,11 @@
 //! An error as the user sees it: its cause, its details, the next step and the exit code.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use cctl_cloud::Target;
 use cctl_config::Problem;
-use cctl_engine::{Diagnostic, Error as EngineError, Urgency};
+use cctl_engine::{Diagnostic, Error as EngineError, Flavor, Urgency};
 use cctl_host::cache::Unwritable;
 use cctl_host::download;
 use cctl_kubernetes::Trouble;
@@ -131,7 +132,13 @@ impl Failure {
     fn explain_engine(&mut self, error: &EngineError) {
         match error {
             EngineError::NotFound { .. } | EngineError::NotAnEngine { .. } | EngineError::TooOld { .. } => {
-                self.hint("run `cctl engine install`, put Terraform or OpenTofu on PATH, or name one with --engine");
+                let is_wanted = |flavor: &Flavor| match error {
+                    EngineError::NotFound { candidates } => candidates == &[Path::new(flavor.program())],
+                    EngineError::TooOld { binary, .. } => binary.flavor == *flavor,
+                    _ => false,
+                };
+                let name = Flavor::ALL.into_iter().find(is_wanted).map(|flavor| format!(" {}", flavor.program())).unwrap_or_default();
+                self.hint(format!("run `cctl engine install{name}`, put Terraform or OpenTofu on PATH, or name one with --engine"));
             }
             EngineError::Download { error: download::Error::Request { .. }, mirror } => {
                 self.hint(format!("check the network and HTTPS_PROXY, or set {mirror} to a mirror"))

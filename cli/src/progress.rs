@@ -91,7 +91,7 @@ impl Progress {
             {
                 self.line(&format!("  Still waiting for {address} ({})", render::duration(elapsed)));
             }
-            Event::Completed { address, action, elapsed } => {
+            Event::Completed { address, action, elapsed, .. } => {
                 self.end(&address);
                 self.done += 1;
                 self.step.iter().for_each(|step| step.set_message(format!(", {} done", self.done)));

@@ -203,6 +203,10 @@ impl Frontend for Terminal {
                 None => "the state could be written nowhere. The next run finds what exists by its mark"
                     .to_owned(),
             }),
+            Event::Engine(cctl_engine::Event::Waiting(lock)) => self.notice(&format!(
+                "waiting for another run to prepare its providers: it holds {}",
+                lock.display()
+            )),
             Event::Engine(event) => self.state().progress.resource(event),
             Event::Node(status) => self.state().progress.node(status),
             Event::Released(service) => self.state().progress.line(&format!(

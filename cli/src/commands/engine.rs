@@ -86,8 +86,13 @@ async fn list() -> Report {
     let entries: Vec<_> = present.chain(offers).collect();
 
     const COLUMNS: [&str; 4] = ["engine", "version", "source", "location"];
-    let row =
-        |entry: &Value| COLUMNS.map(|key| render::harmless(entry[key].as_str().unwrap_or_default())).to_vec();
+    let row = |entry: &Value| {
+        let mut row = COLUMNS.map(|key| render::harmless(entry[key].as_str().unwrap_or_default()));
+        if entry["source"] != "download" && entry["usable"] == false {
+            row[1] += " (too old)";
+        }
+        row.to_vec()
+    };
     let header = COLUMNS.map(|key| paint::quiet(key.to_uppercase())).to_vec();
     let rows: Vec<_> = [header].into_iter().chain(entries.iter().map(row)).collect();
     Report::new(render::table("", &rows), json!({ "engines": entries }))
@@ -114,6 +119,7 @@ fn entry(binary: &Binary, source: &str) -> Value {
         "engine": binary.flavor,
         "version": binary.version.to_string(),
         "source": source,
+        "usable": source != "download" && binary.version >= binary.flavor.floor(),
         "location": binary.path.display().to_string(),
     })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cctl_kubernetes::kubeconfig::{self, Credential, Stored};
+use cctl_kubernetes::kubeconfig::{self, ADMINISTRATORS, Credential, Stored};
 use cctl_lifecycle::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -11,8 +11,6 @@ use serde_json::{Value, json};
 use super::Report;
 use crate::context::Context;
 use crate::render::{self, paint};
-
-pub const ADMINISTRATORS: &str = "kubeadm:cluster-admins";
 
 #[derive(Args)]
 pub struct Arguments {

@@ -25,7 +25,7 @@ pub use kubernetes::{Addon, Addons, Kubeadm, Kubernetes, Mirrors, Patch, PatchTa
 pub use network::{AllowedSources, ExistingNetwork, Network, overlaps};
 pub use problem::{Flaw, Problem};
 pub use provider::Provider;
-pub use schema::schema;
+pub use schema::{NEVER_EMPTY, schema};
 pub use state::{Azurerm, Gcs, Http, KubernetesBackend, RemoteState, S3};
 pub use taint::Taint;
 

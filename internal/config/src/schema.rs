@@ -79,7 +79,7 @@ pub(crate) fn registry_mirrors(schema: &mut Schema) {
 }
 
 /// Marks a key whose absence means so much that a forgotten value must not pass for it.
-pub(crate) const NEVER_EMPTY: &str = "x-never-empty";
+pub const NEVER_EMPTY: &str = "x-never-empty";
 
 pub(crate) fn never_empty(schema: &mut Schema) {
     schema.insert(NEVER_EMPTY.into(), true.into());

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, environment};
+use crate::{Backend, Error, Result, environment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +53,7 @@ impl fmt::Display for Flavor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version(pub u32, pub u32, pub u32);
 
 impl FromStr for Version {
@@ -108,22 +108,34 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// The chosen engine or, without a choice, Terraform and then OpenTofu from `PATH`. If that is
-    /// missing or too old, an installed one takes its place.
     pub async fn find(choice: Option<&Choice>) -> Result<Self> {
+        Self::find_for(choice, None).await
+    }
+
+    /// The chosen engine or, without a choice, Terraform and then OpenTofu from `PATH`. If those are
+    /// missing, or too old for cctl or the backend, an installed one takes their place.
+    pub async fn find_for(choice: Option<&Choice>, backend: Option<&Backend>) -> Result<Self> {
         let flavors = choice.map_or(Flavor::ALL.to_vec(), |choice| choice.flavor().into_iter().collect());
         let candidates: Vec<PathBuf> = match choice {
             Some(Choice::Path(path)) => vec![path.clone()],
             _ => flavors.iter().map(|flavor| flavor.program().into()).collect(),
         };
-        let found = async {
-            let found = candidates.iter().find_map(|name| which::which(name).ok());
-            let binary = Self::identify(found.ok_or(Error::NotFound { candidates })?).await?;
-            binary.require("cctl", binary.flavor.floor()).map(|()| binary)
+        let fit = |binary: Self| {
+            binary.require("cctl", binary.flavor.floor())?;
+            let need = backend.and_then(Backend::requirement);
+            need.map_or(Ok(()), |(feature, needed)| binary.require(feature, needed)).map(|()| binary)
         };
-        let suits =
-            |binary: &Self| flavors.contains(&binary.flavor) && binary.version >= binary.flavor.floor();
-        found.await.or_else(|error| Self::installed().into_iter().find(suits).ok_or(error))
+        let mut first_fault = None;
+        for path in candidates.iter().filter_map(|name| which::which(name).ok()) {
+            match Self::identify(path).await.and_then(fit) {
+                Ok(binary) => return Ok(binary),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+        let mut installed = Self::installed().into_iter().filter(|binary| flavors.contains(&binary.flavor));
+        installed
+            .find_map(|binary| fit(binary).ok())
+            .ok_or(first_fault.unwrap_or(Error::NotFound { candidates }))
     }
 
     /// Those that answer to an engine's name.

@@ -64,6 +64,16 @@ impl Diagnostic {
         self
     }
 
+    /// For example `main.tf line 3`.
+    pub fn place(&self) -> Option<String> {
+        self.range.as_ref().map(|range| format!("{} line {}", range.filename, range.start.line))
+    }
+
+    /// Takes its place away, and returns the line if that is in this file.
+    pub fn take_line_in(&mut self, file: &str) -> Option<usize> {
+        self.range.take().filter(|range| range.filename == file).map(|range| range.start.line)
+    }
+
     pub fn text(&self) -> String {
         format!("{}\n{}", self.summary, self.detail)
     }

@@ -35,11 +35,21 @@ pub(crate) fn for_child(log: Option<&Log>) -> BTreeMap<OsString, OsString> {
     variables
 }
 
+/// Whether the engine is kept from seeing this variable.
+pub fn is_withheld(name: &str) -> bool {
+    (name.starts_with("TF_") || name.starts_with("TOFU_"))
+        && !PASSED.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether it is cctld's own login, key or database, which no provider or provisioner is to see.
+pub fn is_own_secret(name: &str) -> bool {
+    ["SECURITY_USER_NAME", "SECURITY_USER_PASSWORD", "CCTLD_ENCRYPTION_KEY", "CCTLD_DATABASE"].contains(&name)
+}
+
 fn filter(user: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<OsString, OsString> {
     user.filter_map(|(name, mut value)| {
         let text = name.to_string_lossy();
-        let engines = text.starts_with("TF_") || text.starts_with("TOFU_");
-        if engines && !PASSED.iter().any(|prefix| text.starts_with(prefix)) {
+        if is_withheld(&text) || is_own_secret(&text) {
             return None;
         }
         // The engine runs in another folder than the user's.
@@ -82,6 +92,7 @@ mod tests {
             "TF_HTTP_ADDRESS",
             "TF_REATTACH_PROVIDERS",
             "TF_ENCRYPTION",
+            "CCTLD_ENCRYPTION_KEY",
         ];
         let user = passed.iter().chain(&dropped).map(|name| (name.into(), "x".into()));
         assert_eq!(filter(user).into_keys().collect::<Vec<_>>(), passed);

@@ -33,6 +33,8 @@ pub enum Event {
         address: Address,
         action: Action,
         elapsed: Duration,
+        /// The resource's, if it has one that is no secret.
+        id: Option<String>,
     },
     Errored {
         address: Address,
@@ -41,6 +43,8 @@ pub enum Event {
     Diagnostic(Diagnostic),
     /// The engine could store its state nowhere. This is the file that took it, if any did.
     Rescued(Option<PathBuf>),
+    /// Another run holds this lock on the shared providers.
+    Waiting(PathBuf),
     /// Any other message, known or not, whole but for its secrets.
     Other(Value),
 }
@@ -74,6 +78,7 @@ struct Hook {
     action: Action,
     #[serde(default)]
     elapsed_seconds: u64,
+    id_value: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +120,7 @@ impl Event {
                 address: hook.resource.addr,
                 action: hook.action,
                 elapsed: Duration::from_secs(hook.elapsed_seconds),
+                id: hook.id_value.filter(|id| secrets.mask(id) == *id),
             },
             Ok(Message::ApplyErrored { hook }) => {
                 Self::Errored { address: hook.resource.addr, action: hook.action }

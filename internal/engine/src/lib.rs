@@ -40,6 +40,7 @@ pub use commands::{Import, Planned, Versions};
 pub use diagnostic::{Diagnostic, Severity};
 pub use difference::{Difference, Side};
 pub use drift::{Drift, Drifted};
+pub use environment::{is_own_secret, is_withheld};
 pub use error::{Error, Failure, Result};
 pub use event::{Event, Observer};
 pub use log::{Log, LogLevel};
@@ -48,10 +49,10 @@ pub use module::{Module, Source};
 pub use plan::{Action, Change, Plan};
 pub use process::ORPHAN_GRACE;
 pub use provider_cache::ProviderCache;
-pub use providers::{ProviderChange, Providers};
+pub use providers::{ProviderChange, Providers, usual_source};
 pub use release::Release;
 pub use secrets::{MASK, Secrets};
-pub use state::{Output, Resource, State};
+pub use state::{Attributes, Output, Resource, State};
 pub use state_lock::StateLock;
 pub use stop::{Stop, Urgency};
 
@@ -63,7 +64,9 @@ pub struct Engine {
     pub stop: Stop,
     pub secrets: Secrets,
     /// Laid over the user's environment.
-    pub variables: BTreeMap<&'static str, String>,
+    pub variables: BTreeMap<String, String>,
+    /// How many resources change at once, in place of the engine's ten.
+    pub parallelism: Option<u32>,
     /// A locked file that stays locked while any call runs, even after this process is killed.
     pub running_lock: Option<Arc<File>>,
 }
@@ -76,7 +79,15 @@ impl Engine {
             stop: Stop::default(),
             secrets: Secrets::from_environment(),
             variables: BTreeMap::new(),
+            parallelism: None,
             running_lock: None,
         }
+    }
+
+    /// Lets the environment's `TF_VAR_*` through, for a module whose variables are not cctl's.
+    pub fn pass_input_variables(&mut self) {
+        let texts = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        self.variables.extend(texts.filter(|(name, _)| name.starts_with("TF_VAR_")));
     }
 }

@@ -93,6 +93,13 @@ impl Module {
         Ok(())
     }
 
+    /// Adds the backend to a folder that holds someone else's module. The engine refuses one with its own.
+    pub fn add_backend(&self) -> Result<()> {
+        self.backend
+            .iter()
+            .try_for_each(|backend| files::write(&self.folder.join("cctl-backend.tf"), backend.to_hcl()))
+    }
+
     /// The source as it stands in the folder.
     pub fn read(&self) -> Result<Source> {
         let mut source = Source::default();

@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cctl_host::cache::{self, Unwritable};
 use tempfile::TempDir;
@@ -14,6 +15,7 @@ use crate::{Result, files};
 
 /// Host, namespace, name, version and platform.
 const DEPTH: usize = 5;
+const MOMENT: Duration = Duration::from_secs(3);
 
 /// The shared folder, as one `init` sees it. One exists at a time, so that no provider is fetched twice.
 pub struct ProviderCache {
@@ -23,9 +25,17 @@ pub struct ProviderCache {
 }
 
 impl ProviderCache {
-    pub async fn open() -> Result<Self> {
+    /// `waiting` gets the lock's path if another run holds it for more than a moment.
+    pub async fn open(waiting: &(dyn Fn(PathBuf) + Sync)) -> Result<Self> {
         let (shared, work) = (cache::folder("providers")?, cache::folder("provider-drafts")?);
-        let turn = cache::lock(&work.with_extension("lock")).await?;
+        let lock = work.with_extension("lock");
+        let turn = match tokio::time::timeout(MOMENT, cache::lock(&lock)).await {
+            Ok(turn) => turn?,
+            Err(_) => {
+                waiting(lock.clone());
+                cache::lock(&lock).await?
+            }
+        };
         // The engine of a killed run may still write to its folder, so each has another name.
         let _ = files::remove(&work);
         files::create_folder(&work)?;
@@ -42,10 +52,10 @@ impl ProviderCache {
 
     /// For the engine's environment. It would use its cache only for checksums that the lock file has,
     /// and those in the cache were verified when they came.
-    pub(crate) fn variables(&self) -> [(&'static str, String); 2] {
+    pub(crate) fn variables(&self) -> [(String, String); 2] {
         [
-            ("TF_PLUGIN_CACHE_DIR", self.own.path().display().to_string()),
-            ("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "1".to_owned()),
+            ("TF_PLUGIN_CACHE_DIR".to_owned(), self.own.path().display().to_string()),
+            ("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".to_owned(), "1".to_owned()),
         ]
     }
 

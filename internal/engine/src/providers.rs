@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Flavor;
+use crate::{Flavor, Version};
 
 /// Versions by `host/namespace/name`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,15 @@ pub struct ProviderChange {
 }
 
 impl Providers {
+    /// Of sources as a template has them, with or without a host.
+    pub fn pinned(sources: impl IntoIterator<Item = (String, Version)>) -> Self {
+        let entry = |(source, version): (String, Version)| match source.matches('/').count() {
+            1 => (format!("{}/{source}", Flavor::Terraform.registry()), version.to_string()),
+            _ => (source, version.to_string()),
+        };
+        Self(sources.into_iter().map(entry).collect())
+    }
+
     pub(crate) fn from_lock_file(text: &str) -> hcl::Result<Self> {
         let body = hcl::parse(text)?;
         let selected = body.blocks().filter_map(|block| {
@@ -70,6 +79,11 @@ impl Providers {
         });
         changes.collect()
     }
+}
+
+/// Where a provider is that is known only by its name.
+pub fn usual_source(name: &str) -> String {
+    format!("{}/{name}", if name == "openstack" { "terraform-provider-openstack" } else { "hashicorp" })
 }
 
 /// Without the host, if that is an engine's own registry.

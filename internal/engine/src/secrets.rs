@@ -35,7 +35,8 @@ impl Secrets {
         secrets
     }
 
-    fn learn_variable(&self, name: &str, value: &str) {
+    /// Learns the value if the name marks it as a secret, and the password in it if it is a URL.
+    pub fn learn_variable(&self, name: &str, value: &str) {
         let name = name.to_uppercase();
         if name.split('_').any(|word| SECRET_WORDS.contains(&word))
             && !REFERENCES.iter().any(|ending| name.ends_with(ending))
@@ -68,7 +69,7 @@ impl Secrets {
     }
 
     /// Learns every string inside a value.
-    pub(crate) fn learn_all(&self, value: &Value) {
+    pub fn learn_all(&self, value: &Value) {
         match value {
             Value::String(text) => self.learn(text),
             Value::Array(items) => items.iter().for_each(|item| self.learn_all(item)),

@@ -1,16 +1,20 @@
 //! The engine's state file, read without the engine.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::OnceLock;
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::{Address, Error, MASK, Result, Secrets};
 
 #[derive(Clone, Debug, Default)]
 pub struct State {
     /// The file, byte for byte. Empty if no state was ever written.
-    pub raw: Vec<u8>,
+    pub raw: Bytes,
     pub lineage: String,
     pub serial: u64,
     pub outputs: BTreeMap<String, Output>,
@@ -30,7 +34,7 @@ pub struct Output {
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub address: Address,
-    pub attributes: Value,
+    pub attributes: Attributes,
     /// Its creation began and never finished.
     pub tainted: bool,
 }
@@ -41,32 +45,54 @@ impl Resource {
     }
 }
 
+/// A piece of the file, parsed when it is first looked at: as a tree it takes five times the memory.
+#[derive(Clone, Debug, Default)]
+pub struct Attributes {
+    text: Bytes,
+    parsed: OnceLock<Value>,
+}
+
+impl Deref for Attributes {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        self.parsed.get_or_init(|| serde_json::from_slice(&self.text).unwrap_or_default())
+    }
+}
+
+impl From<Value> for Attributes {
+    fn from(value: Value) -> Self {
+        Self { text: Bytes::new(), parsed: value.into() }
+    }
+}
+
 #[derive(Deserialize)]
-struct File {
+struct File<'a> {
     version: u32,
     lineage: String,
     serial: u64,
     #[serde(default)]
     outputs: BTreeMap<String, Output>,
-    #[serde(default)]
-    resources: Vec<Block>,
+    #[serde(default, borrow)]
+    resources: Vec<Block<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Block {
+struct Block<'a> {
     module: Option<String>,
     mode: String,
     r#type: String,
     name: String,
-    instances: Vec<Instance>,
+    #[serde(borrow)]
+    instances: Vec<Instance<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Instance {
+struct Instance<'a> {
     index_key: Option<Value>,
     status: Option<String>,
-    #[serde(default)]
-    attributes: Value,
+    #[serde(borrow)]
+    attributes: Option<&'a RawValue>,
     #[serde(default)]
     sensitive_attributes: Value,
 }
@@ -79,7 +105,8 @@ impl State {
     }
 
     /// `origin` names the state in an error.
-    pub fn parse(raw: Vec<u8>, origin: &str) -> Result<Self> {
+    pub fn parse(raw: impl Into<Bytes>, origin: &str) -> Result<Self> {
+        let raw = raw.into();
         let file: File = serde_json::from_slice(&raw).map_err(|error| Error::json(origin, &error))?;
         if file.version != 4 {
             let reason = format!("it has format {}, and cctl reads format 4", file.version);
@@ -93,14 +120,20 @@ impl State {
         let mut resources = Vec::new();
         for block in file.resources {
             let module = block.module.map(|module| module + ".").unwrap_or_default();
-            for mut instance in block.instances {
-                each_marked(&mut instance.attributes, &instance.sensitive_attributes, |value| {
-                    sensitive.push(value.clone())
-                });
+            for instance in block.instances {
+                let text =
+                    instance.attributes.map(|text| raw.slice_ref(text.get().as_bytes())).unwrap_or_default();
+                if instance.sensitive_attributes[0].is_array() {
+                    let mut attributes =
+                        serde_json::from_slice(&text).map_err(|error| Error::json(origin, &error))?;
+                    each_marked(&mut attributes, &instance.sensitive_attributes, |value| {
+                        sensitive.push(value.clone())
+                    });
+                }
                 let key = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
                 resources.extend((block.mode == "managed").then(|| Resource {
                     address: Address::new(format!("{module}{}.{}{key}", block.r#type, block.name)),
-                    attributes: instance.attributes,
+                    attributes: Attributes { text, parsed: OnceLock::new() },
                     tainted: instance.status.as_deref() == Some("tainted"),
                 }));
             }
@@ -126,7 +159,7 @@ impl State {
         self.resources.iter().find(|resource| resource.address == *address)
     }
 
-    pub(crate) fn teach(&self, secrets: &Secrets) {
+    pub fn teach(&self, secrets: &Secrets) {
         self.sensitive.iter().for_each(|value| secrets.learn_all(value));
     }
 

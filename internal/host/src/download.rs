@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::{Client, Response, Url};
+use reqwest::{Client, Response};
 use sha2::{Digest, Sha256};
 use tokio::fs::{self, File};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -74,11 +74,10 @@ pub async fn checksum(path: &Path) -> io::Result<String> {
 
 /// Without the user and the password that a mirror's URL may have.
 pub fn shown(url: &str) -> String {
-    let hidden = Url::parse(url).ok().and_then(|mut url| {
-        url.set_username("").and(url.set_password(None)).ok()?;
-        Some(url.into())
-    });
-    hidden.unwrap_or_else(|| url.rsplit('@').next().unwrap_or_default().to_owned())
+    // Not by parsing: a `/` or a `#` in a password would make it part of the host or the path.
+    let Some((before, after)) = url.rsplit_once('@') else { return url.to_owned() };
+    let scheme = ["http://", "https://"].into_iter().find(|scheme| before.starts_with(scheme));
+    format!("{}{after}", scheme.unwrap_or_default())
 }
 
 /// Returns the checksum of what it saved.
@@ -135,6 +134,13 @@ mod tests {
 
     /// The SHA-256 of `abc`, from FIPS 180.
     const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+    #[test]
+    fn no_login_is_shown_however_it_is_written() {
+        for login in ["", "me:secret@", "me:12#34@", "tok/en@", "me:/secret@", "me:a@b@"] {
+            assert_eq!(shown(&format!("https://{login}mirror.test/a")), "https://mirror.test/a");
+        }
+    }
 
     /// Gives these answers in turn, each of which claims three bytes. Returns the URL and a count.
     async fn serve(answers: &'static [(u16, &'static str)]) -> (String, Arc<AtomicUsize>) {

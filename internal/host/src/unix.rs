@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use rustix::fs::Mode;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -77,6 +77,21 @@ impl Process {
     pub fn of(child: &Child) -> io::Result<Self> {
         let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         id.map(Self).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// A child that only `reap_all_until_it_ends` waits for.
+    pub fn start(command: &mut std::process::Command) -> io::Result<Self> {
+        command.spawn().map(|child| Self(Pid::from_child(&child)))
+    }
+
+    /// Collects every child and orphan, and returns this one's exit code as a shell reports it.
+    pub fn reap_all_until_it_ends(self) -> io::Result<u8> {
+        loop {
+            let ended = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?;
+            if let Some((_, status)) = ended.filter(|(id, _)| *id == self.0) {
+                return Ok(exit_code(ExitStatus::from_raw(status.as_raw())).unwrap_or(1));
+            }
+        }
     }
 
     pub fn id(self) -> i32 {

@@ -70,7 +70,7 @@ mod tests {
         let recorded = [("a.kept", "1"), ("a.replaced", "2"), ("a.moved", "3"), ("role.x", "name")];
         let resource = |(address, id)| Resource {
             address: Address::new(address),
-            attributes: serde_json::json!({ "id": id }),
+            attributes: serde_json::json!({ "id": id }).into(),
             tainted: false,
         };
         let state = State { resources: recorded.map(resource).into(), ..State::default() };

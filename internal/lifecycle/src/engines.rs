@@ -1,6 +1,10 @@
 //! The engine that a run uses: found, held against the record, or downloaded.
 
-use cctl_engine::{Binary, Choice, Engine, Error::NotFound, Flavor, Release};
+use cctl_engine::{
+    Binary, Choice, Engine,
+    Error::{NotFound, TooOld},
+    Flavor, Release,
+};
 
 use crate::record::Record;
 use crate::store::Store;
@@ -14,8 +18,10 @@ impl Lifecycle {
 
     /// Any will do to read a remote record, which may then ask for the other.
     pub(crate) async fn find_engine(&self) -> Result<Engine> {
-        let binary = match Binary::find(self.engine.as_ref()).await {
-            Err(missing @ NotFound { .. }) if !matches!(self.engine, Some(Choice::Path(_))) => {
+        let binary = match self.find_binary(self.engine.as_ref()).await {
+            Err(missing @ (NotFound { .. } | TooOld { .. }))
+                if !matches!(self.engine, Some(Choice::Path(_))) =>
+            {
                 let recorded = Store::local_record(&self.workspace)?.flavor();
                 self.offer_engine(self.engine.as_ref().and_then(Choice::flavor).or(recorded))
                     .await?
@@ -46,14 +52,20 @@ impl Lifecycle {
                 return Ok(found);
             }
             (Some(_), false) => return Err(refusal(format!("and {other} was asked for"), "use `--engine")),
-            (None, _) => match Binary::find(Some(&Choice::Flavor(recorded))).await {
+            (None, _) => match self.find_binary(Some(&Choice::Flavor(recorded))).await {
                 Ok(binary) => Some(binary).filter(|binary| binary.flavor == recorded),
                 Err(NotFound { .. }) => self.offer_engine(Some(recorded)).await?,
+                Err(old @ TooOld { .. }) => Some(self.offer_engine(Some(recorded)).await?.ok_or(old)?),
                 Err(error) => return Err(error.into()),
             },
         };
         let missing = || refusal("which is not on PATH".into(), "run `cctl engine install");
         Ok(Engine { binary: binary.ok_or_else(missing)?, ..found })
+    }
+
+    async fn find_binary(&self, choice: Option<&Choice>) -> cctl_engine::Result<Binary> {
+        let backend = self.wanted_location().and_then(|location| location.backend("record"));
+        Binary::find_for(choice, backend.as_ref()).await
     }
 
     /// `None` if there is none to offer, or nobody to take it.

@@ -52,10 +52,11 @@ pub use holder::Holder;
 pub use impact::{Impact, NodeChanges};
 pub use kubernetes::{ClusterView, KubernetesChange, KubernetesRecord, Session, Warning, WarningKind};
 pub use operations::{
-    Check, CreateOptions, Exported, Finding, IamRequest, NodeOptions, Renewal, StackStatus, Status,
+    Check, CreateOptions, Exported, Finding, IamRequest, NodeOptions, Recorded, Renewal, StackStatus, Status,
 };
 pub use record::{ClusterRecord, Inputs, Operation, StackRecord};
 pub use review::{Approval, PlanFile, SavedPlan, Staleness};
+pub use ssh_key::make_ssh_key;
 pub use store::Location;
 pub use teardown::Removed;
 pub use workspace::Workspace;

@@ -15,7 +15,7 @@ use cctl_host::unix;
 use crate::{Error, Holder, Kind, Lifecycle, Result, Workspace, record};
 
 const LOCK: &str = "lock";
-const ENGINE_LOCK: &str = "engine.lock";
+pub(crate) const ENGINE_LOCK: &str = "engine.lock";
 const POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct LocalLock {

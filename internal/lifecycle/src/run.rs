@@ -147,7 +147,8 @@ impl<'a> Run<'a> {
             self.lifecycle.frontend.event(Event::Connecting(target));
             let cloud = self.ask_cloud(target.connect(place, &self.engine.secrets)).await?;
             self.cloud = Some((cloud, target.name(), place.clone()));
-            self.engine.variables = self.cloud().engine_variables();
+            let variables = self.cloud().engine_variables().into_iter();
+            self.engine.variables = variables.map(|(name, value)| (name.to_owned(), value)).collect();
         }
         Ok(self.cloud())
     }

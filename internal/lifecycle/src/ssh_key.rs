@@ -1,6 +1,6 @@
 //! The SSH key that cctl makes for a config that names none, and the one that a user names.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cctl_engine::files;
 use ssh_key::private::Ed25519Keypair;
@@ -14,15 +14,8 @@ pub(crate) struct NewKey(PrivateKey);
 impl NewKey {
     /// The key that an earlier cluster of this workspace left, or else a fresh one.
     pub fn find_or_make(workspace: &Workspace) -> Result<Self> {
-        let key = match files::read(&path(workspace))? {
-            Some(stored) => PrivateKey::from_openssh(stored).map_err(|error| unusable(workspace, error))?,
-            None => {
-                let mut seed = [0; 32];
-                getrandom::fill(&mut seed).map_err(|error| unusable(workspace, error))?;
-                Ed25519Keypair::from_seed(&seed).into()
-            }
-        };
-        Ok(Self(key))
+        let Some(stored) = files::read(&workspace.ssh_key_file())? else { return fresh().map(Self) };
+        PrivateKey::from_openssh(stored).map(Self).map_err(|error| unusable(workspace, error))
     }
 
     pub fn public(&self) -> String {
@@ -30,7 +23,7 @@ impl NewKey {
     }
 
     pub fn keep(&self, workspace: &Workspace) -> Result<()> {
-        let path = path(workspace);
+        let path = workspace.ssh_key_file();
         if !path.exists() {
             files::write(
                 &path,
@@ -41,8 +34,23 @@ impl NewKey {
     }
 }
 
-pub(crate) fn path(workspace: &Workspace) -> PathBuf {
-    workspace.data("secrets/id_ed25519")
+/// A private key's file, for a caller that keeps it outside any workspace.
+pub fn make_ssh_key() -> Result<String> {
+    Ok(fresh()?.to_openssh(LineEnding::LF).map_err(cannot_make)?.to_string())
+}
+
+fn fresh() -> Result<PrivateKey> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed).map_err(cannot_make)?;
+    Ok(Ed25519Keypair::from_seed(&seed).into())
+}
+
+fn cannot_make(error: impl std::fmt::Display) -> Error {
+    Error::new(
+        Kind::Failed,
+        format!("cannot make an SSH key: {error}"),
+        "list keys of your own under `ssh.publicKeys`",
+    )
 }
 
 /// Refuses a key with which no node could be reached, before any is paid for. Of the formats that
@@ -72,6 +80,6 @@ pub(crate) fn check_named(file: Option<&Path>, cluster: &ClusterRecord) -> Resul
 }
 
 fn unusable(workspace: &Workspace, error: impl std::fmt::Display) -> Error {
-    let message = format!("cannot use the SSH key {}: {error}", path(workspace).display());
+    let message = format!("cannot use the SSH key {}: {error}", workspace.ssh_key_file().display());
     Error::new(Kind::Failed, message, "move it away, or list keys of your own under `ssh.publicKeys`")
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cctl_cloud::Stack;
-use cctl_engine::{Log, LogLevel, files};
+use cctl_engine::{Log, LogLevel, Module, files};
 use jiff::Timestamp;
 
 use crate::Result;
@@ -26,6 +26,23 @@ impl Workspace {
 
     pub fn kubeconfig_file(&self) -> PathBuf {
         self.data("secrets/kubeconfig")
+    }
+
+    /// The key that is made for a config without one.
+    pub fn ssh_key_file(&self) -> PathBuf {
+        self.data("secrets/id_ed25519")
+    }
+
+    /// Held for as long as an engine runs here.
+    pub fn engine_lock_file(&self) -> PathBuf {
+        self.data(crate::local_lock::ENGINE_LOCK)
+    }
+
+    /// What cannot be made again, with a local state. Copied in this order, the record is never ahead of the rest.
+    pub fn lasting_files(&self) -> Vec<PathBuf> {
+        let states = Stack::ALL.map(|stack| Module::new(self.module_folder(stack), None).state_file());
+        let secrets = [self.ssh_key_file(), crate::kubernetes::authority_file(self)];
+        [self.data(crate::store::RECORD)].into_iter().chain(states).chain(secrets).collect()
     }
 
     pub(crate) fn path(&self, path: &str) -> PathBuf {

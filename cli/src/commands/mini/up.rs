@@ -16,7 +16,7 @@ use super::claim::{Claim, Claimant};
 use super::settings::{self, Settings};
 use crate::arguments::duration;
 use crate::commands::Report;
-use crate::commands::kubeconfig::{ADMINISTRATORS, Lifetime, describe, login_name};
+use crate::commands::kubeconfig::{Lifetime, describe, login_name};
 use crate::context::Context;
 use crate::render::{self, paint};
 
@@ -97,8 +97,13 @@ impl Arguments {
     }
 
     async fn hand_over(&self, context: &Context, lifecycle: &Lifecycle, claim: &Claim) -> Result<Report> {
-        let credential =
-            lifecycle.credential(&login_name(), &[ADMINISTRATORS.into()], self.lifetime.ttl).await?;
+        let credential = lifecycle
+            .credential(
+                &login_name(),
+                &[cctl_kubernetes::kubeconfig::ADMINISTRATORS.into()],
+                self.lifetime.ttl,
+            )
+            .await?;
         let merge = || -> Result<_> {
             let paths = kubeconfig::search_path()?;
             claim.note(|made| made.kubeconfigs.extend(paths.iter().flat_map(std::path::absolute)))?;

@@ -12,6 +12,8 @@ pub enum Versions<'a> {
     /// These, and the newest only where they lack one, or the templates no longer allow it.
     Held(&'a Providers),
     Newest,
+    /// Those of the lock file that the module came with, which also has their checksums.
+    Locked,
 }
 
 impl Engine {
@@ -21,26 +23,32 @@ impl Engine {
         }
         let fingerprint = self.start_anew(module)?;
         // Where the home folder is read-only, as in many containers, each workspace has its own providers.
-        let cache = self.stop.unless_requested(ProviderCache::open()).await?.ok();
+        let waiting = |lock| observer(Event::Waiting(lock));
+        let cache = self.stop.unless_requested(ProviderCache::open(&waiting)).await?.ok();
         let mut engine = self.clone();
         engine.variables.extend(cache.iter().flat_map(ProviderCache::variables));
-        let mut held = match versions {
-            Versions::Held(held) => held.clone(),
-            Versions::Newest => Providers::default(),
-        };
-        while let Err(error) = engine.init_with(module, &held, observer).await {
-            let Error::Failed(failure) = &error else { return Err(error) };
-            let text: Vec<_> = failure.diagnostics.iter().map(|diagnostic| diagnostic.text()).collect();
-            if !held.release_refused(&text.join("\n")) {
-                return Err(error);
-            }
+        match versions {
+            Versions::Held(held) => engine.init_holding(module, held.clone(), observer).await?,
+            Versions::Newest => engine.init_holding(module, Providers::default(), observer).await?,
+            Versions::Locked => engine.init_once(module, observer).await?,
         }
         cache.iter().try_for_each(|cache| cache.keep(&module.folder().join(PROVIDERS)))?;
         files::write(&module.folder().join(INITIALISED), fingerprint)
     }
 
-    async fn init_with(&self, module: &Module, held: &Providers, observer: Observer<'_>) -> Result<()> {
-        files::write(&module.folder().join(PROVIDER_LOCK), held.to_lock_file(self.binary.flavor))?;
+    async fn init_holding(&self, module: &Module, mut held: Providers, observer: Observer<'_>) -> Result<()> {
+        loop {
+            files::write(&module.folder().join(PROVIDER_LOCK), held.to_lock_file(self.binary.flavor))?;
+            let outcome = self.init_once(module, observer).await;
+            let Err(Error::Failed(failure)) = &outcome else { return outcome };
+            let text: Vec<_> = failure.diagnostics.iter().map(|diagnostic| diagnostic.text()).collect();
+            if !held.release_refused(&text.join("\n")) {
+                return outcome;
+            }
+        }
+    }
+
+    async fn init_once(&self, module: &Module, observer: Observer<'_>) -> Result<()> {
         // The lock file never leaves this machine, so it needs no checksums for other platforms.
         let is_noise = |event: &Event| matches!(event, Event::Diagnostic(warning) if warning.summary.starts_with("Incomplete lock file"));
         let observer = |event| {

@@ -2,7 +2,9 @@
 
 mod apply;
 mod init;
+mod legacy;
 mod plan;
+mod schema;
 mod state;
 
 use std::ffi::{OsStr, OsString};
@@ -32,7 +34,9 @@ struct Call<'a> {
 
 impl<'a> Call<'a> {
     fn new(engine: &'a Engine, module: &'a Module, subcommand: &'static str, kind: Kind) -> Self {
-        let arguments = subcommand.split(' ').map(OsString::from).collect();
+        let parallelism = engine.parallelism.filter(|_| ["plan", "apply", "destroy"].contains(&subcommand));
+        let flags = parallelism.map(|count| format!("-parallelism={count}").into());
+        let arguments = subcommand.split(' ').map(OsString::from).chain(flags).collect();
         Self { engine, module, subcommand, arguments, kind }
     }
 

@@ -1,4 +1,4 @@
-//! `plan` with its imports, and `show`.
+//! `validate`, `plan` with its imports, and `show`.
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
@@ -10,6 +10,7 @@ use crate::{
 
 const PLAN: &str = "cctl.tfplan";
 const IMPORTS: &str = "cctl-imports.tf";
+const GENERATED: &str = "cctl-generated.tf";
 const LINES_PER_IMPORT: usize = 4;
 
 /// An existing resource to take into the state.
@@ -37,6 +38,10 @@ impl Drop for Planned {
 }
 
 impl Engine {
+    pub async fn validate(&self, module: &Module) -> Result<()> {
+        Call::new(self, module, "validate", Kind::Work).arg("-no-color").output().await.map(drop)
+    }
+
     /// Plans an initialised module. Imports are part of the plan: all of them cost one call, and
     /// none reaches the state before the plan is applied.
     pub async fn plan(
@@ -69,6 +74,24 @@ impl Engine {
             }
             not_imported.extend(refused.into_iter().map(|(_, import)| import));
             imports = rest.into_iter().map(|(_, import)| import).collect();
+        }
+    }
+
+    /// HCL for existing resources that the module has no block for. The provider may refuse it as it is.
+    pub async fn generate_config(&self, module: &Module, imports: &[Import]) -> Result<String> {
+        let [import_file, generated] = [IMPORTS, GENERATED].map(|name| module.folder().join(name));
+        files::write(&import_file, imports.iter().map(Import::to_hcl).collect::<String>())?;
+        let call = Call::new(self, module, "plan", Kind::Work).arg("-json");
+        let planned = call.arg(format!("-generate-config-out={GENERATED}")).stream(&drop).await;
+        let text = String::from_utf8_lossy(&files::read(&generated)?.unwrap_or_default()).into_owned();
+        [import_file, generated].iter().try_for_each(|file| files::remove(file))?;
+        match planned {
+            Err(Error::Failed(_))
+                if hcl::parse(&text).is_ok_and(|body| body.blocks().count() == imports.len()) =>
+            {
+                Ok(text)
+            }
+            other => other.map(|_| text),
         }
     }
 

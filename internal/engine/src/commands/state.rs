@@ -1,9 +1,9 @@
-//! `state pull`, `push`, `mv` and `rm`, and `force-unlock`.
+//! `state pull`, `push`, `mv` and `rm`, `import` and `force-unlock`.
 
 use std::io::Write;
 
 use super::{Call, Kind};
-use crate::{Address, Engine, Error, Module, Move, Result, State, StateLock, files};
+use crate::{Address, Engine, Error, Import, Module, Move, Result, State, StateLock, files};
 
 impl Engine {
     /// A module's state. A local one costs no call. From here on, its secrets are masked.
@@ -40,6 +40,12 @@ impl Engine {
         self.edit(module, "state mv").arg(step.from.as_str()).arg(step.to.as_str()).output().await.map(drop)
     }
 
+    /// Unlike an import in a plan, this needs no valid configuration of the resource.
+    pub async fn import(&self, module: &Module, import: &Import) -> Result<()> {
+        let call = Call::new(self, module, "import", Kind::Work).arg("-no-color").arg("--");
+        call.arg(import.address.as_str()).arg(&import.id).output().await.map(drop)
+    }
+
     /// Drops resources from the state, and leaves the cloud alone.
     pub async fn forget(&self, module: &Module, addresses: &[Address]) -> Result<()> {
         let call = addresses.iter().map(Address::as_str).fold(self.edit(module, "state rm"), Call::arg);
@@ -73,10 +79,11 @@ impl Engine {
         Call::new(self, module, subcommand, Kind::Bookkeeping).arg("-no-color")
     }
 
-    fn edit<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
+    pub(super) fn edit<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
         // Beside a local state the engine would leave one more dated copy on each call.
         let backup = module.backend().is_none().then_some("-backup=terraform.tfstate.backup");
-        backup.into_iter().fold(self.bookkeeping(module, subcommand), Call::arg).arg("--")
+        let consent = (subcommand == "state replace-provider").then_some("-auto-approve");
+        backup.into_iter().chain(consent).fold(self.bookkeeping(module, subcommand), Call::arg).arg("--")
     }
 
     async fn push(&self, call: Call<'_>, state: &[u8]) -> Result<()> {

@@ -22,6 +22,13 @@ pub struct Credential {
 }
 
 impl Credential {
+    /// A whole file, with this cluster alone.
+    pub fn to_kubeconfig(&self) -> String {
+        let mut file = json!({ "apiVersion": "v1", "kind": "Config", "current-context": self.cluster });
+        LISTS.into_iter().for_each(|list| file[list] = json!([self.entry(list, None)]));
+        format!("{file:#}\n")
+    }
+
     /// Its entry for one of the lists. What the user added to the old one, such as a namespace or
     /// a proxy, stays, unless it contradicts the credential.
     pub(super) fn entry(&self, list: &str, old: Option<&Value>) -> Value {

@@ -17,6 +17,9 @@ use self::credential::LISTS;
 use self::file::{File, Lock};
 use crate::{Error, Result};
 
+/// The group to which kubeadm gives all rights.
+pub const ADMINISTRATORS: &str = "kubeadm:cluster-admins";
+
 pub struct Stored {
     /// The file that holds the key.
     pub file: PathBuf,

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::record::KubernetesRecord;
 use super::set_up::outputs;
-use crate::{ClusterRecord, Error, Kind, Lifecycle, Result, StackRecord, StackStatus, ssh_key};
+use crate::{ClusterRecord, Error, Kind, Lifecycle, Result, StackRecord, StackStatus};
 
 /// How long a look at a cluster that does not answer may take.
 const LOOKING: Duration = Duration::from_secs(60);
@@ -121,7 +121,7 @@ impl Lifecycle {
         // How this machine gets there is no matter of record.
         let today = self.config.as_ref().unwrap_or(&cluster.config);
         let made =
-            Some(ssh_key::path(&self.workspace)).filter(|path| cluster.made_key.is_some() && path.exists());
+            Some(self.workspace.ssh_key_file()).filter(|path| cluster.made_key.is_some() && path.exists());
         let route = Route {
             // A custom endpoint may have no DNS record yet.
             endpoint: outputs.api_server_cert_sans.first().unwrap_or(&outputs.endpoint).clone(),

@@ -53,7 +53,12 @@ impl Run<'_> {
         use cctl_kubernetes::Error::{ApiDown, Unreachable};
         let recorded = self.recorded_cluster();
         let mut nodes = match self.lifecycle.look_at_cluster(recorded.expect("it was set up"), state).await {
-            Err(Error::Kubernetes(Unreachable { .. } | ApiDown(_))) => Vec::new(),
+            Err(Error::Kubernetes(error @ (Unreachable { .. } | ApiDown(_)))) => {
+                self.lifecycle.notice(format!(
+                    "the cluster does not answer now, and this run will wait for it: {error}"
+                ));
+                Vec::new()
+            }
             other => other?,
         };
         nodes.retain(|node| {

@@ -11,7 +11,7 @@ use cctl_kubernetes::Authority;
 use crate::converge::Goal;
 use crate::kubernetes::check_can_change;
 use crate::run::{Run, Subject};
-use crate::ssh_key::{self, NewKey};
+use crate::ssh_key::NewKey;
 use crate::{
     Approval, ClusterRecord, Converged, CreateOptions, Error, Inputs, Kind, KubernetesRecord, Lifecycle,
     Mode, Operation, Question, Removed, Result, StackRecord, rename,
@@ -223,8 +223,9 @@ impl Run<'_> {
         if let Some(made) = earlier.and_then(|earlier| earlier.made_key.clone()) {
             return Ok((Some(made), None));
         }
-        if config.state.is_some() {
-            let path = ssh_key::path(&lifecycle.workspace);
+        let path = lifecycle.workspace.ssh_key_file();
+        // Whoever names that very file has brought it, and has a copy.
+        if config.state.is_some() && lifecycle.ssh_key_file.as_ref() != Some(&path) {
             lifecycle.notice(format!("the nodes' SSH key will be only in {}. On a runner that is thrown away, set `ssh.publicKeys`", path.display()));
         }
         let key = NewKey::find_or_make(&lifecycle.workspace)?;

@@ -51,9 +51,12 @@ impl Lifecycle {
             Ok(examined) => examined,
             Err(error) => (Record::default(), Finding::Bad(error)),
         };
+        let is_unread = matches!(workspace, Finding::Bad(_) | Finding::Skipped(_));
+        let remark = if is_unread { "; not compared with the record" } else { "" };
         let engine = async { self.settle_engine(found?, &record).await }.await;
 
-        let cache = self.stop.unless_requested(ProviderCache::open()).await?;
+        let waiting = |lock| self.frontend.event(crate::Event::Engine(cctl_engine::Event::Waiting(lock)));
+        let cache = self.stop.unless_requested(ProviderCache::open(&waiting)).await?;
         let cache = cache.map(|cache| format!("providers are shared in {}", cache.folder().display()));
         let providers = match (target, &engine) {
             (None, _) => NO_CONFIG,
@@ -61,14 +64,15 @@ impl Lifecycle {
             (Some(target), Ok(engine)) => self.examine_providers(engine, target, &record).await.into(),
         };
         let access = match target {
-            Some(target) => self.examine_access(target, &record).await.into(),
+            Some(target) => self.examine_access(target, &record).await.map(|text| text + remark).into(),
             None => NO_CONFIG,
         };
         let needs_ssh = self.config.as_ref().is_some_and(|config| config.kubernetes.is_some());
         let ssh = Ssh::find_program().map(|path| path.display().to_string());
         self.stop.check()?;
 
-        let engine = engine.map(|Engine { binary, .. }| format!("{binary}, at {}", binary.path.display()));
+        let engine =
+            engine.map(|Engine { binary, .. }| format!("{binary}, at {}{remark}", binary.path.display()));
         let findings = [
             ("engine", engine.into()),
             ("cache", Finding::if_needed(false, cache.map_err(Error::from))),
@@ -120,6 +124,10 @@ impl Lifecycle {
     }
 
     async fn examine_workspace(&self, engine: Option<&Engine>) -> Result<(Record, Finding)> {
+        // A faulty one may name a remote state.
+        if self.config.is_none() && self.workspace.config_file().exists() {
+            return Ok((Record::default(), NO_CONFIG));
+        }
         let is_remote = self.config.as_ref().is_some_and(|config| config.state.is_some());
         if is_remote && engine.is_none() {
             return Ok((Record::default(), NO_ENGINE));
@@ -147,7 +155,7 @@ impl Lifecycle {
             (None, Some(doubt)) => doubt,
             _ if !self.workspace.is_private() => Finding::doubt(
                 "others can read cctl-data, which holds keys and state",
-                "run `chmod 700 cctl-data`",
+                "run `chmod 700 cctl-data` in the workspace",
             ),
             _ if stacks.is_empty() => {
                 Finding::Good(format!("nothing is created yet; state in {}", store.location))

@@ -18,4 +18,4 @@ pub use create::CreateOptions;
 pub use doctor::{Check, Finding};
 pub use export::Exported;
 pub use iam::IamRequest;
-pub use status::{StackStatus, Status};
+pub use status::{Recorded, StackStatus, Status};

@@ -68,7 +68,7 @@ impl Lifecycle {
             let raw = if state.raw.is_empty() {
                 State::of_outputs("restored", 1, serde_json::json!({}))
             } else {
-                state.raw
+                state.raw.into()
             };
             Ok(run.engine.overwrite_state(&run.store.state_module(stack).await?, &raw).await?)
         })

@@ -36,7 +36,31 @@ pub struct StackStatus {
     pub facts: Vec<(&'static str, String)>,
 }
 
+/// What the record alone tells.
+pub struct Recorded {
+    pub cluster: Option<Identity>,
+    /// Whether that cluster was once complete.
+    pub was_created: bool,
+    /// Whether it has no cluster, no identities and no kept volumes.
+    pub is_empty: bool,
+    /// Whether the config has that cluster's name, target and region.
+    pub fits_config: bool,
+}
+
 impl Lifecycle {
+    pub async fn recorded(&self) -> Result<Recorded> {
+        let record = Store::current(self, None).await?.1.record;
+        let (is_empty, was_created) =
+            (record.is_empty(), record.cluster.as_ref().is_some_and(|entry| entry.was_created));
+        let fits_config = self.check_config(&record).is_ok();
+        Ok(Recorded {
+            cluster: record.cluster.map(|entry| entry.identity),
+            was_created,
+            is_empty,
+            fits_config,
+        })
+    }
+
     pub async fn status(&self) -> Result<Status> {
         let (store, entries) = Store::current(self, None).await?;
         let record = entries.record;

@@ -20,7 +20,7 @@ use crate::local_lock::LocalLock;
 use crate::record::{self, Record};
 use crate::{Error, Lifecycle, Result, Workspace};
 
-const RECORD: &str = "record.json";
+pub(crate) const RECORD: &str = "record.json";
 
 pub(crate) struct Store {
     pub location: Location,

@@ -1,0 +1,20 @@
+# The image of cctld, for the operator, its Jobs, `cctld run` and the broker.
+FROM rust:1.95-bookworm AS build
+# Or terraform, which is under HashiCorp's Business Source License.
+ARG ENGINE=tofu
+WORKDIR /source
+COPY . .
+RUN cargo build --locked --release --package cctl --package cctld \
+ && XDG_CACHE_HOME=/cache target/release/cctl engine install "$ENGINE" \
+ && install -D --target-directory /programs target/release/cctld /cache/cctl/engines/*/"$ENGINE"
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 65532 --home-dir /tmp --no-create-home cctld \
+ && install -d -o cctld /tf \
+ && ln -s /usr/local/bin/cctld /terraformer
+COPY --from=build /programs/ /usr/local/bin/
+USER 65532
+ENTRYPOINT ["/usr/local/bin/cctld"]

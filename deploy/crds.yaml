@@ -1,0 +1,1949 @@
+# Printed by `cctld crds`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: configurations.terraform.core.oam.dev
+spec:
+  group: terraform.core.oam.dev
+  scope: Namespaced
+  names:
+    kind: Configuration
+    plural: configurations
+    categories:
+    - cctl
+    shortNames:
+    - conf
+    - terraform-conf
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Apply
+      type: string
+      jsonPath: .status.apply.state
+    - name: Destroy
+      type: string
+      jsonPath: .status.destroy.state
+    - name: Drifted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drifted")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A Terraform module that the operator applies. It has exactly one of `hcl`,
+          `JSON` and `remote`.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              hcl:
+                type: string
+                description: The module, in HCL.
+              JSON:
+                type: string
+                description: The module, in Terraform's JSON.
+              remote:
+                type: string
+                description: The URL of a git repository with the module.
+              path:
+                type: string
+                description: The module's folder in the repository.
+              gitRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  branch:
+                    type: string
+                  tag:
+                    type: string
+                    description: It wins over `branch`.
+                  commit:
+                    type: string
+                    description: A commit's id. It wins over both.
+                description: What to check out. It is looked up again only when the spec changes.
+              gitCredentialsSecretReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: >-
+                  A Secret with `ssh-privatekey` and `known_hosts`, for the repository and for
+                  modules in git.
+              variable:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: The module's variables.
+              JobEnv:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: More variables for the engine's environment.
+              backend:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  secretSuffix:
+                    type: string
+                    description: The end of the default backend's Secret's name, in place of this object's name.
+                  inClusterConfig:
+                    type: boolean
+                    description: >-
+                      The default backend is always the cluster that the run is in, so this can only
+                      be `true`.
+                  inline:
+                    type: string
+                    description: >-
+                      A `backend "kubernetes"` or `backend "s3"` block, with the same settings as the
+                      two fields.
+                  backendType:
+                    type: string
+                    description: "`kubernetes` or `s3`: which of the two fields holds."
+                  kubernetes:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      secret_suffix:
+                        type: string
+                      namespace:
+                        type: string
+                        description: By default this object's own.
+                      in_cluster_config:
+                        type: boolean
+                        description: It can only be `true`.
+                    required:
+                    - secret_suffix
+                  s3:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      bucket:
+                        type: string
+                      key:
+                        type: string
+                      region:
+                        type: string
+                        description: By default that of the credentials.
+                    required:
+                    - bucket
+                    - key
+                description: Where the state is. By default, in a Secret in this namespace.
+              providerRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: >-
+                  The Provider with the credentials. Its name and its namespace are `default`
+                  unless they are given.
+              inlineCredentials:
+                type: boolean
+                description: Uses no Provider.
+              customRegion:
+                type: string
+                description: A region in place of the Provider's.
+              region:
+                type: string
+                description: The earlier name of `customRegion`.
+              writeConnectionSecretToRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: The Secret that gets all outputs. Its namespace is `default` unless it is given.
+              deleteResource:
+                type: boolean
+                description: With `false`, the resources and the state outlive this object.
+              forceDelete:
+                type: boolean
+                description: >-
+                  Lets this object go even if the destroy fails or cannot start. The state is
+                  then kept.
+              terraformCredentialsSecretReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: A Secret with `credentials.tfrc.json`, for private registries.
+              terraformRCConfigMapReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: A ConfigMap with `.terraformrc`, in place of the engine's own settings.
+            description: >-
+              A Terraform module that the operator applies. It has exactly one of `hcl`,
+              `JSON` and `remote`.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the conditions are about.
+              appliedGeneration:
+                type: integer
+                description: The last generation that was applied to the end.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready, Reconciling and Drifted.
+              plan:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: The value of the annotation `cctl.dev/approve` that applies exactly this plan.
+                  summary:
+                    type: string
+                    description: How many resources it creates, updates, replaces and deletes.
+                  changes:
+                    type: array
+                    items:
+                      type: string
+                    description: The first hundred changes, those that destroy first. The Job's log has all.
+                  guarded:
+                    type: array
+                    items:
+                      type: string
+                    description: The addresses of the precious resources that it destroys.
+                required:
+                - id
+                - summary
+                - changes
+                - guarded
+                description: The plan that waits for approval.
+              run:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The run that is under way.
+              lastRun:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The last attempt, which may have failed before it had a Job.
+              runs:
+                type: integer
+                minimum: 0
+                description: How many runs have had a Job.
+              applies:
+                type: integer
+                minimum: 0
+                description: How many runs have applied a plan.
+              failures:
+                type: integer
+                minimum: 0
+                description: How many attempts in a row have failed.
+              unconfirmedRuns:
+                type: array
+                items:
+                  type: integer
+                  minimum: 0
+                description: The runs that nobody has seen end. Their locks are not released unasked.
+              backend:
+                type: string
+                description: Where the state is.
+              secret:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: The Secret with the outputs or the kubeconfig.
+              keepsState:
+                type: boolean
+                description: >-
+                  After a destroy, whether the backend still records something, such as kept
+                  volumes.
+              apply:
+                type: object
+                properties:
+                  state:
+                    type: string
+                  message:
+                    type: string
+                  region:
+                    type: string
+                    description: The region that the run was given.
+                  outputs:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        value:
+                          type: string
+                    description: The outputs that are not sensitive. One that is no text is written as JSON.
+                description: How the resources are, in terraform-controller's words.
+              destroy:
+                type: object
+                properties:
+                  state:
+                    type: string
+                  message:
+                    type: string
+                  region:
+                    type: string
+                    description: The region that the run was given.
+                  outputs:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        value:
+                          type: string
+                    description: The outputs that are not sensitive. One that is no text is written as JSON.
+                description: How their removal goes.
+              resources:
+                type: integer
+                minimum: 0
+                description: How many resources the state holds.
+              lineage:
+                type: string
+                description: The state's id. A state with another one is not used while there are resources.
+              commit:
+                type: string
+                description: The commit that was last applied.
+              providers:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The providers' versions. They stay until the module no longer allows them.
+            description: What the operator has done and found.
+  - name: v1beta1
+    served: true
+    storage: false
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Apply
+      type: string
+      jsonPath: .status.apply.state
+    - name: Destroy
+      type: string
+      jsonPath: .status.destroy.state
+    - name: Drifted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drifted")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A Terraform module that the operator applies. It has exactly one of `hcl`,
+          `JSON` and `remote`.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              hcl:
+                type: string
+                description: The module, in HCL.
+              JSON:
+                type: string
+                description: The module, in Terraform's JSON.
+              remote:
+                type: string
+                description: The URL of a git repository with the module.
+              path:
+                type: string
+                description: The module's folder in the repository.
+              gitRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  branch:
+                    type: string
+                  tag:
+                    type: string
+                    description: It wins over `branch`.
+                  commit:
+                    type: string
+                    description: A commit's id. It wins over both.
+                description: What to check out. It is looked up again only when the spec changes.
+              gitCredentialsSecretReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: >-
+                  A Secret with `ssh-privatekey` and `known_hosts`, for the repository and for
+                  modules in git.
+              variable:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: The module's variables.
+              JobEnv:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: More variables for the engine's environment.
+              backend:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  secretSuffix:
+                    type: string
+                    description: The end of the default backend's Secret's name, in place of this object's name.
+                  inClusterConfig:
+                    type: boolean
+                    description: >-
+                      The default backend is always the cluster that the run is in, so this can only
+                      be `true`.
+                  inline:
+                    type: string
+                    description: >-
+                      A `backend "kubernetes"` or `backend "s3"` block, with the same settings as the
+                      two fields.
+                  backendType:
+                    type: string
+                    description: "`kubernetes` or `s3`: which of the two fields holds."
+                  kubernetes:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      secret_suffix:
+                        type: string
+                      namespace:
+                        type: string
+                        description: By default this object's own.
+                      in_cluster_config:
+                        type: boolean
+                        description: It can only be `true`.
+                    required:
+                    - secret_suffix
+                  s3:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      bucket:
+                        type: string
+                      key:
+                        type: string
+                      region:
+                        type: string
+                        description: By default that of the credentials.
+                    required:
+                    - bucket
+                    - key
+                description: Where the state is. By default, in a Secret in this namespace.
+              providerRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: >-
+                  The Provider with the credentials. Its name and its namespace are `default`
+                  unless they are given.
+              inlineCredentials:
+                type: boolean
+                description: Uses no Provider.
+              customRegion:
+                type: string
+                description: A region in place of the Provider's.
+              region:
+                type: string
+                description: The earlier name of `customRegion`.
+              writeConnectionSecretToRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: The Secret that gets all outputs. Its namespace is `default` unless it is given.
+              deleteResource:
+                type: boolean
+                description: With `false`, the resources and the state outlive this object.
+              forceDelete:
+                type: boolean
+                description: >-
+                  Lets this object go even if the destroy fails or cannot start. The state is
+                  then kept.
+              terraformCredentialsSecretReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: A Secret with `credentials.tfrc.json`, for private registries.
+              terraformRCConfigMapReference:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: A ConfigMap with `.terraformrc`, in place of the engine's own settings.
+            description: >-
+              A Terraform module that the operator applies. It has exactly one of `hcl`,
+              `JSON` and `remote`.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the conditions are about.
+              appliedGeneration:
+                type: integer
+                description: The last generation that was applied to the end.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready, Reconciling and Drifted.
+              plan:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: The value of the annotation `cctl.dev/approve` that applies exactly this plan.
+                  summary:
+                    type: string
+                    description: How many resources it creates, updates, replaces and deletes.
+                  changes:
+                    type: array
+                    items:
+                      type: string
+                    description: The first hundred changes, those that destroy first. The Job's log has all.
+                  guarded:
+                    type: array
+                    items:
+                      type: string
+                    description: The addresses of the precious resources that it destroys.
+                required:
+                - id
+                - summary
+                - changes
+                - guarded
+                description: The plan that waits for approval.
+              run:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The run that is under way.
+              lastRun:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The last attempt, which may have failed before it had a Job.
+              runs:
+                type: integer
+                minimum: 0
+                description: How many runs have had a Job.
+              applies:
+                type: integer
+                minimum: 0
+                description: How many runs have applied a plan.
+              failures:
+                type: integer
+                minimum: 0
+                description: How many attempts in a row have failed.
+              unconfirmedRuns:
+                type: array
+                items:
+                  type: integer
+                  minimum: 0
+                description: The runs that nobody has seen end. Their locks are not released unasked.
+              backend:
+                type: string
+                description: Where the state is.
+              secret:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: The Secret with the outputs or the kubeconfig.
+              keepsState:
+                type: boolean
+                description: >-
+                  After a destroy, whether the backend still records something, such as kept
+                  volumes.
+              apply:
+                type: object
+                properties:
+                  state:
+                    type: string
+                  message:
+                    type: string
+                  region:
+                    type: string
+                    description: The region that the run was given.
+                  outputs:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        value:
+                          type: string
+                    description: The outputs that are not sensitive. One that is no text is written as JSON.
+                description: How the resources are, in terraform-controller's words.
+              destroy:
+                type: object
+                properties:
+                  state:
+                    type: string
+                  message:
+                    type: string
+                  region:
+                    type: string
+                    description: The region that the run was given.
+                  outputs:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        value:
+                          type: string
+                    description: The outputs that are not sensitive. One that is no text is written as JSON.
+                description: How their removal goes.
+              resources:
+                type: integer
+                minimum: 0
+                description: How many resources the state holds.
+              lineage:
+                type: string
+                description: The state's id. A state with another one is not used while there are resources.
+              commit:
+                type: string
+                description: The commit that was last applied.
+              providers:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The providers' versions. They stay until the module no longer allows them.
+            description: What the operator has done and found.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: providers.terraform.core.oam.dev
+spec:
+  group: terraform.core.oam.dev
+  scope: Namespaced
+  names:
+    kind: Provider
+    plural: providers
+    categories:
+    - cctl
+    shortNames: []
+  versions:
+  - name: v1beta1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: .status.state
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: The credentials for one cloud account.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              provider:
+                type: string
+                description: >-
+                  The cloud, such as aws, azure or gcp. With `custom`, the credentials' keys are
+                  variables of the environment.
+              region:
+                type: string
+                description: The region, for the clouds whose provider reads one from the environment.
+              credentials:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  source:
+                    type: string
+                    enum:
+                    - None
+                    - Secret
+                    - InjectedIdentity
+                    - Environment
+                    - Filesystem
+                    description: >-
+                      With `InjectedIdentity` or `None`, a run has only what its pod is given.
+                      `Environment` and `Filesystem` are refused.
+                  secretRef:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                        description: By default the Provider's own. Any other needs the operator's `--allow`.
+                      key:
+                        type: string
+                    required:
+                    - name
+                    - key
+                    description: The key of a Secret that holds the credentials as a YAML mapping.
+                required:
+                - source
+                description: Where the credentials are.
+            required:
+            - provider
+            - credentials
+            description: The credentials for one cloud account.
+          status:
+            type: object
+            properties:
+              state:
+                type: string
+                description: "`ready` if the credentials can be read, or else `ProviderNotReady`. The cloud is not asked."
+              message:
+                type: string
+                description: Why they cannot.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusters.cctl.dev
+spec:
+  group: cctl.dev
+  scope: Namespaced
+  names:
+    kind: Cluster
+    plural: clusters
+    categories:
+    - cctl
+    shortNames: []
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Drifted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drifted")].status
+    - name: Endpoint
+      type: string
+      jsonPath: .status.endpoint
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A cluster, as cctl creates it.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              version:
+                type: string
+                enum:
+                - v1
+                description: The version of this file's format.
+              name:
+                type: string
+                description: The cluster's name. It starts every cloud name, and cannot change.
+                pattern: ^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$
+              description:
+                type: string
+                description: Any text about the cluster.
+              provider:
+                type: object
+                properties:
+                  aws:
+                    type: object
+                    properties:
+                      region:
+                        description: The region. It cannot change.
+                        type: string
+                      image:
+                        description: >-
+                          The nodes' AMI. Without it, the newest Ubuntu 24.04 LTS is looked up once, then
+                          pinned.
+                        type: string
+                      instanceProfiles:
+                        description: Existing instance profiles, in place of those that `cctl iam create` makes.
+                        type: object
+                        properties:
+                          controlPlane:
+                            description: The name of the control-plane nodes' profile.
+                            type: string
+                          worker:
+                            description: The name of the workers' profile.
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - controlPlane
+                        - worker
+                      enableSnp:
+                        description: Runs every node with AMD SEV-SNP, which few instance types and regions have.
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - region
+                    description: Amazon Web Services.
+                  azure:
+                    type: object
+                    properties:
+                      region:
+                        description: The region. It cannot change.
+                        type: string
+                      subscription:
+                        description: The subscription's id. Without it, the one of the credentials.
+                        type: string
+                      image:
+                        description: |-
+                          The nodes' image: a marketplace URN, or the id of a managed image or of a gallery's image
+                          version. Without it, the newest Ubuntu 24.04 LTS is looked up once, then pinned.
+                        type: string
+                      resourceGroup:
+                        description: >-
+                          An existing resource group for the cluster, in place of the one that `cctl iam
+                          create` makes.
+                        type: string
+                      userAssignedIdentity:
+                        description: >-
+                          The resource id of an existing managed identity for the control plane. It goes
+                          with `resourceGroup`.
+                        type: string
+                      confidentialVm:
+                        description: Makes every node a confidential VM, which few sizes can be.
+                        type: boolean
+                      secureBoot:
+                        description: Runs every node with secure boot and a virtual TPM.
+                        type: boolean
+                      createMaa:
+                        description: Gives the cluster an attestation provider of its own.
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - region
+                    description: Microsoft Azure.
+                  gcp:
+                    type: object
+                    properties:
+                      project:
+                        description: The project's id. It cannot change.
+                        type: string
+                      region:
+                        description: The region. It cannot change.
+                        type: string
+                      image:
+                        description: >-
+                          The nodes' image, or its family. Without it, the newest Ubuntu 24.04 LTS is
+                          looked up once, then pinned.
+                        type: string
+                      serviceAccounts:
+                        description: Existing service accounts, in place of those that `cctl iam create` makes.
+                        type: object
+                        properties:
+                          controlPlane:
+                            description: The email address of the control-plane nodes' account.
+                            type: string
+                          worker:
+                            description: The email address of the workers' account.
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - controlPlane
+                        - worker
+                      secureBoot:
+                        description: Whether nodes boot only a signed kernel. By default, all but arm64 nodes do.
+                        type: boolean
+                      confidentialVm:
+                        description: Makes every node a Confidential VM, which few machine types and zones have.
+                        type: string
+                        enum:
+                        - SEV
+                        - SEV_SNP
+                        - TDX
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - project
+                    - region
+                    description: Google Cloud.
+                  openstack:
+                    type: object
+                    properties:
+                      cloud:
+                        description: An entry of `clouds.yaml`. Without it, the `OS_*` variables hold.
+                        type: string
+                      region:
+                        description: The region. It cannot change.
+                        type: string
+                      image:
+                        description: "The nodes' image: a name, an id, or a URL to upload it from. Without it, Ubuntu 24.04 LTS is uploaded."
+                        type: string
+                      directDownload:
+                        description: >-
+                          Lets the cloud fetch an image's URL itself. Otherwise the image passes through
+                          this machine.
+                        type: boolean
+                      externalNetwork:
+                        description: >-
+                          The name or id of the network of floating IPs. It can be left out if the cloud
+                          has only one.
+                        type: string
+                      loadBalancer:
+                        description: "What serves the API: `octavia` with its default provider, its `ovn` provider, or with `none` the first control-plane node."
+                        type: string
+                        enum:
+                        - octavia
+                        - ovn
+                        - none
+                      dnsServers:
+                        description: The DNS servers that nodes use, if the cloud's own do not resolve public names.
+                        type: array
+                        items:
+                          type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - region
+                    description: An OpenStack cloud.
+                  qemu:
+                    type: object
+                    properties:
+                      uri:
+                        description: libvirt's URI. It cannot change.
+                        type: string
+                      image:
+                        description: "The nodes' image: an absolute path or a URL, then `#sha256=HEX`, which only a path may go without. By default the newest Ubuntu 24.04 LTS is looked up once, then pinned."
+                        type: string
+                      imageFormat:
+                        description: The format that `image` must have. By default either.
+                        type: string
+                        enum:
+                        - qcow2
+                        - raw
+                      imageMirror:
+                        description: A mirror of https://cloud-images.ubuntu.com, for the default image.
+                        type: string
+                      poolFolder:
+                        description: >-
+                          The folder on libvirt's host in which the cluster gets a folder for its disks.
+                          By default /var/lib/libvirt/images.
+                        type: string
+                      machine:
+                        description: The chipset.
+                        type: string
+                        enum:
+                        - q35
+                        - pc
+                      accelerator:
+                        description: How guests run. Emulation works without KVM, and is many times slower.
+                        type: string
+                        enum:
+                        - kvm
+                        - emulation
+                      secureBoot:
+                        description: Makes the UEFI firmware enforce Secure Boot.
+                        type: boolean
+                      firmware:
+                        description: >-
+                          The UEFI code file on libvirt's host. By default the one that goes with
+                          `nvram`, or libvirt's choice.
+                        type: string
+                      nvram:
+                        description: The file on libvirt's host from which each node's UEFI variables start.
+                        type: string
+                      directBoot:
+                        description: A kernel to load, in place of a UEFI boot from the disk.
+                        type: object
+                        properties:
+                          kernel:
+                            description: The kernel, in the form of `image`.
+                            type: string
+                          initrd:
+                            description: The initrd, in the form of `image`.
+                            type: string
+                          cmdline:
+                            description: The kernel's command line.
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - kernel
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - uri
+                    description: Virtual machines under libvirt.
+                x-kubernetes-preserve-unknown-fields: true
+                minProperties: 1
+                maxProperties: 1
+                description: Where the cluster runs.
+              kubernetes:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  version:
+                    type: string
+                    description: The release of upstream Kubernetes, such as 1.34.3.
+                    pattern: ^1\.[1-9][0-9]{0,2}\.(0|[1-9][0-9]{0,2})$
+                  addons:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      podNetwork:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: Flannel by `default`, `none`, or `custom` if `manifests` bring one.
+                      cloudController:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          The cloud's controller by `default`, `none`, or `custom` if `manifests` bring
+                          one.
+                      diskDriver:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          The cloud's disk driver and a storage class by `default`, `none`, or `custom`
+                          if `manifests` bring one.
+                      manifests:
+                        type: array
+                        items:
+                          type: string
+                        description: "Manifests to apply, in this order: files and folders relative to this file, and URLs."
+                    description: What runs in the cluster from the start.
+                  mirrors:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      packages:
+                        type: string
+                        description: An apt mirror of the image's distribution.
+                        pattern: ^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[A-Za-z0-9._~%+/-]*)?$
+                      binaries:
+                        type: string
+                        description: A mirror of https://dl.k8s.io, for kubeadm, kubelet and kubectl.
+                        pattern: ^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[A-Za-z0-9._~%+/-]*)?$
+                      images:
+                        type: object
+                        additionalProperties:
+                          type: string
+                          pattern: ^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[A-Za-z0-9._~%+/-]*)?$
+                        description: A mirror's URL for each registry, such as registry.k8s.io.
+                      addons:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "For the start of an add-on's URL, what takes its place: a URL, or a folder relative to this file."
+                    description: Where downloads come from, in place of their makers' servers.
+                  kubeadm:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      clusterConfiguration:
+                        type: string
+                        description: YAML text with more keys for kubeadm's ClusterConfiguration (v1beta4).
+                      kubeProxyConfiguration:
+                        type: string
+                        description: YAML text with keys for the KubeProxyConfiguration.
+                      skipPhases:
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                          - addon/coredns
+                          - addon/kube-proxy
+                        description: Phases of `kubeadm init` to leave out.
+                      patches:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            target:
+                              description: What it changes.
+                              type: string
+                              enum:
+                              - etcd
+                              - kube-apiserver
+                              - kube-controller-manager
+                              - kube-scheduler
+                              - corednsdeployment
+                              - kubeletconfiguration
+                            type:
+                              description: How it is applied.
+                              type: string
+                              enum:
+                              - json
+                              - merge
+                              - strategic
+                            patch:
+                              description: The patch, as YAML text.
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - target
+                          - patch
+                        description: Patches that kubeadm applies to what it generates, in this order.
+                    description: Changes to what kubeadm sets up.
+                  cloudInit:
+                    type: array
+                    items:
+                      type: string
+                    description: >-
+                      More user-data for every new node. Each text starts with `#cloud-config` or
+                      `#!`.
+                required:
+                - version
+                description: The Kubernetes to install. Without it, cctl creates only the infrastructure.
+                nullable: true
+              nodeGroups:
+                type: object
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    role:
+                      type: string
+                      enum:
+                      - control-plane
+                      - worker
+                      description: What the nodes do. Exactly one group is the control plane.
+                    count:
+                      type: integer
+                      minimum: 0
+                      description: "How many nodes: 1, 3 or 5 in the control plane. With `autoscaling`, only the initial number."
+                      maximum: 5000
+                    instanceType:
+                      type: string
+                      description: The cloud's name for the nodes' size. It also decides between amd64 and arm64.
+                    vcpus:
+                      type: integer
+                      minimum: 1
+                      description: On QEMU, each node's processors.
+                      maximum: 255
+                    memory:
+                      type: integer
+                      minimum: 256
+                      description: On QEMU, each node's memory, in MiB.
+                      maximum: 4194304
+                    image:
+                      type: string
+                      description: This group's image, in place of the cluster's.
+                    diskSize:
+                      type: integer
+                      minimum: 8
+                      description: Each node's disk, in GiB.
+                      maximum: 16384
+                    diskType:
+                      type: string
+                      description: The target's name for the kind of disk.
+                    zones:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        The zones to spread the nodes over. By default, as many as the control plane
+                        has nodes, up to three.
+                    autoscaling:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        min:
+                          type: integer
+                          minimum: 0
+                          description: The fewest nodes.
+                          maximum: 5000
+                        max:
+                          type: integer
+                          minimum: 0
+                          description: The most nodes.
+                          maximum: 5000
+                      required:
+                      - min
+                      - max
+                      description: Leaves a worker group's size to an autoscaler, within these bounds.
+                    spot:
+                      type: boolean
+                      description: >-
+                        Runs a worker group on spare capacity, which the cloud may take back at any
+                        time.
+                    surge:
+                      type: integer
+                      minimum: 0
+                      description: >-
+                        How many more workers than `count` may run while new ones take the place of old
+                        ones. 1 by default. With 0, each old one goes first.
+                      maximum: 100
+                    renamedFrom:
+                      type: string
+                      description: The group's earlier name. Its nodes stay, under the new one.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: The nodes' labels in Kubernetes.
+                    taints:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        The nodes' taints, each as KEY=VALUE:EFFECT. The control plane has the usual
+                        one by default, if ordinary pods have workers to go to.
+                    cloudInit:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        More user-data for this group's new nodes. Each text starts with
+                        `#cloud-config` or `#!`.
+                  required:
+                  - role
+                  - count
+                description: Groups of like nodes, by a name of your choice.
+              network:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  cidr:
+                    type: string
+                    description: >-
+                      The range of the network that cctl makes. By default 10.0.0.0/16, and on QEMU a
+                      free /24.
+                  existing:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      id:
+                        type: string
+                        description: The network, by the target's id or name for it.
+                      subnets:
+                        type: array
+                        items:
+                          type: string
+                        description: >-
+                          The nodes' subnets, which need a way out of their own. On AWS one per zone,
+                          elsewhere one.
+                      publicSubnets:
+                        type: array
+                        items:
+                          type: string
+                        description: "On AWS, the subnets of a public load balancer: one in each zone of the control plane."
+                    required:
+                    - id
+                    description: A network to use in place of a new one. It is never changed or destroyed.
+                  podCidr:
+                    type: string
+                    description: The pods' range.
+                  serviceCidr:
+                    type: string
+                    description: The range of Kubernetes Services.
+                  allowedSources:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      api:
+                        type: array
+                        items:
+                          type: string
+                        description: The ranges that may reach the API. The nodes always may.
+                      ssh:
+                        type: array
+                        items:
+                          type: string
+                        description: The ranges that may reach the control plane's SSH port.
+                    description: The ranges that may reach the load balancer.
+                  internalLoadBalancer:
+                    type: boolean
+                    description: "Makes the cluster private: its endpoint, like its nodes, gets no public address."
+                  customEndpoint:
+                    type: string
+                    description: A DNS name for the API, which you point at the load balancer.
+                    pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$
+                description: The cluster's network, and who may reach it.
+              ssh:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  publicKeys:
+                    type: array
+                    items:
+                      type: string
+                    description: >-
+                      Public keys, as in `authorized_keys`. Without any, a key is made and kept in
+                      the workspace.
+                  jumpHost:
+                    type: string
+                    description: >-
+                      A host through which cctl reaches the endpoint, as [USER@]HOST[:PORT] or a name
+                      in your SSH config.
+                    pattern: ^([A-Za-z0-9_][A-Za-z0-9_.-]*@)?[A-Za-z0-9][A-Za-z0-9_.-]*(:[0-9]{1,5})?$
+                description: Who may log in to nodes.
+              tags:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Tags for every cloud resource that takes them.
+              terraformFolder:
+                type: string
+                description: >-
+                  A folder, relative to this file, whose Terraform files join the cluster's root
+                  module.
+              state:
+                type: object
+                properties:
+                  s3:
+                    type: object
+                    properties:
+                      bucket:
+                        description: An existing bucket.
+                        type: string
+                      key:
+                        description: The folder for this cluster's objects.
+                        type: string
+                        pattern: ^[^/\s]+(/[^/\s]+)*/?$
+                      region:
+                        description: The bucket's region.
+                        type: string
+                      usePathStyle:
+                        description: Puts the bucket in the URL's path, as some S3-compatible servers need.
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - bucket
+                    - key
+                    - region
+                    description: An S3 bucket.
+                  azurerm:
+                    type: object
+                    properties:
+                      storageAccountName:
+                        description: An existing storage account.
+                        type: string
+                      containerName:
+                        description: An existing container in it.
+                        type: string
+                      key:
+                        description: The folder for this cluster's blobs.
+                        type: string
+                        pattern: ^[^/\s]+(/[^/\s]+)*/?$
+                      resourceGroupName:
+                        description: The account's resource group, for the engine to look up its access key.
+                        type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - storageAccountName
+                    - containerName
+                    - key
+                    description: An Azure storage container.
+                  gcs:
+                    type: object
+                    properties:
+                      bucket:
+                        description: An existing bucket.
+                        type: string
+                      prefix:
+                        description: The folder for this cluster's objects.
+                        type: string
+                        pattern: ^[^/\s]+(/[^/\s]+)*/?$
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - bucket
+                    - prefix
+                    description: A Google Cloud Storage bucket.
+                  kubernetes:
+                    type: object
+                    properties:
+                      secretSuffix:
+                        description: What sets this cluster's Secrets apart from others in the namespace.
+                        type: string
+                        pattern: ^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$
+                      namespace:
+                        description: An existing namespace.
+                        type: string
+                      context:
+                        description: A context of the kubeconfig, in place of the current one.
+                        type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - secretSuffix
+                    description: Secrets in a Kubernetes cluster other than this one.
+                  http:
+                    type: object
+                    properties:
+                      address:
+                        description: >-
+                          The start of this cluster's URLs. `-cluster`, `-iam` and `-record` are added to
+                          it.
+                        type: string
+                        pattern: ^https?://[^/@?#\s]+(/[^/?#\s]+)+$
+                      lockAddress:
+                        description: >-
+                          The URL that takes the lock. It starts with `address`, which is also the
+                          default.
+                        type: string
+                        pattern: ^https?://[^/@?#\s]+(/[^/?#\s]+)+$
+                      unlockAddress:
+                        description: >-
+                          The URL that frees the lock. It starts with `address`. By default, the URL that
+                          takes it.
+                        type: string
+                        pattern: ^https?://[^/@?#\s]+(/[^/?#\s]+)+$
+                      lockMethod:
+                        description: The HTTP method that takes the lock. By default `LOCK`.
+                        type: string
+                      unlockMethod:
+                        description: The HTTP method that frees the lock. By default `UNLOCK`.
+                        type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - address
+                    description: A server for the engine's HTTP backend, such as GitLab.
+                x-kubernetes-preserve-unknown-fields: true
+                minProperties: 1
+                maxProperties: 1
+                description: A backend for the state. Without one, the state is in Secrets in this namespace.
+              deletionProtection:
+                type: boolean
+                description: >-
+                  Makes `terminate` refuse. With a remote state, leaving it out does not lift it
+                  until the next upgrade.
+              debug:
+                type: boolean
+                description: Makes new nodes copy their journal to the serial console.
+              operator:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  providerRef:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                        description: Any other than this object's own needs the operator's `--allow`.
+                    required:
+                    - name
+                    description: >-
+                      The Provider with the credentials. Without one, a run has only what its pod is
+                      given.
+                  files:
+                    type: string
+                    description: >-
+                      A ConfigMap in this namespace with the files that the spec names, such as
+                      manifests.
+                  manageIdentities:
+                    type: boolean
+                    description: >-
+                      Creates, upgrades and removes the nodes' identities with the cluster, as `cctl
+                      iam` does.
+                  deletionPolicy:
+                    type: string
+                    enum:
+                    - Terminate
+                    - Abandon
+                    description: With `Abandon`, the cluster, its state and its SSH key outlive this object.
+                  deleteVolumes:
+                    type: boolean
+                    description: >-
+                      Also deletes the volumes that Kubernetes made, with their data, when the
+                      cluster is terminated.
+                description: What a user of the CLI has in the environment, in files and in flags.
+            required:
+            - version
+            - name
+            - provider
+            - nodeGroups
+            description: A cluster, as cctl creates it.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the conditions are about.
+              appliedGeneration:
+                type: integer
+                description: The last generation that was applied to the end.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready, Reconciling and Drifted.
+              plan:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: The value of the annotation `cctl.dev/approve` that applies exactly this plan.
+                  summary:
+                    type: string
+                    description: How many resources it creates, updates, replaces and deletes.
+                  changes:
+                    type: array
+                    items:
+                      type: string
+                    description: The first hundred changes, those that destroy first. The Job's log has all.
+                  guarded:
+                    type: array
+                    items:
+                      type: string
+                    description: The addresses of the precious resources that it destroys.
+                required:
+                - id
+                - summary
+                - changes
+                - guarded
+                description: The plan that waits for approval.
+              run:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The run that is under way.
+              lastRun:
+                type: object
+                properties:
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Check
+                    - Correct
+                    - Destroy
+                    description: What it is to do.
+                  isApproved:
+                    type: boolean
+                    description: Whether it may apply an approved plan.
+                  generation:
+                    type: integer
+                    description: The object's generation when it began.
+                  trigger:
+                    type: string
+                    description: >-
+                      A digest of that generation, the annotations and what the spec refers to. A new
+                      one starts a run at once.
+                  job:
+                    type: string
+                    description: The name of its Job.
+                  startedAt:
+                    type: string
+                  endedAt:
+                    type: string
+                  outcome:
+                    type: string
+                    enum:
+                    - Applied
+                    - InSync
+                    - Held
+                    - Destroyed
+                    - Failed
+                required:
+                - action
+                - isApproved
+                - generation
+                - trigger
+                - startedAt
+                description: The last attempt, which may have failed before it had a Job.
+              runs:
+                type: integer
+                minimum: 0
+                description: How many runs have had a Job.
+              applies:
+                type: integer
+                minimum: 0
+                description: How many runs have applied a plan.
+              failures:
+                type: integer
+                minimum: 0
+                description: How many attempts in a row have failed.
+              unconfirmedRuns:
+                type: array
+                items:
+                  type: integer
+                  minimum: 0
+                description: The runs that nobody has seen end. Their locks are not released unasked.
+              backend:
+                type: string
+                description: Where the state is.
+              secret:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Any other than this object's own needs the operator's `--allow`.
+                required:
+                - name
+                description: The Secret with the outputs or the kubeconfig.
+              keepsState:
+                type: boolean
+                description: >-
+                  After a destroy, whether the backend still records something, such as kept
+                  volumes.
+              cluster:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: NAME-UID.
+                  backend:
+                    type: string
+                    description: Where its record was last found.
+                required:
+                - name
+                - backend
+                description: >-
+                  The cluster that this object stands for. No other is ever changed or made in
+                  its place.
+              endpoint:
+                type: string
+                description: The address of its API.
+            description: What the operator has done and found.

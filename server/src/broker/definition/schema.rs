@@ -1,0 +1,190 @@
+//! The JSON Schemas of a plan's parameters.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::format::Input;
+use super::{Action, Offer, Plan, Sheet, Stage, operator_defaults};
+
+const CONSTRAINTS: [&str; 15] = [
+    "const",
+    "examples",
+    "exclusiveMaximum",
+    "exclusiveMinimum",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "multipleOf",
+    "pattern",
+    "propertyNames",
+];
+const CATALOG_BYTES: usize = 64_000;
+const SHOWN_FAULTS: usize = 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Provision,
+    Update,
+    Bind,
+}
+
+/// Of draft 7.
+pub struct Schema(pub Value);
+
+impl Offer {
+    pub fn schema(&self, plan: &Plan, r#use: Use) -> Schema {
+        let stage = if r#use == Use::Bind { Stage::Bind } else { Stage::Provision };
+        if let Some(cluster) = plan.cluster.as_ref().filter(|_| stage == Stage::Provision) {
+            return cluster.schema();
+        }
+        let action = stage.action(&self.service);
+        let open = action.user_inputs.iter().filter(|input| !plan.properties.contains_key(&input.field_name));
+        let defaults =
+            operator_defaults(&self.service).ok().filter(|_| stage == Stage::Provision).unwrap_or_default();
+        let is_given =
+            |name: &String| defaults.contains_key(name) || stage.overrides(plan).contains_key(name);
+        let required = open
+            .clone()
+            .filter(|input| input.is_needed())
+            .map(|input| &input.field_name)
+            .filter(|name| !is_given(name));
+        // If any plan is marked for imports, only such plans make them, and they make nothing else.
+        let subsumes = |plan: &Plan| plan.properties.get("subsume") == Some(&Value::Bool(true));
+        let imports = action
+            .import_inputs
+            .iter()
+            .filter(|_| subsumes(plan) || !self.service.plans.iter().any(subsumes));
+        let required =
+            required.chain(imports.clone().filter(|_| subsumes(plan)).map(|input| &input.field_name));
+        let imports = imports.map(|input| {
+            (
+                input.field_name.clone(),
+                json!({ "type": input.r#type, "description": input.details, "minLength": 1 }),
+            )
+        });
+        let mut schema = Schema::object(
+            imports.chain(open.map(Input::property)),
+            required.filter(|_| r#use != Use::Update),
+        );
+        schema.0["additionalProperties"] = false.into();
+        schema
+    }
+}
+
+impl Input {
+    fn is_needed(&self) -> bool {
+        self.required && self.default.is_null()
+    }
+
+    fn property(&self) -> (String, Value) {
+        let r#type = if self.nullable { json!([self.r#type, "null"]) } else { json!(self.r#type) };
+        let mut schema = self.constraints.clone();
+        schema.extend([("type".into(), r#type), ("description".into(), self.details.clone().into())]);
+        if !self.r#enum.is_empty() {
+            let values = self.r#enum.keys().filter_map(|value| self.r#type.cast(&value.as_str().into()).ok());
+            schema.insert("enum".into(), values.chain(self.nullable.then_some(Value::Null)).collect());
+        }
+        let is_plain =
+            !self.default.is_null() && self.default.as_str().is_none_or(|text| !text.contains("${"));
+        schema.extend(
+            self.r#type.cast(&self.default).ok().filter(|_| is_plain).map(|value| ("default".into(), value)),
+        );
+        schema.extend(self.prohibit_update.then(|| ("prohibitUpdate".into(), true.into())));
+        (self.field_name.clone(), schema.into())
+    }
+}
+
+impl Schema {
+    fn object<'a>(
+        properties: impl Iterator<Item = (String, Value)>,
+        required: impl Iterator<Item = &'a String>,
+    ) -> Self {
+        let mut schema = json!({ "type": "object", "properties": properties.collect::<Map<_, _>>() });
+        // Draft 4 allows no empty list.
+        let required: BTreeSet<_> = required.collect();
+        if !required.is_empty() {
+            schema["required"] = json!(required);
+        }
+        Self(schema)
+    }
+
+    pub(super) fn of_properties(action: &Action) -> Self {
+        let inputs = action.plan_inputs.iter();
+        Self::object(
+            inputs.clone().map(Input::property),
+            inputs.filter(|input| input.is_needed()).map(|input| &input.field_name),
+        )
+    }
+
+    pub(super) fn check_constraints(constraints: &Map<String, Value>, at: &str, sheet: &mut Sheet) {
+        for (key, value) in constraints {
+            let at = format!("{at}.{key}");
+            if !CONSTRAINTS.contains(&key.as_str()) {
+                sheet.fault(
+                    &at,
+                    "this constraint is not supported",
+                    &format!("use one of {}", CONSTRAINTS.join(", ")),
+                );
+            } else if let Err(error) = jsonschema::draft7::new(&json!({ key: value })) {
+                sheet.fault(&at, error, "write it as JSON Schema's draft 7 does");
+            }
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0["properties"].get(name).is_some()
+    }
+
+    /// The error quotes no value.
+    pub fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+        let validator =
+            jsonschema::draft7::new(&self.0).map_err(|error| format!("the schema is invalid: {error}"))?;
+        let parameters = Value::from(parameters.clone());
+        let faults = validator.iter_errors(&parameters).take(SHOWN_FAULTS).map(|error| {
+            match error.instance_path().to_string().strip_prefix('/') {
+                Some(path) => format!("{}: {}", path.replace('/', "."), error.masked()),
+                None => error.masked().to_string(),
+            }
+        });
+        Some(faults.collect::<Vec<_>>())
+            .filter(|faults| !faults.is_empty())
+            .map_or(Ok(()), |all| Err(all.join("; ")))
+    }
+
+    /// In draft 4, the only one that every platform must read.
+    pub fn for_catalog(mut self) -> Value {
+        to_draft_4(&mut self.0);
+        self.0["$schema"] = "http://json-schema.org/draft-04/schema#".into();
+        self.0
+    }
+
+    pub(super) fn fits_a_catalog(self) -> bool {
+        self.for_catalog().to_string().len() <= CATALOG_BYTES
+    }
+}
+
+fn to_draft_4(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    if let Some(value) = keywords.shift_remove("const") {
+        keywords.insert("enum".into(), json!([value]));
+    }
+    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if let Some(limit) = keywords.get_mut(exclusive).map(|limit| std::mem::replace(limit, true.into())) {
+            keywords.insert(bound.into(), limit);
+        }
+    }
+    for (keyword, inner) in keywords {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(all)) => all.values_mut().for_each(to_draft_4),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(all)) => all.iter_mut().for_each(to_draft_4),
+            ("items" | "additionalProperties", one) => to_draft_4(one),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Reading the files that a service refers to, and checking its names, plans and examples.
+
+use super::{Offer, Sheet, Stage, Use};
+use crate::yaml;
+
+impl Offer {
+    pub(super) fn read_files(&mut self, sheet: &mut Sheet) {
+        let mut wanted = Vec::new();
+        for stage in [Stage::Provision, Stage::Bind] {
+            let templates = self.templates(stage).into_iter();
+            wanted.extend(templates.filter_map(|template| Some((template.at, template.file?.to_owned()))));
+        }
+        for (index, plan) in self.service.plans.iter().enumerate() {
+            let at = format!("plans.{index}.cluster.config_ref");
+            let files = plan.cluster.iter().flat_map(|cluster| cluster.files(&sheet.folder));
+            wanted.extend(files.map(|file| (at.clone(), file)));
+        }
+        for (at, file) in wanted {
+            match yaml::text(&sheet.folder.join(&file)) {
+                Ok(text) => drop(self.files.insert(file, text)),
+                Err(failure) => match failure.message.split_once("\nnext: ") {
+                    Some((fault, next)) => sheet.fault(&at, fault, next),
+                    None => sheet.fault(&at, failure, "give a path from the services folder"),
+                },
+            }
+        }
+    }
+
+    pub(super) fn check(&self, others: &[Self], sheet: &mut Sheet) {
+        // What is in a missing file would be reported as missing too.
+        let has_its_files = sheet.faults.is_empty();
+        self.check_names(others, sheet);
+        if !has_its_files {
+            return;
+        } else if self.release.is_some() {
+            self.check_clusters(sheet);
+        } else {
+            self.check_action(Stage::Provision, sheet);
+            self.check_action(Stage::Bind, sheet);
+        }
+        if sheet.faults.is_empty() {
+            self.check_schemas(sheet);
+        }
+    }
+
+    fn check_names(&self, others: &[Self], sheet: &mut Sheet) {
+        let service = &self.service;
+        sheet.require(service.version == 1, "version", "only 1 is supported", "write `version: 1`");
+        sheet.require(!service.plans.is_empty(), "plans", "there is none", "add one");
+        let others = others.iter().map(|other| &other.service);
+        let mut ids: Vec<_> = others
+            .clone()
+            .flat_map(|other| other.plans.iter().map(|plan| &plan.id).chain([&other.id]))
+            .collect();
+        let mut names: Vec<_> = others.map(|other| &other.name).collect();
+        let plans = service.plans.iter().enumerate();
+        let plans =
+            plans.map(|(index, plan)| (format!("plans.{index}."), &plan.name, &plan.id, &plan.description));
+        for (at, name, id, description) in
+            [(String::new(), &service.name, &service.id, &service.description)].into_iter().chain(plans)
+        {
+            let is_plain =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+            for (key, holds, fault, next) in [
+                ("name", is_plain, "it is no name", "use letters, digits, . and -"),
+                ("name", !names.contains(&name), "another has this name", "choose a new one"),
+                ("id", !id.is_empty(), "it is missing", "give a UUID, and never change it"),
+                (
+                    "id",
+                    id.is_empty() || !ids.contains(&id),
+                    "another service or plan has this id",
+                    "give a new UUID",
+                ),
+                ("description", !description.is_empty(), "it is missing", "add one"),
+            ] {
+                sheet.require(holds, &format!("{at}{key}"), fault, next);
+            }
+            ids.push(id);
+            // A plan's name need differ only from those of its service's other plans.
+            if at.is_empty() { names.clear() } else { names.push(name) }
+        }
+    }
+
+    fn check_schemas(&self, sheet: &mut Sheet) {
+        for (index, plan) in self.service.plans.iter().enumerate() {
+            let fits = [Use::Provision, Use::Bind].iter().all(|own| self.schema(plan, *own).fits_a_catalog());
+            sheet.require(
+                fits,
+                &format!("plans.{index}"),
+                "its schema is larger than 64 kB",
+                "offer fewer inputs",
+            );
+        }
+        for (index, example) in self.service.examples.iter().enumerate() {
+            let Some(plan) = self.plan(&example.plan_id) else {
+                let next = "give the id of one of this file's plans";
+                sheet.fault(&format!("examples.{index}.plan_id"), "there is no such plan", next);
+                continue;
+            };
+            for (key, own, given) in [
+                ("provision_params", Use::Provision, &example.provision_params),
+                ("bind_params", Use::Bind, &example.bind_params),
+            ] {
+                if let Err(fault) = self.schema(plan, own).check(given) {
+                    sheet.fault(&format!("examples.{index}.{key}"), fault, "correct the example");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! `GET /v2/catalog`.
+
+use axum::extract::State;
+use serde_json::{Value, json};
+
+use super::answer::ok;
+use super::{Answer, Shared};
+use crate::broker::definition::{Offer, Plan, Use};
+use crate::config::present;
+
+pub async fn list(State(broker): Shared) -> Answer {
+    ok(json!({ "services": broker.offers.iter().map(service).collect::<Value>() }))
+}
+
+fn service(offer: &Offer) -> Value {
+    let own = &offer.service;
+    json!({
+        "id": own.id,
+        "name": own.name,
+        "description": own.description,
+        "tags": own.tags,
+        "bindable": own.plans.iter().any(|plan| offer.is_bindable(plan)),
+        "instances_retrievable": true,
+        "bindings_retrievable": true,
+        "plan_updateable": own.plan_updateable,
+        "metadata": present(json!({
+            "displayName": own.display_name,
+            "providerDisplayName": own.provider_display_name,
+            "longDescription": own.description,
+            "imageUrl": own.image_url,
+            "documentationUrl": own.documentation_url,
+            "supportUrl": own.support_url,
+        })),
+        "plans": own.plans.iter().map(|own| plan(offer, own)).collect::<Value>(),
+    })
+}
+
+fn plan(offer: &Offer, plan: &Plan) -> Value {
+    let schema = |own| json!({ "parameters": offer.schema(plan, own).for_catalog() });
+    json!({
+        "id": plan.id,
+        "name": plan.name,
+        "description": plan.description,
+        "free": plan.free,
+        "bindable": offer.is_bindable(plan),
+        "metadata": present(json!({ "displayName": plan.display_name, "bullets": plan.bullets })),
+        "maintenance_info": { "version": offer.version, "description": "The service's current definition and engine" },
+        "schemas": {
+            "service_instance": { "create": schema(Use::Provision), "update": schema(Use::Update) },
+            "service_binding": { "create": schema(Use::Bind) },
+        },
+    })
+}

@@ -1,0 +1,143 @@
+//! Beginning the operations that the store has, and freeing those whose run has died.
+
+mod access;
+mod cluster;
+mod import;
+mod keeper;
+mod memo;
+mod module;
+mod operation;
+mod plot;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cctl_engine::Urgency;
+use tokio::task::JoinSet;
+
+use self::keeper::Keeper;
+use self::plot::Plot;
+use super::Broker;
+use crate::cluster::persist;
+use crate::explain::{Failure, Result};
+use crate::log;
+
+/// A holder stops its engine when it cannot renew, and a killed one's engine ends within `ORPHAN_GRACE`.
+const LEASE: Duration = Duration::from_secs(60);
+const LOOK: Duration = Duration::from_millis(500);
+/// After taking one operation, so that another replica may take the next.
+const COURTESY: Duration = Duration::from_millis(100);
+const AFTER_FAILURE: Duration = Duration::from_secs(3);
+
+pub struct Scheduler {
+    broker: Arc<Broker>,
+    /// Has a plot for each run on this machine.
+    root: PathBuf,
+    /// Each lease's beat, and since when it has been seen to stay. No two clocks are compared.
+    seen: HashMap<String, (i64, Instant)>,
+    running: JoinSet<()>,
+}
+
+impl Scheduler {
+    pub fn new(broker: Arc<Broker>) -> Result<Self> {
+        let root = std::env::temp_dir().join(format!(
+            "cctld-broker-{}-{}",
+            cctl_host::unix::user_id(),
+            broker.store.id
+        ));
+        cctl_engine::files::create_folder(&root)?;
+        Ok(Self { broker, root, seen: HashMap::new(), running: JoinSet::new() })
+    }
+
+    /// Until a stop is requested, and the runs have stored their states.
+    pub async fn run(mut self) {
+        let broker = self.broker.clone();
+        while broker.stop.requested().is_none() {
+            let round = tokio::time::timeout(LEASE, self.round()).await;
+            let pause = match round.unwrap_or_else(|_| Err(Failure::new("the database does not answer"))) {
+                Ok(true) => COURTESY,
+                Ok(false) => LOOK,
+                Err(failure) => {
+                    log::warn(failure);
+                    // The holders could not renew either.
+                    self.seen.clear();
+                    AFTER_FAILURE
+                }
+            };
+            tokio::select! {
+                () = tokio::time::sleep(pause) => {}
+                () = broker.news.notified(), if pause == LOOK => {}
+                Some(_) = self.running.join_next() => {}
+                () = broker.stop.reached(Urgency::Graceful) => {}
+            }
+        }
+        while self.running.join_next().await.is_some() {}
+        if let Err(failure) = persist(LEASE, async || self.salvage().await).await {
+            log::error(format!(
+                "{failure}\nnext: keep {}, from which the next start stores the states",
+                self.root.display()
+            ));
+        }
+    }
+
+    /// Returns whether it has begun an operation.
+    async fn round(&mut self) -> Result<bool> {
+        self.salvage().await?;
+        self.expire().await?;
+        let broker = self.broker.clone();
+        if !broker.store.has_work(broker.most_operations).await? {
+            return Ok(false);
+        }
+        let (plot, mut turn) = (Plot::new(&self.root)?, broker.store.turn().await?);
+        let Some(lease) = turn.claim(&plot.holder(), broker.most_operations).await? else { return Ok(false) };
+        let mut deployment = turn.get(&lease.key).await?.expect("it was just selected");
+        deployment.operation.attempts += 1;
+        deployment.operation.description = "Running".to_owned();
+        turn.put(&lease.key, &deployment).await?;
+        turn.end().await?;
+        // On a thread of its own, whose log lines all start with its subject.
+        let (keeper, runtime) =
+            (Arc::new(Keeper::new(broker, lease, plot)), tokio::runtime::Handle::current());
+        self.running.spawn_blocking(move || runtime.block_on(operation::carry_out(keeper, deployment)));
+        Ok(true)
+    }
+
+    /// A plot that nobody has locked is that of a run that has ended, engine and all. It may have the newest state.
+    async fn salvage(&self) -> Result<()> {
+        for plot in Plot::deserted(&self.root)? {
+            let leases = self.broker.store.leases().await?;
+            let Some(lease) = leases.into_iter().find(|lease| lease.holder == plot.holder()) else {
+                plot.remove()?;
+                continue;
+            };
+            let keeper = Keeper::new(self.broker.clone(), lease, plot);
+            keeper.salvage().await?;
+            self.broker.store.break_lease(&keeper.lease).await?;
+            log::warn(format!(
+                "{}: its run has ended early, and the next goes on from its state",
+                keeper.lease.key
+            ));
+            keeper.plot.remove()?;
+        }
+        Ok(())
+    }
+
+    async fn expire(&mut self) -> Result<()> {
+        let mut earlier = std::mem::take(&mut self.seen);
+        for lease in self.broker.store.leases().await? {
+            let unchanged = earlier.remove(&lease.holder).filter(|(beat, _)| *beat == lease.beat);
+            let (beat, since) = unchanged.unwrap_or((lease.beat, Instant::now()));
+            if since.elapsed() > LEASE {
+                self.broker.store.break_lease(&lease).await?;
+                log::warn(format!(
+                    "{}: its run has given no sign of life for {LEASE:?}, and another goes on",
+                    lease.key
+                ));
+            }
+            self.seen.insert(lease.holder, (beat, since));
+        }
+        Ok(())
+    }
+}

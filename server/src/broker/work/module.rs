@@ -1,0 +1,286 @@
+//! A run of a service's own templates, for an instance or a binding.
+
+use std::sync::Mutex;
+
+use cctl_engine::{Action, Address, Change, Engine, Event, Import, Module, Secrets, Source, Versions};
+use serde_json::{Map, Value};
+
+use super::memo::{Memo, Setup};
+use super::operation::{Done, GUARDED};
+use super::{Keeper, import};
+use crate::broker::definition::template;
+use crate::broker::store::{Key, Order, Task};
+use crate::explain::{Failure, Result};
+use crate::log;
+use crate::review::Review;
+
+/// JSON, so that no value is ever read as HCL.
+const VARIABLES: &str = "cctld.auto.tfvars.json";
+/// An output that describes the operation, and is no credential.
+const STATUS: &str = "status";
+
+/// `details` are the instance's outputs.
+pub async fn converge(
+    keeper: &Keeper,
+    key: &Key,
+    order: &Order,
+    task: Task,
+    details: &Map<String, Value>,
+) -> Result<Done> {
+    let (mut run, tools) = (Run::open(keeper, key, order, details).await?, &order.offer.tools);
+    let mut setup = Setup {
+        engine: tools.engine.expect("a served offer has one"),
+        providers: tools.providers.clone(),
+        texts: order.offer.texts(key.stage()),
+        variables: Map::new(),
+    };
+    if setup.texts.is_empty() && run.memo.setup.is_none() {
+        return Ok(Done::default());
+    }
+    let inputs = &key.stage().action(&order.offer.service).user_inputs;
+    if let Some(last) = run.memo.setup.clone() {
+        if task == Task::Update {
+            (setup.engine, setup.providers) = (last.engine, last.providers.clone());
+        }
+        // With the old templates, so that only one thing changes at a time.
+        for engine in tools.steps_between(last.engine, setup.engine)? {
+            let mut step = run.renewed(Setup { engine, ..last.clone() });
+            let held = inputs.iter().filter(|one| one.prohibit_update || one.tf_attribute.is_some());
+            step.variables.extend(held.filter_map(|one| {
+                Some((one.field_name.clone(), last.variables.get(&one.field_name)?.clone()))
+            }));
+            run.apply(step, Vec::new()).await?;
+        }
+        setup.variables = last.variables;
+    }
+    let (earlier, imports) = (setup.variables.clone(), import::wanted(order, key));
+    // A new default leaves alone what may not be updated.
+    let fixed = inputs.iter().filter(|one| one.prohibit_update && task != Task::Create);
+    let fixed: Map<_, _> = fixed
+        .filter_map(|one| Some((one.field_name.clone(), earlier.get(&one.field_name)?.clone())))
+        .collect();
+    let variables = |found: &Map<_, _>| {
+        let found = found.clone().into_iter().chain(fixed.clone()).collect();
+        let values = order.variables(key, details, &found, &earlier).map_err(Failure::new)?;
+        match fixed.iter().find(|(name, old)| values.get(*name) != Some(old)) {
+            Some((name, _)) => Err(refusal(&[format!("{name} would change, and cannot be updated")])),
+            None => Ok(values),
+        }
+    };
+    setup.variables = variables(&Map::new())?;
+    if !imports.is_empty() && run.memo.imported.is_none() && task == Task::Create {
+        let engine =
+            run.prepare(&Setup { texts: import::providers_only(&setup.texts), ..setup.clone() }).await?;
+        run.memo.imported = Some(engine.generate_config(&run.module, &imports).await?);
+    }
+    if let Some(imported) = &run.memo.imported {
+        let action = &order.offer.service.provision;
+        setup.variables = variables(&import::values(imported, action, &setup.variables)?)?;
+        import::put_in(&mut setup.texts, imported, action);
+    }
+    let engine = run.apply(setup, imports).await?;
+
+    let mut outputs = engine.state(&run.module).await?.outputs;
+    let status = outputs.remove(STATUS).filter(|status| !status.sensitive);
+    let description = status.and_then(|status| status.value.as_str().map(|text| engine.secrets.mask(text)));
+    Ok(Done {
+        outputs: outputs.into_iter().map(|(name, output)| (name, output.value)).collect(),
+        description,
+    })
+}
+
+pub async fn destroy(
+    keeper: &Keeper,
+    key: &Key,
+    order: &Order,
+    was_made: bool,
+    details: &Map<String, Value>,
+) -> Result<()> {
+    let run = Run::open(keeper, key, order, details).await?;
+    let (Some(mut setup), state) = (run.last_setup(), run.module.local_state()?) else { return Ok(()) };
+    if state.resources.is_empty() {
+        return Ok(());
+    }
+    template::edit(&mut setup.texts, |body| {
+        for lifecycle in
+            body.get_blocks_mut("resource").flat_map(|block| block.body.get_blocks_mut("lifecycle"))
+        {
+            lifecycle.body.remove_attribute("prevent_destroy");
+        }
+    });
+    let engine = run.prepare(&setup).await?;
+    // A platform deletes a failed instance unasked, and what the user had before is not that instance's.
+    let imported = run.memo.imported.iter().flat_map(|text| import::addresses(text));
+    let spared: Vec<_> = imported.filter(|address| !was_made && state.resource(address).is_some()).collect();
+    if !spared.is_empty() {
+        engine.forget(&run.module, &spared).await?;
+    }
+    Ok(engine.destroy(&run.module, &log::engine).await?)
+}
+
+struct Run<'a> {
+    keeper: &'a Keeper,
+    key: &'a Key,
+    order: &'a Order,
+    details: &'a Map<String, Value>,
+    module: Module,
+    memo: Memo,
+}
+
+impl<'a> Run<'a> {
+    async fn open(
+        keeper: &'a Keeper,
+        key: &'a Key,
+        order: &'a Order,
+        details: &'a Map<String, Value>,
+    ) -> Result<Self> {
+        let module = Module::new(keeper.open(key).await?, None);
+        let mut run = Self { keeper, key, order, details, memo: Memo::read(module.folder())?, module };
+        if let Some(setup) = run.last_setup().filter(|_| run.memo.has_pending()) {
+            let engine = run.prepare(&setup).await?;
+            run.memo.recover(&engine, &run.module).await?;
+        }
+        Ok(run)
+    }
+
+    /// For putting things in order, which must not wait for an engine that is gone.
+    fn last_setup(&self) -> Option<Setup> {
+        let (setup, engines) = (self.renewed(self.memo.setup.clone()?), &self.keeper.broker.engines);
+        Some(Setup { engine: engines.get(setup.engine).unwrap_or(engines.first()).into(), ..setup })
+    }
+
+    /// With today's logins. All else stays, since another region would show nothing to destroy.
+    fn renewed(&self, mut setup: Setup) -> Setup {
+        let today =
+            self.order.variables(self.key, self.details, &Map::new(), &setup.variables).unwrap_or_default();
+        setup.variables.extend(today.into_iter().filter(|(name, _)| is_secret(name)));
+        setup
+    }
+
+    async fn prepare(&self, setup: &Setup) -> Result<Engine> {
+        let passed = self.order.offer.tools.passed.iter().filter(|name| name.starts_with("TF_VAR_"));
+        let engine = Engine {
+            stop: self.keeper.stop.clone(),
+            running_lock: Some(self.keeper.plot.lock.clone()),
+            variables: passed.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect(),
+            ..Engine::new(self.keeper.broker.engines.get(setup.engine)?.clone())
+        };
+        engine.secrets.learn(&std::env::var("GOOGLE_CREDENTIALS").unwrap_or_default());
+        learn(&engine.secrets, &setup.variables, self.key.own_id());
+        let values = template::variables(&setup.texts).into_iter().filter_map(|(name, has_default)| {
+            let is_set_elsewhere = has_default || engine.variables.contains_key(&format!("TF_VAR_{name}"));
+            let value = setup.variables.get(&name).cloned().or((!is_set_elsewhere).then_some(Value::Null))?;
+            Some((name, value))
+        });
+        let texts = setup
+            .texts
+            .clone()
+            .into_iter()
+            .chain([(VARIABLES.to_owned(), values.collect::<Value>().to_string())]);
+        self.module.write(&Source {
+            templates: texts.map(|(name, text)| (name.into(), text.into())).collect(),
+            ..Source::default()
+        })?;
+        engine.state(&self.module).await?;
+        engine.init(&self.module, Versions::Held(&setup.providers), &log::engine).await?;
+        Ok(engine)
+    }
+
+    async fn apply(&mut self, setup: Setup, mut imports: Vec<Import>) -> Result<Engine> {
+        log::info(format!("planning with {}", setup.engine));
+        let (engine, module) = (self.prepare(&setup).await?, &self.module);
+        let state = module.local_state()?;
+        imports.retain(|import| state.resource(&import.address).is_none());
+        let planned = engine.plan(module, &imports, &[], &log::engine).await?;
+        if let Some(Import { address, id }) = planned.not_imported.first() {
+            return Err(Failure::new(format!(
+                "there is no {id} to take over as {address}\nnext: correct the id"
+            )));
+        }
+        let changes = engine.show(module, &planned).await?.changes;
+        guard(&changes, |address| self.memo.unsettled.contains(address))?;
+        self.memo.setup = Some(Setup { providers: module.providers()?, ..setup });
+        self.memo.expect(&changes, self.key.own_id());
+        self.memo.write(module.folder())?;
+        self.keeper.save_or_stop().await;
+
+        let memo = Mutex::new(&mut self.memo);
+        let observe = |event: Event| {
+            let mut memo = memo.lock().expect("not poisoned");
+            if memo.note(&event) {
+                memo.write(module.folder()).unwrap_or_else(log::warn);
+            }
+            log::engine(event);
+        };
+        let applied = engine.apply(module, planned, &observe).await;
+        if applied.is_ok() {
+            self.memo.unsettled.clear();
+        }
+        module.local_state().iter().for_each(|state| self.memo.conclude(state, &applied));
+        self.memo.write(module.folder())?;
+        Ok(applied.map(|()| engine)?)
+    }
+}
+
+fn is_secret(name: &str) -> bool {
+    ["password", "secret", "token", "key", "credentials"]
+        .iter()
+        .any(|word| name.to_lowercase().contains(word))
+}
+
+/// What names a resource stays readable, since that is how it is found after a crash.
+fn learn(secrets: &Secrets, variables: &Map<String, Value>, id: &str) {
+    for (name, value) in variables {
+        let (name, text) = (name.to_lowercase(), value.as_str().unwrap_or_default());
+        let has_own_id = uuid::Uuid::try_parse(id).is_ok() && text.contains(id) && !name.contains("password");
+        if is_secret(&name) && !has_own_id && !name.ends_with("name") && !name.ends_with("_id") {
+            secrets.learn_all(value);
+        }
+        // For the password of a URL.
+        secrets.learn_variable("", text);
+    }
+}
+
+/// Nothing can depend on a resource whose creation has never ended.
+fn guard(changes: &[Change], is_unsettled: impl Fn(&Address) -> bool) -> Result<()> {
+    let is_lost = |change: &&Change| {
+        (change.action.destroys() || change.action == Action::Forget)
+            && !change.tainted
+            && !is_unsettled(&change.address)
+    };
+    match Review::new("", changes.iter().filter(is_lost), Vec::new()).hold().changes.as_slice() {
+        [] => Ok(()),
+        lines => Err(refusal(lines)),
+    }
+}
+
+pub fn refusal(lines: &[String]) -> Failure {
+    let next = "leave those values as they are, or order a new instance";
+    let text =
+        format!("this would destroy something, so it was not applied:\n{}\nnext: {next}", lines.join("\n"));
+    Failure::new(text).because(GUARDED)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn masks_logins_and_not_what_names_a_resource() {
+        let id = "3f2c1d9e-5b7a-4c68-9d01-2a4b6c8d0e1f";
+        for (name, value, is_masked) in [
+            ("apiKey", "planted-value".to_owned(), true),
+            ("uri", "postgres://admin:planted-value@host".to_owned(), true),
+            ("password", format!("a-{id}"), true),
+            ("keyspace", format!("a-{id}"), false),
+            ("secret_name", "the-database".to_owned(), false),
+            ("kms_key_id", "alias/storage".to_owned(), false),
+        ] {
+            let secrets = Secrets::default();
+            learn(&secrets, &[(name.to_owned(), json!(value))].into_iter().collect(), id);
+            assert_eq!(secrets.mask(&value) != value, is_masked, "{name}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A run of a Cluster: the CLI's own operations, in a workspace that is thrown away.
+
+use cctl_cloud::{ClusterOutputs, Stack};
+use cctl_engine::files;
+use cctl_kubernetes::kubeconfig::ADMINISTRATORS;
+use cctl_lifecycle::{Converged, Error, Lifecycle, Location, Workspace};
+
+use super::Bench;
+use crate::api::{Action, ClusterFacts, KnownCluster, Outcome};
+use crate::explain::{Failure, Result};
+use crate::log;
+use crate::order::{ClusterTask, Report};
+use crate::unattended::{Unattended, Watcher};
+
+pub async fn run(bench: &Bench, task: &ClusterTask, report: &mut Report) -> Result<Outcome> {
+    let (order, run) = (&bench.order, open(bench, task)?);
+    let lifecycle = &run.lifecycle;
+    let mut facts = task.known.clone();
+    let found = recorded(lifecycle, task).await?;
+    check_is_own(task, order.action, found.as_ref())?;
+    facts.cluster = found.or(facts.cluster);
+    report.learn(&facts);
+    if order.action == Action::Destroy {
+        report.keeps_state = run.terminate(task.delete_volumes).await?;
+        return Ok(Outcome::Destroyed);
+    }
+
+    let (outcome, state) = match run.converge().await {
+        Ok(Converged { applied: true, state, .. }) => (Outcome::Applied, state),
+        Ok(Converged { proposal, state, .. }) if proposal.diff.is_empty() => (Outcome::InSync, state),
+        Ok(Converged { state, .. }) => (Outcome::Held, state),
+        Err(Error::Guarded(_) | Error::Declined) => {
+            (Outcome::Held, lifecycle.stack(Stack::Cluster).await?.state)
+        }
+        Err(error) => {
+            let cluster = recorded(lifecycle, task).await.ok().flatten().or(facts.cluster);
+            report.learn(&ClusterFacts { cluster, ..facts });
+            let reason = (error.kind() == cctl_lifecycle::Kind::Locked).then_some("Locked");
+            return Err(Failure { reason, ..error.into() });
+        }
+    };
+    if outcome == Outcome::Held {
+        report.plan = run.held();
+    }
+    if let Some(ClusterOutputs { name, endpoint, .. }) = ClusterOutputs::read(&state) {
+        report.learn(&ClusterFacts { cluster: Some(known(task, name)), endpoint: Some(endpoint) });
+    }
+    if task.config.kubernetes.is_some() {
+        match lifecycle.credential("cctld", &[ADMINISTRATORS.to_owned()], task.credential_lifetime).await {
+            Ok(credential) => {
+                report.connection = Some([("value".to_owned(), credential.to_kubeconfig())].into())
+            }
+            // The plan may be the very one that mends the cluster.
+            Err(error) if outcome == Outcome::Held => log::warn(Failure::from(error)),
+            Err(error) => return Err(Failure::from(error).because("KubeconfigFailed")),
+        }
+    }
+    Ok(outcome)
+}
+
+fn open(bench: &Bench, task: &ClusterTask) -> Result<Unattended> {
+    let (order, workspace) = (&bench.order, Workspace::new(bench.folder.path()));
+    task.files.iter().try_for_each(|(name, text)| files::write(&bench.folder.path().join(name), text))?;
+    task.ssh_key.iter().try_for_each(|key| files::write(&workspace.ssh_key_file(), key))?;
+    let watcher = Watcher {
+        approved: order.approved.clone(),
+        epoch: order.epoch.clone(),
+        ..Watcher::new(order.action)
+    };
+    let ssh_key_file = task.ssh_key.as_ref().map(|_| workspace.ssh_key_file());
+    let mut run = Unattended::new(workspace, task.config.clone(), watcher, bench.stop.clone());
+    (run.lifecycle.engine, run.lifecycle.ssh_key_file) = (bench.engine.clone(), ssh_key_file);
+    run.manages_identities = task.manages_identities;
+    Ok(run)
+}
+
+/// A new object does not come to stand for a cluster that its spec does not describe, and that is refused.
+async fn recorded(lifecycle: &Lifecycle, task: &ClusterTask) -> Result<Option<KnownCluster>> {
+    let recorded = lifecycle.recorded().await?;
+    let found = recorded.cluster.filter(|_| task.known.cluster.is_some() || recorded.fits_config);
+    Ok(found.map(|identity| known(task, identity.full_name())))
+}
+
+fn known(task: &ClusterTask, name: String) -> KnownCluster {
+    KnownCluster { name, backend: Location { remote: task.config.state.clone() }.to_string() }
+}
+
+fn check_is_own(task: &ClusterTask, action: Action, found: Option<&KnownCluster>) -> Result<()> {
+    let Some(own) = &task.known.cluster else { return Ok(()) };
+    let backend = known(task, String::new()).backend;
+    let (fault, next) = match found {
+        Some(found) if found.name == own.name => return Ok(()),
+        None if backend == own.backend && action == Action::Destroy => return Ok(()),
+        None if backend == own.backend => {
+            (format!("{} was terminated from outside, or its state is gone", own.name), "delete this object")
+        }
+        None => (
+            format!("the state of {} was in {}, and {backend} has none", own.name, own.backend),
+            "put `state` back, or move the state with the CLI first",
+        ),
+        Some(found) => (
+            format!("this object stands for {}, and {backend} holds {}", own.name, found.name),
+            "correct `state`, or delete this object with `deletionPolicy: Abandon`",
+        ),
+    };
+    Err(Failure::new(format!("{fault}\nnext: {next}")).because("StateMissing"))
+}

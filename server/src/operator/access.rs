@@ -1,0 +1,190 @@
+//! The one way in which an object's references are followed, so that none leaves its namespace unasked.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::str::FromStr;
+use std::time::Duration;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{DeleteParams, DynamicObject, ListParams};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+
+use super::Operator;
+use crate::api::{self, Reference};
+use crate::cluster::{has_code, unless_gone};
+use crate::explain::{Failure, Result};
+
+#[derive(Clone)]
+pub struct Permit {
+    from: String,
+    to: String,
+}
+
+impl FromStr for Permit {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (from, to) = text
+            .split_once('=')
+            .filter(|(from, to)| (*from == "*" || is_name(from)) && is_name(to))
+            .ok_or("write two namespaces as team=credentials, or *=credentials for all")?;
+        Ok(Self { from: from.to_owned(), to: to.to_owned() })
+    }
+}
+
+/// The operator's rights, as far as the objects of one namespace may use them.
+pub struct Access<'a> {
+    operator: &'a Operator,
+    pub namespace: &'a str,
+}
+
+/// The keys of a Secret or of a ConfigMap.
+pub struct Texts {
+    /// For example `the Secret team/aws`.
+    pub origin: String,
+    pub by_key: BTreeMap<String, String>,
+}
+
+impl Texts {
+    pub fn take(&mut self, key: &str) -> Result<String> {
+        self.by_key
+            .remove(key)
+            .ok_or_else(|| Failure::new(format!("{} has no key {key}\nnext: add it", self.origin)))
+    }
+}
+
+impl<'a> Access<'a> {
+    pub fn new(operator: &'a Operator, namespace: &'a str) -> Self {
+        Self { operator, namespace }
+    }
+
+    pub fn drift_interval(&self) -> Duration {
+        self.operator.settings.drift_interval
+    }
+
+    /// Returns the namespace.
+    pub fn check<'r>(&'r self, reference: &'r Reference) -> Result<&'r str> {
+        let (from, to) = (
+            self.namespace,
+            reference.namespace.as_deref().filter(|named| !named.is_empty()).unwrap_or(self.namespace),
+        );
+        // Both become part of a URL.
+        if let Some(odd) = [to, &reference.name].into_iter().find(|name| !is_name(name)) {
+            return Err(api::invalid("spec", format!("{odd:?} is no name of Kubernetes")));
+        }
+        let permits = &self.operator.settings.permits;
+        if from == to
+            || permits.iter().any(|permit| permit.to == to && [from, "*"].contains(&permit.from.as_str()))
+        {
+            return Ok(to);
+        }
+        let next =
+            format!("name the namespace {from}, or have the operator started with --allow {from}={to}");
+        let message = format!("an object in {from} may not use {to}/{}\nnext: {next}", reference.name);
+        Err(Failure::new(message).because("NotAllowed"))
+    }
+
+    pub fn api<K>(&self, reference: &Reference) -> Result<Api<K>>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    {
+        Ok(Api::namespaced(self.operator.client.clone(), self.check(reference)?))
+    }
+
+    pub async fn find<K>(&self, reference: &Reference) -> Result<Option<K>>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
+    {
+        let found = self.api::<K>(reference)?.get_opt(&reference.name).await;
+        found.map_err(failed(format!("read the {} {}", K::kind(&()), reference.name), self.check(reference)?))
+    }
+
+    pub async fn secret(&self, reference: &Reference) -> Result<Texts> {
+        let data = self.find::<Secret>(reference).await?.map(|secret| secret.data.unwrap_or_default());
+        self.texts("Secret", reference, data.map(decoded))
+    }
+
+    pub async fn config_map(&self, reference: &Reference) -> Result<Texts> {
+        let texts = self.find::<ConfigMap>(reference).await?.map(|map| {
+            map.data.into_iter().flatten().chain(decoded(map.binary_data.unwrap_or_default())).collect()
+        });
+        self.texts("ConfigMap", reference, texts)
+    }
+
+    fn texts(
+        &self,
+        kind: &str,
+        reference: &Reference,
+        found: Option<BTreeMap<String, String>>,
+    ) -> Result<Texts> {
+        let origin = format!("the {kind} {}/{}", self.check(reference)?, reference.name);
+        let by_key =
+            found.ok_or_else(|| Failure::new(format!("{origin} does not exist\nnext: create it")))?;
+        Ok(Texts { origin, by_key })
+    }
+
+    pub async fn provider(&self, reference: &Reference) -> Result<DynamicObject> {
+        let (namespace, name) = (self.check(reference)?, &reference.name);
+        let providers =
+            Api::namespaced_with(self.operator.client.clone(), namespace, &api::PROVIDER.resource());
+        providers.get_opt(name).await.map_err(Failure::api(format!("read the Provider {namespace}/{name}")))?.ok_or_else(|| {
+            let message = format!("the Provider {namespace}/{name} does not exist\nnext: create it, or correct `providerRef`");
+            Failure::new(message).because("ProviderNotFound")
+        })
+    }
+
+    /// Removes a state of the engine's `kubernetes` backend, with its lock. The reference has its suffix.
+    pub async fn delete_state(&self, state: &Reference) -> Result<()> {
+        let selector = format!("tfstate=true,tfstateWorkspace=default,tfstateSecretSuffix={}", state.name);
+        let (secrets, leases) = (self.api::<Secret>(state)?, self.api::<Lease>(state)?);
+        let deletion = async {
+            for part in secrets.list_metadata(&ListParams::default().labels(&selector)).await? {
+                unless_gone(secrets.delete(&part.name_any(), &DeleteParams::default()).await)?;
+            }
+            unless_gone(
+                leases
+                    .delete(&format!("lock-tfstate-default-{}", state.name), &DeleteParams::default())
+                    .await,
+            )
+        };
+        deletion.await.map_err(failed("remove the empty state", self.check(state)?))
+    }
+}
+
+/// For `map_err`, of a call in a namespace that may not be open to the operator.
+pub fn failed(work: impl std::fmt::Display, namespace: &str) -> impl FnOnce(kube::Error) -> Failure {
+    move |error| {
+        let is_closed = has_code(&error, &[403]) && error.to_string().contains("cannot ");
+        let failure = Failure::api(work)(error);
+        match is_closed {
+            true => not_enabled(&failure.message, namespace),
+            false => failure,
+        }
+    }
+}
+
+pub fn not_enabled(symptom: &str, namespace: &str) -> Failure {
+    let next = format!("have an administrator run `kubectl apply -n {namespace} -f deploy/namespace.yaml`");
+    Failure::new(format!("{symptom}\nnext: {next}")).because("NamespaceNotEnabled")
+}
+
+fn decoded(data: BTreeMap<String, k8s_openapi::ByteString>) -> BTreeMap<String, String> {
+    data.into_iter().map(|(key, bytes)| (key, encoding_rs::UTF_8.decode(&bytes.0).0.into_owned())).collect()
+}
+
+fn is_name(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_plain) && text.len() <= 253 && text.chars().all(|c| is_plain(c) || "-._".contains(c))
+}
+
+/// A name as the value of a label, which has at most 63 characters.
+pub fn label(name: &str) -> String {
+    use sha2::Digest;
+    match name.len() {
+        ..=63 => name.to_owned(),
+        _ => format!("{name:.46}x{}", hex::encode(&sha2::Sha256::digest(name)[..8])),
+    }
+}

@@ -1,0 +1,55 @@
+//! The Secrets that the operator writes for users. It changes none that is not marked as the object's.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ObjectMeta, PostParams};
+
+use super::access::{Access, failed};
+use crate::api::Reference;
+use crate::cluster::unless_gone;
+use crate::explain::{Failure, Result};
+
+type Marks = BTreeMap<String, String>;
+
+pub async fn write(
+    access: &Access<'_>,
+    place: &Reference,
+    marks: Marks,
+    texts: BTreeMap<String, String>,
+) -> Result<()> {
+    let (secrets, namespace, name) = (access.api::<Secret>(place)?, access.check(place)?, &place.name);
+    let data = Some(bytes(texts)).filter(|data| !data.is_empty());
+    let written = match access.find::<Secret>(place).await? {
+        Some(old) if !bears(&old, &marks) => {
+            let fault = format!("the Secret {namespace}/{name} exists, and is not this object's");
+            return Err(Failure::new(fault + "\nnext: delete it, or name another"));
+        }
+        Some(old) if old.data == data => return Ok(()),
+        Some(old) => secrets.replace(name, &PostParams::default(), &Secret { data, ..old }).await,
+        None => {
+            let metadata =
+                ObjectMeta { name: Some(name.clone()), labels: Some(marks), ..ObjectMeta::default() };
+            secrets.create(&PostParams::default(), &Secret { metadata, data, ..Secret::default() }).await
+        }
+    };
+    written.map(drop).map_err(failed(format!("write the Secret {name}"), namespace))
+}
+
+pub async fn remove(access: &Access<'_>, place: &Reference, marks: &Marks) -> Result<()> {
+    if !access.find::<Secret>(place).await?.is_some_and(|secret| bears(&secret, marks)) {
+        return Ok(());
+    }
+    let deleted = access.api::<Secret>(place)?.delete(&place.name, &DeleteParams::default()).await;
+    unless_gone(deleted).map_err(failed(format!("delete the Secret {}", place.name), access.check(place)?))
+}
+
+pub fn bytes(texts: BTreeMap<String, String>) -> BTreeMap<String, ByteString> {
+    texts.into_iter().map(|(key, text)| (key, ByteString(text.into_bytes()))).collect()
+}
+
+fn bears(secret: &Secret, marks: &Marks) -> bool {
+    marks.iter().all(|(key, value)| secret.labels().get(key) == Some(value))
+}

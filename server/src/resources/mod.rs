@@ -1,0 +1,117 @@
+//! `cctld crds`, and what all commands need to turn a resource type into a module.
+
+pub mod export;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use cctl_engine::{Address, Binary, Choice, Engine, Module, Source, Versions};
+use cctl_resource::{ADDRESS_NAME, Mapping, Model, Rendered, Schemas};
+use clap::Args;
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::explain::{Failure, Result};
+use crate::{api, log, process, yaml};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Print instead the CRD of each of these resource types, such as aws_s3_bucket. May be repeated
+    #[arg(long = "resource", value_name = "TYPE", num_args = 1..)]
+    types: Vec<String>,
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(Args)]
+struct Sources {
+    /// A file with what the providers' schemas cannot say
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
+    /// terraform, tofu, or a path [default: the first of the two on PATH]
+    #[arg(long, env = "CCTL_ENGINE")]
+    engine: Option<Choice>,
+}
+
+impl Arguments {
+    pub async fn run(mut self) -> Result<u8> {
+        if self.types.is_empty() {
+            return process::print(&api::definitions());
+        }
+        self.types.sort();
+        self.types.dedup();
+        let document = |model: &Model| {
+            let (definition, is_whole) = api::definition_of(model);
+            if !is_whole {
+                log::warn(format!(
+                    "{} is too large for a CRD, so only the operator checks its deep fields",
+                    model.r#type
+                ));
+            }
+            api::document(&definition)
+        };
+        process::print(&self.sources.read(&self.types).await?.models.iter().map(document).collect::<String>())
+    }
+}
+
+struct Workshop {
+    models: Vec<Model>,
+    engine: Engine,
+    /// It has the providers.
+    module: Module,
+    _folder: TempDir,
+}
+
+impl Sources {
+    async fn read(&self, types: &[String]) -> Result<Workshop> {
+        let mapping: Mapping = self.mapping.as_deref().map(yaml::read).transpose()?.unwrap_or_default();
+        let (mut required, form) =
+            (BTreeMap::new(), regex::Regex::new("^[a-z][a-z0-9_-]*$").expect("it is valid"));
+        for r#type in types {
+            if !form.is_match(r#type) {
+                return Err(Failure::new(format!(
+                    "{type:?} is no resource type\nnext: write it as aws_s3_bucket"
+                )));
+            }
+            let (name, said) = mapping.provider_of(r#type);
+            let source = said.source.unwrap_or_else(|| cctl_engine::usual_source(name));
+            required.insert(
+                name,
+                json!({ "source": source, "version": said.version.as_deref().unwrap_or(">= 0") }),
+            );
+        }
+        let (folder, stop) = (process::scratch()?, process::stop_on_signal()?);
+        let engine = Engine { stop, ..Engine::new(Binary::find(self.engine.as_ref()).await?) };
+        let (module, main) =
+            (Module::new(folder.path(), None), json!({ "terraform": { "required_providers": required } }));
+        module.write(&Source {
+            templates: [("main.tf.json".into(), main.to_string().into())].into(),
+            ..Source::default()
+        })?;
+        engine.init(&module, Versions::Newest, &log::engine).await?;
+
+        let (json, providers) = (engine.provider_schemas(&module).await?, module.providers()?);
+        let (schemas, versions) = (Schemas::parse(&json)?, providers.iter().collect::<Vec<_>>());
+        let models =
+            types.iter().map(|r#type| schemas.model(r#type, &mapping, &versions)).collect::<Result<_, _>>();
+        let models = models.map_err(|fault| match &self.mapping {
+            Some(file) if !types.contains(&fault.path) => {
+                Failure::new(format!("{}: {fault}", file.display()))
+            }
+            _ => fault.into(),
+        })?;
+        mapping.check_types(&schemas).map_err(|fault| Failure::new(format!("the mapping: {fault}")))?;
+        Ok(Workshop { models, engine, module, _folder: folder })
+    }
+}
+
+pub fn source(rendered: &Rendered) -> Source {
+    Source {
+        templates: rendered.files.iter().map(|(name, text)| (name.into(), text.clone().into())).collect(),
+        ..Source::default()
+    }
+}
+
+pub fn address(model: &Model) -> Address {
+    Address::new(format!("{}.{ADDRESS_NAME}", model.r#type))
+}

@@ -1,0 +1,165 @@
+//! The CLI's own operations on a cluster, with nobody at a terminal.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cctl_cloud::IamOptions;
+use cctl_config::Config;
+use cctl_engine::{Address, Stop};
+use cctl_lifecycle::{
+    Approval, Consent, Converged, CreateOptions, Error, Event, Frontend, IamRequest, Lifecycle, Mode,
+    NodeOptions, Question, Workspace,
+};
+
+use crate::api::{Action, HeldPlan};
+use crate::explain::Result;
+use crate::log;
+use crate::review::Review;
+
+/// Long enough for the lease of a killed run to expire.
+const LOCK_TIMEOUT: Duration = Duration::from_mins(3);
+const TIME_LIMIT: Duration = Duration::from_mins(30);
+
+pub struct Unattended {
+    pub lifecycle: Lifecycle,
+    pub manages_identities: bool,
+    watcher: Arc<Watcher>,
+}
+
+impl Unattended {
+    pub fn new(workspace: Workspace, config: Config, watcher: Watcher, stop: Stop) -> Self {
+        let watcher = Arc::new(watcher);
+        let lifecycle = Lifecycle {
+            workspace,
+            config: Some(config),
+            targets: cctl_cloud::TARGETS,
+            engine: None,
+            switch_engine: false,
+            releases: Vec::new(),
+            log_level: None,
+            lock_timeout: LOCK_TIMEOUT,
+            ssh_key_file: None,
+            stop,
+            frontend: watcher.clone(),
+        };
+        Self { lifecycle, manages_identities: false, watcher }
+    }
+
+    pub async fn converge(&self) -> Result<Converged, Error> {
+        let Self { lifecycle, watcher, .. } = self;
+        // The guard lets these pass, and the watcher then holds the whole plan against the approved one.
+        let allow_destroy: Vec<_> =
+            watcher.approved.iter().flat_map(|plan| &plan.guarded).map(Address::new).collect();
+        let approval = || Approval { allow_destroy: allow_destroy.clone(), ..Approval::default() };
+        let nodes = || NodeOptions { time_limit: TIME_LIMIT, ..NodeOptions::default() };
+        if watcher.action == Action::Apply {
+            let options = CreateOptions {
+                mode: Mode::Apply,
+                rollback_on_failure: false,
+                allow_destroy: allow_destroy.clone(),
+            };
+            if self.manages_identities && lifecycle.create_iam(&self.identities(), &options).await?.is_none()
+            {
+                lifecycle.upgrade_iam(Mode::Apply, approval()).await?;
+            }
+            if !lifecycle.recorded().await?.was_created
+                && let Some(created) = lifecycle.create(&options, nodes()).await?
+            {
+                return Ok(created);
+            }
+        }
+        let only_looks = watcher.action == Action::Check && watcher.approved.is_none();
+        lifecycle.upgrade(if only_looks { Mode::Check } else { Mode::Apply }, approval(), nodes()).await
+    }
+
+    /// The last plan, for one that was not applied.
+    pub fn held(&self) -> Option<HeldPlan> {
+        self.watcher.review.lock().expect("not poisoned").take().map(Review::hold)
+    }
+
+    fn identities(&self) -> IamRequest {
+        let config = self.lifecycle.config.as_ref().expect("it was made with one");
+        let target = cctl_cloud::target(config.provider.name()).expect("a config names a known target");
+        let (place, prefix) = (target.place(config), config.name.clone());
+        IamRequest { target: target.name().to_owned(), place, prefix, options: IamOptions::default() }
+    }
+
+    /// Returns whether the record still holds identities or kept volumes.
+    pub async fn terminate(&self, delete_volumes: bool) -> Result<bool> {
+        for volume in self.lifecycle.terminate(delete_volumes).await?.iter().flat_map(|one| &one.kept_volumes)
+        {
+            log::warn(format!("{volume} is kept, and is still billed"));
+        }
+        if self.manages_identities {
+            self.lifecycle.destroy_iam().await?;
+        }
+        Ok(!self.lifecycle.recorded().await?.is_empty)
+    }
+}
+
+/// Stands in for the user at the terminal.
+pub struct Watcher {
+    pub action: Action,
+    pub approved: Option<HeldPlan>,
+    pub epoch: String,
+    /// The step begins once this has returned.
+    pub at_step: Option<Box<dyn Fn() + Send + Sync>>,
+    /// Of the last plan.
+    pub review: Mutex<Option<Review>>,
+    /// What was last logged of each node.
+    pub nodes: Mutex<BTreeMap<String, String>>,
+}
+
+impl Watcher {
+    pub fn new(action: Action) -> Self {
+        let (approved, epoch, review, nodes) = Default::default();
+        Self { action, approved, epoch, at_step: None, review, nodes }
+    }
+}
+
+#[async_trait]
+impl Frontend for Watcher {
+    fn event(&self, event: Event<'_>) {
+        match event {
+            Event::Step(step) => {
+                log::info(step);
+                self.at_step.iter().for_each(|at_step| at_step());
+            }
+            Event::Notice(notice) => log::warn(notice),
+            Event::Engine(event) => log::engine(event),
+            Event::Swept(found) => log::info(format!("removing {found}, which no state holds")),
+            Event::Released(service) => log::info(format!("deleted the Service {service}")),
+            Event::Planned(proposal) => {
+                let review = Review::of_cluster(&self.epoch, proposal);
+                review.log();
+                *self.review.lock().expect("not poisoned") = Some(review);
+            }
+            Event::Node(node) => {
+                let remark =
+                    if node.remark.is_empty() { String::new() } else { format!(" ({})", node.remark) };
+                let line = format!("{}: {}{remark}", node.subject, node.state);
+                let last = self.nodes.lock().expect("not poisoned").insert(node.subject.into(), line.clone());
+                if last.as_ref() != Some(&line) {
+                    log::info(line);
+                }
+            }
+            Event::Connecting(_) | Event::Transfer(_) | Event::Question(_) => {}
+        }
+    }
+
+    fn consent(&self) -> Consent {
+        Consent::Askable
+    }
+
+    async fn ask(&self, question: &Question<'_>) -> bool {
+        match question {
+            Question::Apply(proposal) => {
+                Review::of_cluster(&self.epoch, proposal).is_admitted(self.action, self.approved.as_ref())
+            }
+            Question::Remove(_) => self.action == Action::Destroy,
+            _ => false,
+        }
+    }
+}
