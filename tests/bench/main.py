@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import urllib.request
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 
@@ -17,13 +18,31 @@ Row = tuple[str, str, bool | None]
 FIRST = ("init", "apply -auto-approve")
 
 
+def spread(values: list[float]) -> str:
+    return f"{median(values):.3f} × ({min(values):.3f} to {max(values):.3f})"
+
+
 def ratio(work: str, limit: float, pairs: list[tuple[Cost, float]]) -> Row:
-    value = median(cost.seconds / bare for cost, bare in pairs)
+    values = [cost.seconds / bare for cost, bare in pairs]
     ours, own, bare = map(
         median, zip(*((c.seconds, c.own_seconds, b) for c, b in pairs), strict=True)
     )
-    result = f"{value:.3f} × (limit {limit:.2f}): {ours:.3f} s, of which {own:.3f} s its own; bare {bare:.3f} s"
-    return work, result, value <= limit
+    result = f"{spread(values)}, limit {limit:.2f}: {ours:.3f} s, of which {own:.3f} s its own; bare {bare:.3f} s"
+    return work, result, median(values) <= limit
+
+
+def critical_path(stream: str) -> tuple[float, float, str]:
+    """Seconds from an apply's first change to its last, and those of its slowest resource, with its type."""
+    starts, spans = {}, []
+    for message in map(json.loads, stream.splitlines()):
+        if message["type"] in ("apply_start", "apply_complete"):
+            time = datetime.fromisoformat(message["@timestamp"]).timestamp()
+            resource, action = message["hook"]["resource"], message["hook"]["action"]
+            start = starts.setdefault(resource["addr"], time)
+            if action == "create":
+                spans.append((time - start, resource["resource_type"], start, time))
+    whole = max(span[3] for span in spans) - min(span[2] for span in spans)
+    return whole, *max(spans)[:2]
 
 
 def clear_cloud() -> None:
@@ -163,14 +182,25 @@ class Bench:
         """The bare engine against itself. This has no limit, and it empties the cloud."""
         site = self.cluster()
 
+        paths = []
+
         def create(count: int) -> float:
             clear_cloud()
             shutil.rmtree(site.folder / "bare-cluster")
-            apply = f"apply -auto-approve -parallelism={count}"
-            return site.bare("cluster", "init", apply)
+            apply = f"apply -auto-approve -json -parallelism={count}"
+            seconds = site.bare("cluster", "init", apply)
+            if count == 10:
+                paths.append(critical_path(site.printed.read_text()))
+            return seconds
 
-        value = median(create(30) / create(10) for _ in self.rounds)
-        yield "bare create, 30 at once for 10", f"{value:.3f} ×", None
+        values = [create(30) / create(10) for _ in self.rounds]
+        yield "bare create, 30 at once for 10", spread(values), None
+        values = [whole / slowest for whole, slowest, _ in paths]
+        yield (
+            "all changes for the slowest one",
+            f"{spread(values)}: {paths[0][2]} takes {paths[0][1]:.0f} s",
+            None,
+        )
 
 
 def main() -> None:

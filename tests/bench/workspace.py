@@ -44,6 +44,8 @@ class Workspace:
         self.program = cctl
         self.engine = shutil.which(engine)
         self.calls = self.folder / "calls"
+        # The output of the bare engine's last call.
+        self.printed = self.folder / "printed"
         self.environment = os.environ | {
             "CCTL_ENGINE": str(Path(__file__).with_name("timed-engine.sh")),
             "TIMED_ENGINE": self.engine,
@@ -97,11 +99,8 @@ class Workspace:
         start = time.perf_counter()
         for call in calls:
             command = [self.engine, *call.split()]
-            subprocess.run(
-                command,
-                cwd=twin,
-                env=self.environment,
-                stdout=subprocess.DEVNULL,
-                check=True,
-            )
+            with self.printed.open("w") as printed:
+                subprocess.run(
+                    command, cwd=twin, env=self.environment, stdout=printed, check=True
+                )
         return time.perf_counter() - start
