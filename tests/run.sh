@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Installs what the tests need, then lints and tests everything.
 #   tests/run.sh                         the linters and all tests but the slow ones
+#   tests/run.sh --slow [NAME]           the slow tests that belong to no suite below
+#   tests/run.sh --server [NAME]         all tests of cctld that boot no nodes, or those that match
 #   tests/run.sh --faults [NAME]         the whole fault suite, or those of its cases that match
 #   tests/run.sh --kubernetes [NAME]     all tests that boot nodes, or those that match
 #   tests/run.sh --target TARGET [NAME]  all tests of azure, gcp, openstack or qemu, or those that match
@@ -17,19 +19,18 @@ lint() {
   install_linters
   install_checkov
   local PATH=$CCTL_TOOLS/linters/bin:$PATH module
-  cargo fmt --all --check
-  cargo clippy --locked --workspace --all-targets -- -D warnings
-  TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 "$CCTL_TOOLS/engines/bin/terraform" fmt -check -diff -recursive terraform tests/templates
+  TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1 "$CCTL_TOOLS/engines/bin/terraform" fmt -check -diff -recursive terraform tests/templates examples
   for module in terraform/{cluster,iam,modules}/*; do
     tflint --chdir "$module" --config "$PROJECT/terraform/.tflint.hcl"
   done
+  tflint --chdir examples --recursive
   "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
   find action release tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
   shellcheck terraform/modules/cluster/*.sh.tftpl
   ruff check --no-cache tests
   ruff format --no-cache --check tests
-  if grep -rlE 'os::unix|rustix|signal::unix' cli/src internal/*/src terraform/src --exclude=unix.rs; then
+  if grep -rlE 'os::unix|rustix|signal::unix' {cli,server}/src internal/*/src terraform/src --exclude=unix.rs; then
     echo "These files have Unix-only code, which belongs in internal/host/src/unix.rs." >&2 && return 1
   fi
   actionlint .github/workflows/*.yml examples/github.yml
@@ -47,23 +48,30 @@ on_nodes() {
     --test e2e -- --ignored --test-threads "${CCTL_CLUSTERS:-2}" "$@"
 }
 
+# The tools are installed, and the guest is built, while Rust compiles.
+cargo test --locked --workspace --no-run &
+build=$!
 install_engines
 install_oldest_engines
 install_kubernetes
 install_kubectl
 install_moto
+install_postgres
 if [ $# = 0 ]; then
   install_kubernetes_release "$KUBERNETES_VERSION"
-  # The guest is built while Rust compiles.
   "$TESTBED/nodes/suite.sh" true &
   guest=$!
   lint
 fi
-cargo test --locked --workspace --no-run
+wait "$build"
 
 case ${1:-} in
   "")
+    # In the time that the tests spend waiting.
+    cargo fmt --all --check && nice -n 19 cargo clippy --locked --workspace --all-targets --quiet -- -D warnings &
+    rust_linters=$!
     isolated --no-fail-fast
+    wait "$rust_linters"
     wait "$guest"
     # After the others: a control plane that lacks processor time loses its leases.
     on_nodes kubernetes:: user_data:: --skip kubernetes::slow::
@@ -72,6 +80,10 @@ case ${1:-} in
     KUBERNETES_VERSION=$EARLIER_KUBERNETES_VERSION "$TESTBED/nodes/suite.sh" true
     on_nodes "kubernetes::${2:-}" "${@:3}"
     ;;
+  --slow)
+    isolated --test e2e -- --ignored "${2:-}" --skip={kubernetes,user_data,server,faults,pipelines,azure,gcp,openstack,qemu}::
+    ;;
+  --server) isolated --test e2e -- --include-ignored "server::${2:-}" ;;
   --faults) isolated --test e2e -- --include-ignored "faults::${2:-}" ;;
   --pipelines)
     install_packages pipelines act=0.2.87 awscli=2.36.47 git jq

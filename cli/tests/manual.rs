@@ -126,7 +126,7 @@ fn each_command_that_is_shown_is_taken_as_it_is_written() {
             let line = shell.replace(&found[1], "pipe").replace("TARGET", "aws");
             let error = String::from_utf8(cctl(line.split_whitespace()).stderr).unwrap();
             assert!(
-                !error.contains("try '--help'") && !error.contains("Usage:"),
+                !error.contains("try '--help'") && !error.contains("Usage:") && !error.contains("panicked"),
                 "{}: cctl {line}\n{error}",
                 path.display()
             );

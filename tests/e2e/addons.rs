@@ -209,7 +209,13 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
                     "/apis/apps/v1/namespaces/{}/{}s/{}",
                     awaited.namespace, awaited.kind, awaited.name
                 );
-                assert!(server.get(&path.to_lowercase()).contains("\"template\""), "{awaited:?}");
+                assert!(
+                    server
+                        .kubectl()
+                        .ok(&format!("get --raw {}", path.to_lowercase()))
+                        .contains("\"template\""),
+                    "{awaited:?}"
+                );
             }
             assert!(rendered.iter().all(|addon| !addon.awaited.is_empty()));
         }
@@ -257,14 +263,21 @@ async fn what_runs_on_every_node_can_change_only_its_own_and_not_its_role() {
         &[rendered[0].objects.as_slice(), &node("own", "a"), &node("other", "a")].concat(),
     )
     .unwrap();
+    // So that only the policy can refuse.
+    server
+        .kubectl()
+        .ok("create clusterrolebinding all --clusterrole cluster-admin --group system:serviceaccounts");
     // kubectl has no flag for what a pod's token says of its node.
     let login = std::fs::read_to_string(server.kubeconfig()).unwrap();
     let change = |account: &str, node: &[Value]| {
         let user = format!(
-            "as: 'system:serviceaccount:kube-flannel:{account}', as-user-extra: {{ authentication.kubernetes.io/node-name: [own] }}"
+            r#""as": "system:serviceaccount:kube-flannel:{account}", "as-user-extra": {{ "authentication.kubernetes.io/node-name": ["own"] }}"#
         );
-        std::fs::write(server.kubeconfig(), login.replace("token: dummy", &format!("token: dummy, {user}")))
-            .unwrap();
+        std::fs::write(
+            server.kubeconfig(),
+            login.replace(r#""token": "dummy""#, &format!(r#""token": "dummy", {user}"#)),
+        )
+        .unwrap();
         kubectl(&server, &format!("{APPLY} --dry-run=server --subresource status"), node)
     };
 
@@ -322,7 +335,9 @@ spec: { mode: 0644, hex: 0x1F, flag: yes, quoted: 'no', day: 2024-01-02, half: 0
     assert_eq!(kinds, ["CustomResourceDefinition", "Namespace", "Thing", "Secret"]);
     assert_eq!((own.awaited.len(), secrets.mask("planted-secret").as_str()), (0, "(sensitive)"));
     kubectl(&server, APPLY, &own.objects[..2]).unwrap();
-    wait_until("the definition is served", || server.get("/apis/example.test/v1").contains("Thing"));
+    wait_until("the definition is served", || {
+        server.kubectl().run("get --raw /apis/example.test/v1").stdout.contains("Thing")
+    });
     kubectl(&server, APPLY, &own.objects).unwrap();
     let plain = root.path().join("plain.yaml");
     std::fs::write(&plain, PLAIN.split("---").next().unwrap()).unwrap();

@@ -84,11 +84,13 @@ fn removes_what_kubernetes_made_and_spares_a_namesake() {
 
     site.cloud.take_changes();
     site.fresh_runner().ok("terminate --yes --delete-volumes").says("no cluster on record");
-    site.expect(4, "terminate")
+    let question = site.expect(4, "terminate");
+    question
         .says("classic load balancer")
         .says("network interface")
         .says("Volumes that are kept")
         .says(&volume);
+    assert_eq!(question.text().matches("vol-").count(), 1, "a root volume is listed:\n{}", question.text());
     assert!(site.cloud.take_changes().is_empty());
 
     // The load balancer lets go of its security group only after a while, and one deletion is denied.

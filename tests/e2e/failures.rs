@@ -3,6 +3,7 @@
 use crate::testbed::{Engine, Site, Verdict};
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn a_failed_creation_says_what_exists_and_resumes_with_every_option() {
     let site = Site::new(Engine::Tofu);
 

@@ -103,6 +103,9 @@ fn an_engine_below_the_floor_is_named() {
     site.expect(1, "create --yes --engine ./old-engine").says("Terraform 1.5.7, and cctl needs 1.9.8");
     site.expect(1, "create --yes --engine /bin/true").says("neither Terraform nor OpenTofu");
     site.expect(1, "create --engine tofu").says("cannot find the program `tofu`");
+    fs::rename(&old, site.path("../bin/tofu")).unwrap();
+    site.ok("engine list").says("1.5.7 (too old)");
+    fs::remove_file(site.path("../bin/tofu")).unwrap();
     site.append(S3_STATE);
     site.expect(1, &format!("create --yes --engine {}", Engine::OldestTofu.path().display()))
         .says("state in S3 needs 1.10.0");

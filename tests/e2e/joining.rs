@@ -188,6 +188,7 @@ impl Machines for Aws {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn on_aws() {
     new_user_data_reaches_only_new_workers(&Site::new(Engine::Tofu));
 }

@@ -9,11 +9,13 @@ use crate::testbed::{Engine, STOCK_IMAGE, Site, on_both_engines};
 on_both_engines!(whole_life);
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn whole_life_on_the_oldest_terraform() {
     whole_life(Engine::OldestTerraform);
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn whole_life_on_the_oldest_tofu() {
     whole_life(Engine::OldestTofu);
 }

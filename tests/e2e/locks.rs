@@ -71,8 +71,10 @@ fn a_lease_holds_across_machines_until_it_is_broken() {
         .says("the whole operation is held by `cctl iam create` by tester")
         .says("the iam state is held by")
         .says("s ago");
+    assert_eq!(other.expect(4, "state unlock -o json").json()["locks"].as_array().unwrap().len(), 2);
     other.ok("state unlock --yes").says("Unlocked");
     other.ok("state unlock").says("Nothing is locked");
+    assert_eq!(other.ok("state unlock -o json").json()["unlocked"], false);
     other.ok(CREATE);
     assert_eq!(other.inventory().count("role"), 2);
 }
@@ -138,4 +140,8 @@ fn stale_locks_in_an_http_backend_are_broken(engine: Engine) {
     assert_eq!(backend.stored.lock().unwrap().keys().collect::<Vec<_>>(), ["/state/demo-record"]);
 }
 
-on_both_engines!(stale_locks_in_an_http_backend_are_broken);
+on_both_engines!(
+    stale_locks_in_an_http_backend_are_broken,
+    #[ignore = "slow: tests/run.sh --slow"]
+    terraform
+);

@@ -6,6 +6,7 @@
 mod addons;
 mod azure;
 mod clean_end;
+mod documents;
 mod engine;
 mod failures;
 mod faults;
@@ -27,6 +28,7 @@ mod qemu;
 mod remote_state;
 mod repair;
 mod secrets;
+mod server;
 mod signals;
 mod terminal;
 mod testbed;

@@ -44,7 +44,11 @@ const NEW: &[&dyn Target] = &[&Release {
     ],
 }];
 
-on_both_engines!(run_in_order_once_and_only_after_approval);
+on_both_engines!(
+    run_in_order_once_and_only_after_approval,
+    #[ignore = "slow: tests/run.sh --slow"]
+    terraform
+);
 
 #[tokio::main]
 async fn run_in_order_once_and_only_after_approval(engine: Engine) {

@@ -5,6 +5,7 @@ use std::fs;
 use crate::testbed::{Engine, Inventory, STOCK_IMAGE, Site, archive, scenarios};
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn own_files_join_the_cluster_and_all_of_it_can_be_taken_along() {
     let site = Site::new(Engine::Terraform);
     site.append("terraformFolder: own");

@@ -39,6 +39,7 @@ fn allowed_ranges(site: &Site) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn an_existing_network_is_checked_used_and_left_as_it_was() {
     let mut site = Site::new(Engine::Terraform);
     let Network { vpc, private: [b, c], public, nat_address } = make_network(&mut site);
@@ -82,6 +83,7 @@ fn an_existing_network_is_checked_used_and_left_as_it_was() {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn a_private_cluster_with_spot_workers_on_arm() {
     let mut site = Site::new(Engine::Tofu);
     let Network { vpc, private: [b, c], .. } = make_network(&mut site);

@@ -9,6 +9,7 @@ use crate::testbed::{ApiServer, Engine, HttpBackend, S3_STATE, Site, on_both_eng
 const KUBERNETES_STATE: &str = "state: { kubernetes: { secretSuffix: demo } }";
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn each_step_runs_on_a_fresh_runner() {
     let site = Site::new(Engine::Tofu);
     site.use_made_identities();
@@ -26,7 +27,11 @@ fn each_step_runs_on_a_fresh_runner() {
     site.assert_nothing_is_left();
 }
 
-on_both_engines!(the_state_moves_through_each_backend);
+on_both_engines!(
+    the_state_moves_through_each_backend,
+    #[ignore = "slow: tests/run.sh --slow"]
+    terraform
+);
 
 fn the_state_moves_through_each_backend(engine: Engine) {
     let (mut site, api_server, http) = (Site::new(engine), ApiServer::start(), HttpBackend::start());
@@ -45,6 +50,7 @@ fn the_state_moves_through_each_backend(engine: Engine) {
 
     site.append(S3_STATE);
     site.expect(4, "iam upgrade apply").says("Move the state from this workspace to s3://states/demo");
+    assert_eq!(site.expect(4, "iam upgrade apply -o json").json()["stateMove"]["from"], "this workspace");
     assert_eq!(site.cloud.s3("GET", "demo/iam.tfstate", ""), None);
     site.ok("iam upgrade apply --yes").says("No changes");
     assert!(!site.path("cctl-data/iam/terraform.tfstate").exists());
@@ -53,7 +59,7 @@ fn the_state_moves_through_each_backend(engine: Engine) {
 
     assert!(!move_to(&S3_STATE.replace("key: demo", "key: demo/")).text().contains("Move the state"));
     move_to(KUBERNETES_STATE).says("the state is now in kubernetes://default/demo");
-    assert!(api_server.get("/api/v1/namespaces/default/secrets").contains("tfstate-default-demo-iam"));
+    assert!(api_server.kubectl().ok("get secrets").contains("tfstate-default-demo-iam"));
     teammate.expect(4, "iam destroy --yes").says("has been moved to kubernetes://default/demo");
     teammate.write_config(&site.config());
     teammate.ok("iam upgrade check --exit-code");

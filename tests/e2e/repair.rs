@@ -26,7 +26,8 @@ fn a_torn_state_is_restored_and_a_backup_can_be() {
     assert_eq!(site.inventory(), inventory);
 
     let id = site.ok("state backups -o json").json()["backups"][0]["id"].as_str().unwrap().to_owned();
-    site.expect(4, &format!("state restore {id}"));
+    assert_eq!(site.expect(4, &format!("state restore {id} -o json")).json()["backup"], id);
+    assert_eq!(site.ok("state list --iam -o json").json()["resources"][0]["tainted"], false);
     site.expect(2, "state restore ../iam --yes");
     fs::remove_file(site.path("cctl-data/record.json")).unwrap();
     site.expect(4, "iam destroy --yes").says("cctl state restore");
@@ -63,8 +64,9 @@ fn a_state_that_the_backend_refused_is_pushed_later_and_kept() {
         true => Verdict::Refuse(403, "AccessDenied", "no".into()),
         false => Verdict::Pass,
     });
-    site.expect(1, "iam create aws --yes --rollback-on-failure")
-        .says("only in cctl-data/iam/errored.tfstate");
+    let failed = site.expect(1, "iam create aws --yes --rollback-on-failure -o json");
+    failed.says("only in cctl-data/iam/errored.tfstate");
+    assert_eq!(failed.json()["error"]["unsavedState"], "cctl-data/iam/errored.tfstate");
     let errored = fs::read(site.path("cctl-data/iam/errored.tfstate")).unwrap();
     site.expect(1, "iam destroy --yes");
 
@@ -122,6 +124,7 @@ impl Drop for SmallDisk {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn a_full_disk_loses_nothing() {
     let site = Site::new(Engine::Terraform);
     let disk = SmallDisk::mount(site.path("cctl-data"));

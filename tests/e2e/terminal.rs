@@ -52,6 +52,7 @@ fn asks_before_it_acts_and_shows_live_progress() {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn offers_a_rollback_and_survives_a_closed_terminal() {
     let site = Site::new(Engine::Terraform);
     site.cloud.refuse("CreateInstanceProfile", "LimitExceeded", "Cannot exceed quota");

@@ -117,6 +117,7 @@ pub fn a_group_may_shrink_and_its_removal_is_guarded(site: &Site<impl Cloud>) {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --slow"]
 fn on_aws() {
     let site = Site::new(Engine::Tofu);
     site.edit("worker, count: 1", "worker, count: 2");

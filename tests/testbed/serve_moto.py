@@ -1,4 +1,4 @@
-"""Starts moto with the testbed's images and two repairs. It takes the arguments of `moto_server`."""
+"""Starts moto with the testbed's images and some repairs. It takes the arguments of `moto_server`."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 # moto reads this as it is imported.
 os.environ["MOTO_AMIS_PATH"] = str(Path(__file__).with_name("images.json"))
 
+from moto.ec2.models.elastic_block_store import VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
 from moto.server import main
@@ -23,6 +24,13 @@ def create_usable_version(
     return create_version(template, data, description)
 
 
+def goes_with_instance(attachment: VolumeAttachment) -> bool:
+    """moto 5.2.7 reports this only of the instance, so that a root volume looks like one that stays."""
+    device = attachment.instance.block_device_mapping.get(attachment.device)
+    return bool(device and device.delete_on_termination)
+
+
+VolumeAttachment.delete_on_termination = property(goes_with_instance)
 LaunchTemplate.create_version = create_usable_version
 # moto goes on reporting the tags that a template was created with.
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda *_: None)

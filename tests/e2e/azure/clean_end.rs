@@ -53,6 +53,7 @@ on_both_engines!(
 );
 
 #[test]
+#[ignore = "slow: tests/run.sh --target azure"]
 fn all_is_adopted_after_the_loss_of_the_state_and_only_the_clusters_own_is_removed() {
     let site = site(Engine::Terraform);
     let name = site.ok("create --yes -o json").json()["outputs"]["name"].as_str().unwrap().to_owned();

@@ -37,7 +37,11 @@ fn a_cluster_is_created_changed_and_terminated(engine: Engine) {
     scenarios::terminate(&site, &Inventory::default());
     assert_permissions_are_documented(&site);
 }
-on_both_engines!(a_cluster_is_created_changed_and_terminated);
+on_both_engines!(
+    a_cluster_is_created_changed_and_terminated,
+    #[ignore = "slow: tests/run.sh --target azure"]
+    terraform
+);
 
 #[test]
 #[ignore = "slow: tests/run.sh --target azure"]

@@ -36,8 +36,8 @@ fn nodes_run_as_the_accounts_that_were_made(engine: Engine) {
     let of_workers: Vec<_> = bindings.iter().filter(|binding| binding.contains("-w@")).collect();
     assert!(matches!(of_workers[..], [only] if only.contains("artifactregistry.reader")), "{bindings:?}");
 
-    let made = site.ok("iam create gcp --yes --key-file key.json");
-    made.says("the IAM state");
+    let made = site.ok("iam create gcp --yes --key-file key.json -o json");
+    assert_eq!(made.says("the IAM state").json()["keyFile"], "key.json");
     assert_eq!(fs::read_to_string(site.path("key.json")).unwrap(), r#"{"private_key":"dummy-private-key"}"#);
     assert_eq!(fs::metadata(site.path("key.json")).unwrap().permissions().mode() & 0o777, 0o600);
     let shown =

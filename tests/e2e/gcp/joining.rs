@@ -46,6 +46,7 @@ impl Machines for Google {
 }
 
 #[test]
+#[ignore = "slow: tests/run.sh --target gcp"]
 fn new_user_data_disturbs_no_node() {
     new_user_data_reaches_only_new_workers(&site(Engine::Terraform));
 }

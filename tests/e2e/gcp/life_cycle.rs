@@ -11,7 +11,11 @@ fn ids(resources: Vec<Value>) -> Vec<Value> {
     resources.into_iter().map(|resource| resource["id"].clone()).collect()
 }
 
-on_both_engines!(a_cluster_grows_without_losing_a_node);
+on_both_engines!(
+    a_cluster_grows_without_losing_a_node,
+    #[ignore = "slow: tests/run.sh --target gcp"]
+    terraform
+);
 fn a_cluster_grows_without_losing_a_node(engine: Engine) {
     let site = site(engine);
     let outputs = scenarios::create(&site);

@@ -62,6 +62,12 @@ fn names_each_fault_and_changes_nothing() {
     fs::remove_file(site.path("../bin/tofu")).unwrap();
     site.environment.remove("AWS_ACCESS_KEY_ID");
     finds(&site, 1, &["engine failed", "providers skipped", "credentials failed"], "cctl engine install");
+    site.expect(1, "doctor --engine terraform").says("`cctl engine install terraform`");
     site.edit("count: 1", "count: many");
-    site.expect(1, "doctor").says("failed  config").says("count: many");
+    let outcome = site.expect(1, &format!("doctor --engine {}", Engine::Tofu.path().display()));
+    outcome
+        .says("failed  config")
+        .says("count: many")
+        .says("skipped workspace")
+        .says("not compared with the record");
 }

@@ -1,6 +1,7 @@
 //! Downloads of an engine, from a release server on loopback.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::sync::{Arc, Mutex};
 
 use rustix::process::Signal;
@@ -10,7 +11,7 @@ use zip::CompressionMethod::{Deflated, Stored};
 
 use super::platform;
 use crate::testbed::terminal::{answer, at_terminal, expect_exit};
-use crate::testbed::{Engine, Request, Site, archive, http, serve, wait_until};
+use crate::testbed::{Engine, Request, S3_STATE, Site, archive, http, serve, wait_until};
 
 type Requests = Arc<Mutex<Vec<Request>>>;
 
@@ -102,6 +103,19 @@ fn the_offer_needs_consent_and_trusts_only_the_checksum_that_cctl_carries() {
     site.expect(1, "-C local mini up --emulation --yes").says("nothing of it was kept or run");
     assert_nothing_was_kept_or_run(&site);
     assert!(!site.path("cctl-data").exists());
+}
+
+#[test]
+fn an_engine_that_is_too_old_hides_neither_a_good_one_nor_the_offer() {
+    let (site, requests) = without_engine(|_| http::answer(404, ""));
+    site.append(S3_STATE);
+    symlink(Engine::OldestTerraform.path(), site.path("../bin/terraform")).unwrap();
+    site.expect(1, "status").says("state in S3 needs 1.10.0 or later");
+    site.expect(1, "create --yes").says("404");
+    assert_eq!(paths(&requests).len(), 1);
+
+    symlink(Engine::Tofu.path(), site.path("../bin/tofu")).unwrap();
+    site.ok("status");
 }
 
 #[test]

@@ -158,12 +158,12 @@ fn stay_fixed_until_an_upgrade_shows_the_change(engine: Engine) {
     assert_eq!(site.ok("upgrade check -o json").json()["plan"]["providers"], change("0.15.0", "0.16.0"));
 }
 on_both_engines!(
-    #[ignore = "slow: tests/run.sh install:: --include-ignored"]
+    #[ignore = "slow: tests/run.sh --slow"]
     stay_fixed_until_an_upgrade_shows_the_change
 );
 
 #[test]
-#[ignore = "slow: tests/run.sh install:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn the_oldest_engines_share_and_hold_them_too() {
     for engine in [Engine::OldestTerraform, Engine::OldestTofu] {
         are_downloaded_once_and_serve_as_a_mirror(engine);

@@ -23,7 +23,7 @@ fn whole_life() {
     let founder = create_with_an_interruption(&site);
 
     let runner = site.fresh_runner();
-    runner.ok("kubeconfig --merge --use");
+    assert_eq!(runner.ok("kubeconfig --merge --use -o json").json()["isCurrent"], true);
     assert_eq!(runner.ready_nodes(), site.cloud.running());
     assert_eq!(runner.ready_nodes().len(), 4);
 

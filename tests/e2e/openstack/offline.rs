@@ -3,27 +3,11 @@
 use std::fs;
 
 use super::OLD_VARIABLES;
-use crate::testbed::{Cloud, Engine, Gate, Inventory, SECRET_KEY, Site, on_both_engines, test_template};
+use crate::testbed::{Engine, Nowhere, SECRET_KEY, Site, on_both_engines, test_template};
 
 on_both_engines!(the_templates_variants_hold);
 fn the_templates_variants_hold(engine: Engine) {
     test_template(engine, "cluster", "openstack");
-}
-
-struct Nowhere;
-
-impl Cloud for Nowhere {
-    fn environment(&self) -> Vec<(&'static str, String)> {
-        Vec::new()
-    }
-
-    fn inventory(&self) -> Inventory {
-        Inventory::default()
-    }
-
-    fn withhold_change(&self, _: usize) -> Gate {
-        unreachable!("nothing is sent")
-    }
 }
 
 #[test]

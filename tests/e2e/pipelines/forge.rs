@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::testbed::{Request, SECRET_KEY, http, serve};
 
+/// The pull request's newest commit.
+pub const HEAD: &str = "0123abc";
+
 pub struct Forge {
     pub url: String,
     comments: Arc<Mutex<Vec<Value>>>,
@@ -55,6 +58,9 @@ fn answer(request: &Request, comments: &mut Vec<Value>) -> Vec<u8> {
         ("GET", "/7/comments?per_page=100&page") => {
             let page = comments.chunks(100).nth(number.parse::<usize>().unwrap() - 1);
             return http::json_answer(200, &json!(page.unwrap_or_default()));
+        }
+        ("GET", "/repos/team/infra/pulls") => {
+            return http::json_answer(200, &json!({ "head": { "sha": HEAD } }));
         }
         ("POST", "/7" | "/projects/1/merge_requests/7") => {
             comments.push(json!({ "id": comments.len(), "user": { "type": "Bot" }, "body": body() }));

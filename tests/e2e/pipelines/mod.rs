@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use self::forge::Forge;
+use self::forge::{Forge, HEAD};
 use crate::testbed::{Engine, Outcome, Running, S3_STATE, SECRET_KEY, Site, tool};
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -17,6 +17,8 @@ enum Job {
     Check,
     Apply,
     Drift,
+    /// That of an earlier commit of the pull request.
+    LateCheck,
 }
 
 struct Repository {
@@ -80,7 +82,8 @@ impl Repository {
 
 /// act runs the workflow and the action on this machine.
 fn github(repository: &Repository, machine: &Site, job: Job, permits: &str) -> Command {
-    let event = json!({ "pull_request": { "number": matches!(job, Job::Check).then_some(7) } });
+    let (job, commit) = if matches!(job, Job::LateCheck) { (Job::Check, "4567def") } else { (job, HEAD) };
+    let event = json!({ "pull_request": { "number": matches!(job, Job::Check).then_some(7), "head": { "sha": commit } } });
     fs::write(machine.path("../event.json"), event.to_string()).unwrap();
     let action = machine.path("../action").display().to_string();
     repository.shell(&format!(
@@ -129,6 +132,7 @@ fn gitlab(repository: &Repository, machine: &Site, job: Job, permits: &str) -> C
         ("CI_MERGE_REQUEST_PROJECT_ID", "1"),
         ("CI_MERGE_REQUEST_IID", "7"),
         ("CI_JOB_ID", "1"),
+        ("CI_COMMIT_SHA", HEAD),
     ]);
     command
 }
@@ -143,17 +147,22 @@ fn review_merge_and_watch(runner: Runner) -> Repository {
     site.cloud.take_changes();
     repository.run(runner, Job::Apply, GROUP, false).says("404");
 
-    // Both want the lock.
-    let (mut check, mut drift) =
-        (repository.start(runner, Job::Check, ""), repository.start(runner, Job::Drift, ""));
+    let gate = site.cloud.withhold(|request| request.action() == "DescribeVpcs");
+    let mut check = repository.start(runner, Job::Check, "");
+    check.0.wait_for(&gate);
+    let mut drift = repository.start(runner, Job::Drift, "");
+    drift.0.wait_to_say("waiting for the lock");
+    gate.open();
     check.0.expect(0);
     let drift = drift.0.finish();
-    assert!(drift.code != Some(0) && !drift.text().contains("holds the lock"), "{}", drift.text());
+    let text = drift.text();
+    assert!(drift.code == Some(3) || text.contains("exit status 3"), "{text}");
     let comments = repository.forge.comments();
     assert!(
         comments.len() == 1
             && comments[0].contains("2 nodes added")
-            && comments[0].contains("--allow-destroy"),
+            && comments[0].contains("--allow-destroy")
+            && comments[0].contains(&format!("For commit {HEAD}")),
         "{comments:?}"
     );
 
@@ -176,6 +185,9 @@ fn review_merge_and_watch(runner: Runner) -> Repository {
 fn on_github() {
     let repository = review_merge_and_watch(github);
 
+    repository.run(github, Job::LateCheck, "", true).says("has a newer commit");
+    assert!(repository.forge.comments()[0].contains("2 nodes added"));
+
     repository.forge.copy_comment();
     repository.run(github, Job::Check, "", true);
     let comments = repository.forge.comments();
@@ -188,5 +200,11 @@ fn on_github() {
 #[test]
 #[ignore = "slow: tests/run.sh --pipelines"]
 fn on_gitlab() {
-    review_merge_and_watch(gitlab);
+    let repository = review_merge_and_watch(gitlab);
+
+    repository.site.edit("count: 2", "count: many");
+    repository.commit();
+    repository.run(gitlab, Job::Check, "", false);
+    let note = repository.forge.comments().pop().unwrap();
+    assert!(note.contains("count: many"), "{note}");
 }

@@ -42,14 +42,14 @@ pub(super) fn adopt_and_move(site: &Site) {
     let (before, command) = (backups(), format!("state mv {OWN} aws_security_group.renamed"));
     site.expect(4, &command).says(&format!("{OWN} → aws_security_group.renamed"));
     assert_eq!(backups(), before);
-    site.ok(&format!("{command} --yes"));
+    assert_eq!(site.ok(&format!("{command} --yes -o json")).json()["moves"][0]["from"], OWN);
     assert_eq!(each(&backups(), "before").last(), Some(&"move"));
     assert_eq!(id_of(site, "aws_security_group", "renamed"), group);
     site.expect(4, "state mv aws_lb.api aws_lb.mine --yes").says("is the API's endpoint").says("--unguard");
 }
 
 #[test]
-#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn what_cannot_be_adopted_or_moved_changes_nothing() {
     let site = Site::new(Engine::Terraform);
     site.ok("create --yes");

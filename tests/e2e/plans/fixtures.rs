@@ -57,7 +57,7 @@ fn each_releases_state_plans_without_a_replacement() {
 
 /// The release's own templates and variables build its cluster again, and this cctl upgrades that.
 #[test]
-#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn each_releases_cluster_is_upgraded_without_a_replacement() {
     for site in workspaces() {
         for (stack, _) in STACKS {

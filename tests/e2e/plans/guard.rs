@@ -8,7 +8,7 @@ use super::each;
 use crate::testbed::{Engine, Running, Site};
 
 #[test]
-#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn a_refusal_names_the_key_and_a_permit_covers_one_resource() {
     let site = Site::new(Engine::Tofu);
     site.append("  spare: { role: worker, count: 1, instanceType: m6a.large }");
@@ -63,7 +63,7 @@ fn a_refusal_names_the_key_and_a_permit_covers_one_resource() {
 }
 
 #[test]
-#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn the_identities_are_guarded_too() {
     let site = Site::new(Engine::Terraform);
     site.create_iam();

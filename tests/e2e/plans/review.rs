@@ -98,7 +98,7 @@ fn check_file(site: &Site) {
 }
 
 #[test]
-#[ignore = "slow: tests/run.sh plans:: --include-ignored"]
+#[ignore = "slow: tests/run.sh --slow"]
 fn a_plan_fits_only_its_own_stack_and_state() {
     let site = Site::new(Engine::Terraform);
     let twin = site.fresh_runner();

@@ -69,7 +69,7 @@ nodeGroups:
     let boot =
         format!("directBoot: {{ kernel: {guest}/kernel, initrd: {guest}/initrd, cmdline: {cmdline} }}");
     let shown = scenarios::change(&site, "accelerator:", &format!("{boot}\n    accelerator:"));
-    assert!(shown.contains("restarts the node"), "{shown}");
+    assert!(shown.contains("1 node restarted"), "{shown}");
     wait_for_ssh(&site, &endpoint);
     let facts = "test ! -d /sys/firmware/efi && cat note /proc/cmdline && df -BG --output=size /";
     ssh(&site, &endpoint, facts).says("kept").says(cmdline).says("9G");

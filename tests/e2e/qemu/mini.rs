@@ -185,6 +185,6 @@ fn a_failed_start_says_what_to_do_and_down_takes_only_what_up_made() {
     }
     assert_eq!(user.0.inventory(), foreign);
     user.in_workspace("terminate --yes");
-    user.cctl(0, "mini down --yes");
+    assert_eq!(user.cctl(0, "mini down --yes -o json").json()["kubeconfigs"], json!([]));
     user.assert_nothing_is_left();
 }

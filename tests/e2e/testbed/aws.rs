@@ -3,6 +3,8 @@
 use std::process::Command;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::http::Request;
 use super::proxy::Proxy;
 use super::{Cloud, Engine, Gate, Inventory, Outcome, Server, Site, Verdict, next_port, tool};
@@ -89,14 +91,25 @@ impl Aws {
             .append_pair("Version", version)
             .extend_pairs(pairs)
             .finish();
-        let (status, body) = self.send(service, "POST", "/", "application/x-www-form-urlencoded", &body);
+        let (status, body) =
+            self.send(service, "POST", "/", &[("content-type", "application/x-www-form-urlencoded")], &body);
         assert_eq!(status, 200, "{call}: {body}");
         Xml(body)
     }
 
+    /// The answer, or the error.
+    pub fn ssm(&self, action: &str, body: Value) -> Value {
+        let headers = [
+            ("content-type", "application/x-amz-json-1.1"),
+            ("x-amz-target", &format!("AmazonSSM.{action}")),
+        ];
+        serde_json::from_str(&self.send("ssm", "POST", "/", &headers, &body.to_string()).1).unwrap()
+    }
+
     /// A request for an object of the bucket. `None` if there is no such object.
     pub fn s3(&self, method: &str, key: &str, body: &str) -> Option<String> {
-        let (status, body) = self.send("s3", method, &format!("/states/{key}"), "application/xml", body);
+        let (status, body) =
+            self.send("s3", method, &format!("/states/{key}"), &[("content-type", "application/xml")], body);
         assert!(status < 300 || status == 404, "{method} {key}: {body}");
         (status != 404).then_some(body)
     }
@@ -106,19 +119,42 @@ impl Aws {
         Xml(self.s3("GET", "", "").unwrap()).all("Contents/Key")
     }
 
+    pub fn buckets(&self) -> Vec<String> {
+        let mut names = Xml(self.send("s3", "GET", "/", &[], "").1).all("Bucket/Name");
+        names.sort();
+        names
+    }
+
+    /// Their values.
+    pub fn bucket_tags(&self, name: &str) -> Vec<String> {
+        Xml(self.send("s3", "GET", &format!("/{name}?tagging"), &[], "").1).all("Tag/Value")
+    }
+
+    /// The calls so far were those of someone's own templates, which the manual's permissions do not cover.
+    pub fn was_not_used_by_cctl(&self) {
+        self.proxy.needed.lock().unwrap().clear();
+    }
+
     /// An access key for which moto acts in another account.
     pub fn key_for(&self, account: &str) -> String {
         self.call("sts", &format!("AssumeRole RoleArn=arn:aws:iam::{account}:role/any RoleSessionName=test"))
             .one("AccessKeyId")
     }
 
-    fn send(&self, service: &str, method: &str, path: &str, content_type: &str, body: &str) -> (u16, String) {
+    fn send(
+        &self,
+        service: &str,
+        method: &str,
+        path: &str,
+        own: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
         let authorization = format!(
             "AWS4-HMAC-SHA256 Credential=dummy/20260101/{REGION}/{service}/aws4_request, SignedHeaders=host, Signature=0"
         );
         let headers =
-            [("host", "127.0.0.1"), ("authorization", &authorization), ("content-type", content_type)];
-        let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+            [("host", "127.0.0.1"), ("authorization", &authorization)].into_iter().chain(own.iter().copied());
+        let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         let request = Request { method: method.into(), path: path.into(), headers, body: body.into() };
         let _turn = self.proxy.turn.lock().unwrap();
         let answer = String::from_utf8(request.send(self.moto_port).unwrap()).unwrap();

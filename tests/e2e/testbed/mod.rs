@@ -29,11 +29,11 @@ pub use aws::{Aws, S3_STATE, SECRET_KEY, STOCK_IMAGE};
 pub use http::{Request, serve};
 pub use http_backend::HttpBackend;
 pub use inventory::Inventory;
-pub use kubernetes::ApiServer;
+pub use kubernetes::{ApiServer, Kubectl};
 pub use nodes::{Guest, Nodes};
 pub use proxy::{Gate, Verdict};
 pub use run::{Outcome, Running};
-pub use site::{Cloud, Site};
+pub use site::{Cloud, Nowhere, Site, built};
 pub use template::test_template;
 pub use tls::serve_tls;
 
@@ -62,12 +62,13 @@ impl Engine {
     }
 }
 
-/// Makes two tests of a function that takes an engine.
+/// Makes two tests of a function that takes an engine. Both may be left to a slow suite, or only Terraform's.
 macro_rules! on_both_engines {
-    ($(#[$slow:meta])? $test:ident) => {
+    ($(#[$slow:meta])? $test:ident $(, #[$slow_terraform:meta] terraform)?) => {
         mod $test {
             #[test]
             $(#[$slow])?
+            $(#[$slow_terraform])?
             fn terraform() {
                 super::$test($crate::testbed::Engine::Terraform);
             }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
-use super::{Aws, Cloud, Gate, Inventory, Outcome, Running, tool};
+use super::{Aws, Cloud, Engine, Gate, Inventory, Outcome, Running, built, tool};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/nodes");
 
@@ -78,6 +78,18 @@ impl Nodes {
 
     pub fn succeeds(&self, node: &str, command: &str) -> bool {
         self.script(&[node, "sh", "-ec", command]).finish().code == Some(0)
+    }
+
+    /// Gives a node the image that `deploy/` names, with this build of cctld.
+    pub fn import_cctld(&self, node: &str, engine: Engine) {
+        let script = r#""$0" -B "$1/../guest/cctld_image.py" "$2" "$3" "$4" | "$1/node.sh" "$5" ctr -n k8s.io images import -"#;
+        let mut command = Command::new("bash");
+        command.args(["-o", "pipefail", "-c", script]).arg(tool("python/bin/python")).arg(SCRIPTS);
+        command
+            .args([tool(&format!("guest-{}/root", Self::version())), built("cctld"), engine.path()])
+            .arg(node);
+        command.env("CCTL_NODES", &self.folder);
+        Running::start(command).expect(0);
     }
 
     /// A file that a node has written. It is empty until then.

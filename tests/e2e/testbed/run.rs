@@ -52,7 +52,9 @@ impl Running {
 
     #[track_caller]
     pub fn wait_to_say(&mut self, text: &str) {
-        self.wait_while_running(text, |run| run.stderr().contains(text));
+        self.wait_while_running(text, |run| {
+            (run.stderr() + &fs::read_to_string(run.stdout.path()).unwrap()).contains(text)
+        });
     }
 
     #[track_caller]
@@ -65,6 +67,13 @@ impl Running {
     pub fn signal(&mut self, signal: Signal) {
         if !self.has_ended() {
             kill_process_group(Pid::from_child(&self.child), signal).unwrap();
+        }
+    }
+
+    /// Signals the PID 1 that `unshare` has started, as a kubelet does.
+    pub fn signal_first_child(&self, signal: Signal) {
+        for first in children(self.child.id().cast_signed()) {
+            let _ = kill_process(Pid::from_raw(first).unwrap(), signal);
         }
     }
 

@@ -28,6 +28,23 @@ pub trait Cloud {
     fn withhold_change(&self, after: usize) -> Gate;
 }
 
+/// For what sends nothing to any cloud.
+pub struct Nowhere;
+
+impl Cloud for Nowhere {
+    fn environment(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    fn inventory(&self) -> Inventory {
+        Inventory::default()
+    }
+
+    fn withhold_change(&self, _: usize) -> Gate {
+        unreachable!("nothing is sent")
+    }
+}
+
 pub struct Site<C = Aws> {
     pub cloud: Arc<C>,
     engine: Engine,
@@ -108,13 +125,13 @@ impl<C: Cloud> Site<C> {
 
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env_clear().envs(&self.environment).env("CCTL", binary()).current_dir(self.path(""));
+        command.env_clear().envs(&self.environment).env("CCTL", built("cctl")).current_dir(self.path(""));
         command
     }
 
     /// Arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(binary());
+        let mut command = self.program(built("cctl"));
         command.args(arguments.split_whitespace());
         command
     }
@@ -189,6 +206,6 @@ impl<C: Cloud> Site<C> {
 }
 
 /// `tests/run.sh` builds it beside the tests.
-fn binary() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("cctl")
+pub fn built(program: &str) -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(program)
 }

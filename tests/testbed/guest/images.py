@@ -59,6 +59,13 @@ class Guest:
         real = self.run("realpath", *paths).split()
         return {path: self.root / to[1:] for path, to in zip(paths, real, strict=True)}
 
+    def busybox(self) -> Layer:
+        applets = set(self.run("busybox", "--list").split()) - {"busybox"}
+        return Layer(
+            {"/bin/busybox": self.root / "usr/bin/busybox"},
+            {f"/bin/{applet}": "busybox" for applet in sorted(applets)},
+        )
+
 
 class Images:
     def __init__(self, registry: Path) -> None:
@@ -73,7 +80,7 @@ class Images:
         self.blobs[digest] = folder / digest
         return {"mediaType": f"{OCI}.{kind}", "digest": digest, "size": len(content)}
 
-    def add(self, name: str, layers: list[Layer], *entry: str) -> None:
+    def add(self, name: str, layers: list[Layer], *entry: str, user: str = "") -> None:
         repository, tag = name.split("/", 1)[1].split(":")
         blobs, manifests = (
             self.registry / repository / it for it in ("blobs", "manifests")
@@ -85,6 +92,7 @@ class Images:
             "config": {
                 "Env": ["PATH=/usr/local/bin:/usr/sbin:/bin"],
                 "Entrypoint": entry,
+                "User": user,
             },
             "rootfs": {"type": "layers", "diff_ids": [it["digest"] for it in stored]},
         }
@@ -133,11 +141,7 @@ def main(version: str, folder: Path, programs: Path) -> None:
     libc.files |= guest.with_libraries(
         *(f"/lib/x86_64-linux-gnu/{it}" for it in ("libdl.so.2", "libpthread.so.0"))
     )
-    applets = set(guest.run("busybox", "--list").split()) - {"busybox"}
-    busybox = Layer(
-        {"/bin/busybox": guest.root / "usr/bin/busybox"},
-        {f"/bin/{applet}": "busybox" for applet in sorted(applets)},
-    )
+    busybox = guest.busybox()
     iptables = Layer(
         guest.with_libraries(
             "/usr/sbin/xtables-nft-multi", f"{XTABLES}/libxt_statistic.so"

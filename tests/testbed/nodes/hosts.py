@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ipaddress import IPv4Address
 from pathlib import Path
 
@@ -19,8 +21,9 @@ def is_isolated() -> bool:
     )
 
 
-def publish(name: str) -> str:
-    """Gives the name a loopback address of its own. Others may be doing the same."""
+@contextmanager
+def own_copy() -> Iterator[None]:
+    """Mounts the copy if nobody has, and keeps other watchers from it meanwhile."""
     lock = os.open(HOSTS.parent, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -29,9 +32,14 @@ def publish(name: str) -> str:
             with tempfile.NamedTemporaryFile() as copy:
                 shutil.copy(HOSTS, copy.name)
                 subprocess.run(["mount", "--bind", copy.name, HOSTS], check=True)
-        address = FIRST + len(HOSTS.read_text().splitlines()) + 1
-        with HOSTS.open("a") as hosts:
-            hosts.write(f"\n{address} {name}\n")
-        return str(address)
+        yield
     finally:
         os.close(lock)
+
+
+def publish(name: str) -> str:
+    """Gives the name a loopback address of its own."""
+    with own_copy(), HOSTS.open("a") as hosts:
+        address = FIRST + len(HOSTS.read_text().splitlines()) + 1
+        hosts.write(f"\n{address} {name}\n")
+    return str(address)

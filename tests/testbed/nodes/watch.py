@@ -92,7 +92,9 @@ def main() -> None:
     watcher = Watcher(Aws(options.endpoint, options.region), guest / "root")
     try:
         mirror.serve(offered, watcher.vpc, watcher.folder / "mirror.log")
-        print(watcher.folder, flush=True)
+        # A pod that starts before the first name is published must see the copy too.
+        with hosts.own_copy():
+            print(watcher.folder, flush=True)
         while not select.select([sys.stdin], [], [], 2)[0] or os.read(0, 1024):
             try:
                 watcher.follow()

@@ -19,7 +19,12 @@ impl Project {
             }
             ("GET", []) => Ok(call.page("managedZones", self.children(path))),
             ("GET", [_] | [_, "rrsets", _, _]) => self.get(path),
-            ("PUT" | "PATCH", [_]) => self.patch(path, &call.body),
+            ("PUT" | "PATCH", [_]) => {
+                // The id is the server's. The provider sends it back, as a number.
+                let id = self.get(path)?["id"].clone();
+                self.patch(path, &call.body)?;
+                self.patch(path, &json!({ "id": id }))
+            }
             ("DELETE", [_]) if !records.is_empty() => {
                 Err(Refusal(400, "containerNotEmpty", format!("'{}' is not empty", split(path).1)))
             }

@@ -50,7 +50,6 @@ fn its_commands_run() {
 }
 
 fn the_other_pages(site: &Cluster) {
-    fs::create_dir_all(site.path("../.local/share/bash-completion/completions")).unwrap();
     site.append("tags: { team: platform }");
     for (page, start) in [
         ("ci", "cctl upgrade check"),
@@ -58,7 +57,7 @@ fn the_other_pages(site: &Cluster) {
         ("access", "cctl kubeconfig"),
         ("access", "cctl ssh"),
         ("recovery", "cctl etcd snapshot"),
-        ("install", "cctl completion"),
+        ("install", "mkdir"),
     ] {
         for line in block(&format!("docs/{page}.md"), start) {
             type_in(site, &line.replace("ip-10-0-3-17", &site.worker()));

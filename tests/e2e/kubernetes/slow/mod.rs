@@ -1,10 +1,12 @@
 //! Small clusters, each for a path that `life_cycle` does not take. `tests/run.sh --kubernetes` runs them.
 
+mod broker;
 mod certificates;
 mod control_plane;
 mod lost_runner;
 mod manual;
 mod mirrors;
+mod operator;
 mod restore;
 mod rolling;
 mod scaling;

@@ -1,0 +1,188 @@
+//! Single resources as objects, against moto.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::platform::{Platform, condition_of, patiently};
+use super::{cctld, examples_in};
+use crate::testbed::{Engine, Site, Verdict};
+
+const VPC: &str = "awsvpc main";
+const SUBNET: &str = "awssubnet private";
+const PARAMETER: &str = "awsssmparameter database-password";
+const MAPPING: &str = concat!("--mapping ", env!("CARGO_MANIFEST_DIR"), "/../examples/mapping.yaml");
+
+fn install(site: &Site, platform: &Platform, arguments: &str) {
+    platform.with_file(
+        "apply --server-side --filename",
+        cctld(site, &format!("crds {arguments}")).expect(0).stdout,
+    );
+    platform.ok("wait --for condition=Established customresourcedefinitions --all");
+}
+
+fn set_password(platform: &Platform, password: &str) {
+    platform.put(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "database" }, "stringData": { "password": password } }));
+}
+
+fn waits(platform: &Platform, object: &str, text: &str) {
+    let message = || condition_of(&platform.get(object)["status"], "Ready")["message"].to_string();
+    patiently(&format!("{object} says {text}"), || message().contains(text));
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --server"]
+fn are_made_in_any_order_mended_adopted_and_deleted_in_order() {
+    let site = Site::new(Engine::Terraform);
+    let platform = Platform::beside(&site, Engine::Terraform);
+    let operator = platform.operator("");
+    install(&site, &platform, &format!("{MAPPING} --resource aws_vpc aws_subnet aws_ssm_parameter"));
+    assert!(platform.ok("explain awssubnet.spec.vpcIdRef").contains("An object of the kind AwsVpc."));
+    let stored = || {
+        site.cloud.ssm("GetParameter", json!({ "Name": "database-password", "WithDecryption": true }))["Parameter"]["Value"].clone()
+    };
+
+    let [subnet, parameter, vpc] = examples_in("resources.md").try_into().unwrap();
+    platform.with_file("apply --filename", format!("{subnet}---\n{parameter}"));
+    waits(&platform, SUBNET, "waiting for AwsVpc default/main, which does not exist");
+    waits(&platform, PARAMETER, "the Secret default/database does not exist");
+    assert_eq!(platform.logs().len(), 0);
+    platform.with_file("apply --filename", vpc);
+    set_password(&platform, "first ${password}");
+    let [vpc, subnet, _] = [VPC, SUBNET, PARAMETER].map(|object| platform.is_ready(object));
+    let (vpc_id, subnet_id) = (site.inventory().ids("vpc").concat(), site.inventory().ids("subnet").concat());
+    assert_eq!([&vpc["resourceID"], &vpc["id"], &subnet["resourceID"]], [&vpc_id, &vpc_id, &subnet_id]);
+    let describe = || site.cloud.call("ec2", &format!("DescribeSubnets SubnetId.1={subnet_id}"));
+    assert_eq!((describe().one("vpcId"), stored()), (vpc_id.clone(), json!("first ${password}")));
+
+    // The VPC's tags are the object's labels. Nothing says what the subnet's are.
+    for id in [&vpc_id, &subnet_id] {
+        site.cloud.call("ec2", &format!("CreateTags ResourceId.1={id} Tag.1.Key=team Tag.1.Value=other"));
+    }
+    let _operator = platform.replace(operator);
+    set_password(&platform, "second password");
+    let outcomes =
+        [VPC, SUBNET].map(|object| platform.prompt(object, "check=1")["lastRun"]["outcome"].clone());
+    let tag = site.cloud.call("ec2", &format!("DescribeVpcs VpcId.1={vpc_id}")).one("tagSet/item/value");
+    assert_eq!(
+        (outcomes, [tag, describe().one("tagSet/item/value")]),
+        ([json!("Applied"), json!("InSync")], ["data", "other"].map(String::from))
+    );
+    patiently("the new password is stored", || stored() == "second password");
+    platform.is_ready(PARAMETER);
+    assert_eq!(platform.logs().len(), 6, "an object at rest has started a Job");
+
+    site.cloud.take_changes();
+    platform.patch(SUBNET, json!({ "spec": { "cidrBlock": "10.1.2.0/24" } }));
+    platform.refuses(SUBNET, "Immutable", "spec.cidrBlock cannot be changed");
+    platform.ok("delete awsvpc main --wait=false");
+    waits(&platform, VPC, "it is not deleted before AwsSubnet default/private");
+
+    let other = site.cloud.call("ec2", "CreateVpc CidrBlock=10.9.0.0/16").one("vpcId");
+    site.cloud
+        .call("ec2", &format!("CreateTags ResourceId.1={other} Tag.1.Key=cost_centre Tag.1.Value=${{no}}"));
+    let manifest = cctld(&site, &format!("export aws_vpc {other} {MAPPING}")).expect(0).stdout;
+    platform.with_file("apply --filename", &manifest);
+    let adopted = format!("awsvpc {other}");
+    assert_eq!(platform.is_ready(&adopted)["cidrBlock"], "10.9.0.0/16");
+    assert_eq!(platform.get(&adopted)["spec"]["tags"], json!({ "cost_centre": "${no}" }));
+    assert_eq!(site.cloud.take_changes(), [""; 0]);
+    platform.with_file("apply --filename", manifest.replace(&format!("name: {other}"), "name: twin"));
+    waits(&platform, "awsvpc twin", &format!("AwsVpc default/{other} stands for {other} already"));
+    platform.remove("awsvpc twin");
+
+    // The kind gets a new controller, and a claim still ends with its object.
+    let abandon = json!({ "spec": { "operator": { "deletionPolicy": "abandon" } } });
+    platform.patch(&adopted, abandon.clone());
+    platform.is_ready(&adopted);
+    install(&site, &platform, "--resource aws_vpc");
+    platform.remove(&adopted);
+    install(&site, &platform, &format!("{MAPPING} --resource aws_vpc"));
+    platform.with_file("apply --filename", &manifest);
+    platform.is_ready(&adopted);
+
+    let seen = platform.ok("get cctl,events,jobs,pods --output json") + &platform.logs().concat();
+    assert!(!seen.contains("first $") && !seen.contains("second password"));
+    platform.patch(&adopted, abandon);
+    platform.ok("delete awsvpcs,awssubnets,awsssmparameters --all --wait=false");
+    [SUBNET, VPC, PARAMETER, &adopted].into_iter().for_each(|object| platform.is_gone(object));
+    assert_eq!(site.cloud.take_changes(), ["DeleteSubnet", "DeleteVpc"]);
+    assert_eq!(
+        (site.inventory().ids("vpc"), site.inventory().count("subnet"), stored()),
+        (vec![&*other], 0, json!(null))
+    );
+    platform.assert_only_left(&["aws", "database"]);
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --server"]
+fn faults_name_their_field_and_an_unreadable_value_is_sent_only_when_it_changes() {
+    let site = Site::new(Engine::Tofu);
+    let platform = Platform::beside(&site, Engine::Tofu);
+    let _operator = platform.operator("");
+    let mapping = "version: v1\nproviders: { aws: { settings: { defaultTags: [{ tags: { by: '${cctl}' } }] } } }\nresources:\n  \
+        aws_ssm_parameter: { importId: '/team/{resourceID}', unreadable: [description] }\n  \
+        aws_subnet: { references: { vpc_id: { type: aws_vpc } } }\n";
+    fs::write(site.path("wrong.yaml"), mapping.replace("[description]", "[descripton]")).unwrap();
+    cctld(&site, "crds --mapping wrong.yaml --resource aws_ssm_parameter").expect(1).says("wrong.yaml: resources.aws_ssm_parameter.unreadable: descripton: there is no such attribute. Did you mean `description`?");
+    fs::write(site.path("mapping.yaml"), mapping).unwrap();
+    install(&site, &platform, "--mapping mapping.yaml --resource aws_subnet --resource aws_ssm_parameter");
+    let put = |kind: &str, name: &str, spec| {
+        platform.put(json!({ "apiVersion": "resources.cctl.dev/v1", "kind": kind, "metadata": { "name": name }, "spec": spec }))
+    };
+
+    put("AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main" } }));
+    waits(&platform, "awssubnet a", "cctld crds --resource aws_vpc");
+    put("AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main", "namespace": "other" } }));
+    platform.refuses("awssubnet a", "NotAllowed", "may not use other/main");
+    put("AwsSubnet", "a", json!({ "vpcId": "vpc-1", "cidrBlok": "" }));
+    platform.refuses(
+        "awssubnet a",
+        "InvalidSpec",
+        "spec.cidrBlok: there is no such field. Did you mean `cidrBlock`?",
+    );
+    put("AwsSubnet", "a", json!({ "vpcIdRef": { "external": "vpc-1" }, "cidrBlock": "10.1" }));
+    platform.refuses("awssubnet a", "ApplyFailed", "Error: spec.cidrBlock: ");
+    put(
+        "AwsSubnet",
+        "a",
+        json!({ "vpcId": "vpc-1", "cidrBlock": "10.1.0.0/24", "resourceID": "subnet-00000000" }),
+    );
+    platform.refuses("awssubnet a", "ResourceNotFound", "there is no resource subnet-00000000");
+    platform.remove("awssubnet a");
+
+    let tags = json!([{ "Key": "by", "Value": "${cctl}" }]);
+    site.cloud.ssm("PutParameter", json!({ "Name": "/team/old", "Type": "SecureString", "Value": "old password", "Description": "live", "Tags": tags }));
+    let exported =
+        cctld(&site, "export aws_ssm_parameter /team/old --mapping mapping.yaml --name database").expect(0);
+    assert!(
+        !exported.says("resourceID: old").says("the Secret database: value").text().contains("old password")
+    );
+    platform.ok("create secret generic database");
+    platform.patch("secret database", json!({ "stringData": { "value": "old password" } }));
+    platform
+        .with_file("apply --filename", exported.stdout.replace("description: live", "description: unread"));
+    let (object, live) = ("awsssmparameter database", || {
+        site.cloud.ssm("DescribeParameters", json!({}))["Parameters"][0].clone()
+    });
+    platform.is_ready(object);
+    assert_eq!((&live()["Description"], &live()["Version"]), (&json!("live"), &json!(1)));
+    site.cloud.disturb(|request| match request.header("x-amz-target") {
+        "AmazonSSM.PutParameter" => Verdict::Refuse(400, "ValidationException", "busy".into()),
+        _ => Verdict::Pass,
+    });
+    platform
+        .patch(object, json!({ "spec": { "description": "new", "operator": { "writeSecretsTo": "copy" } } }));
+    platform.refuses(object, "ApplyFailed", "PutParameter");
+    site.cloud.calm();
+    platform.is_ready(object);
+    assert_eq!(
+        (&live()["Description"], platform.secret("copy")),
+        (&json!("new"), json!({ "value": "old password" }))
+    );
+    platform.patch(object, json!({ "spec": { "resourceID": "another" } }));
+    platform.refuses(object, "Immutable", "spec.resourceID cannot be changed");
+    platform.remove(object);
+    assert_eq!(live(), json!(null));
+    platform.assert_only_left(&["aws", "database"]);
+}
