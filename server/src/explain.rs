@@ -24,6 +24,11 @@ impl Failure {
         Self { reason: Some(reason), ..self }
     }
 
+    /// For `map_err`: gives this reason to a failure that has none.
+    pub fn or_because(reason: &'static str) -> impl FnOnce(Self) -> Self {
+        move |failure| Self { reason: failure.reason.or(Some(reason)), ..failure }
+    }
+
     /// For `map_err`: says what could not be done.
     pub fn api(work: impl fmt::Display) -> impl FnOnce(kube::Error) -> Self {
         move |error| match error {

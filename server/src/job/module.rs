@@ -18,13 +18,16 @@ const VARIABLES: &str = "zz-cctld.auto.tfvars.json";
 
 pub async fn run(bench: &Bench, task: &ModuleTask, report: &mut Report) -> Result<Outcome> {
     let (engine, mut facts) = (engine(bench, task).await?, task.known.clone());
-    let stored = Stored::open(bench, &task.backend, &task.rescue, &engine).await.map_err(in_init)?;
+    let stored = Stored::open(bench, &task.backend, &task.rescue, &engine)
+        .await
+        .map_err(Failure::or_because("InitFailed"))?;
     let state = stored.read().await?;
     check_is_own(task, &state)?;
     if bench.order.action == Action::Destroy && state.resources.is_empty() {
         return Ok(Outcome::Destroyed);
     }
-    let module = prepare(bench, task, &engine, &mut facts).await.map_err(in_init)?;
+    let module =
+        prepare(bench, task, &engine, &mut facts).await.map_err(Failure::or_because("InitFailed"))?;
     let outcome = change(bench, &engine, &module, &stored, report).await;
     stored.rescue(&module).await?;
     let state = match outcome {
@@ -153,8 +156,4 @@ fn outputs(engine: &Engine, state: &State) -> (BTreeMap<String, String>, BTreeMa
         all.insert(name.clone(), value);
     }
     (all, plain)
-}
-
-fn in_init(failure: Failure) -> Failure {
-    Failure { reason: failure.reason.or(Some("InitFailed")), ..failure }
 }

@@ -103,27 +103,27 @@ impl<'a> Access<'a> {
     }
 
     pub async fn secret(&self, reference: &Reference) -> Result<Texts> {
-        let data = self.find::<Secret>(reference).await?.map(|secret| secret.data.unwrap_or_default());
-        self.texts("Secret", reference, data.map(decoded))
+        let origin = self.origin("Secret", reference)?;
+        self.secret_if_any(reference).await?.ok_or_else(|| missing(&origin))
+    }
+
+    /// `None` if there is no such Secret.
+    pub async fn secret_if_any(&self, reference: &Reference) -> Result<Option<Texts>> {
+        let found = self.find::<Secret>(reference).await?;
+        let origin = self.origin("Secret", reference)?;
+        Ok(found.map(|secret| Texts { origin, by_key: decoded(secret.data.unwrap_or_default()) }))
     }
 
     pub async fn config_map(&self, reference: &Reference) -> Result<Texts> {
-        let texts = self.find::<ConfigMap>(reference).await?.map(|map| {
-            map.data.into_iter().flatten().chain(decoded(map.binary_data.unwrap_or_default())).collect()
-        });
-        self.texts("ConfigMap", reference, texts)
+        let origin = self.origin("ConfigMap", reference)?;
+        let map = self.find::<ConfigMap>(reference).await?.ok_or_else(|| missing(&origin))?;
+        let by_key =
+            map.data.into_iter().flatten().chain(decoded(map.binary_data.unwrap_or_default())).collect();
+        Ok(Texts { origin, by_key })
     }
 
-    fn texts(
-        &self,
-        kind: &str,
-        reference: &Reference,
-        found: Option<BTreeMap<String, String>>,
-    ) -> Result<Texts> {
-        let origin = format!("the {kind} {}/{}", self.check(reference)?, reference.name);
-        let by_key =
-            found.ok_or_else(|| Failure::new(format!("{origin} does not exist\nnext: create it")))?;
-        Ok(Texts { origin, by_key })
+    fn origin(&self, kind: &str, reference: &Reference) -> Result<String> {
+        Ok(format!("the {kind} {}/{}", self.check(reference)?, reference.name))
     }
 
     pub async fn provider(&self, reference: &Reference) -> Result<DynamicObject> {
@@ -169,6 +169,10 @@ pub fn failed(work: impl std::fmt::Display, namespace: &str) -> impl FnOnce(kube
 pub fn not_enabled(symptom: &str, namespace: &str) -> Failure {
     let next = format!("have an administrator run `kubectl apply -n {namespace} -f deploy/namespace.yaml`");
     Failure::new(format!("{symptom}\nnext: {next}")).because("NamespaceNotEnabled")
+}
+
+fn missing(origin: &str) -> Failure {
+    Failure::new(format!("{origin} does not exist\nnext: create it"))
 }
 
 fn decoded(data: BTreeMap<String, k8s_openapi::ByteString>) -> BTreeMap<String, String> {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_config::{Config, RemoteState};
 use cctl_lifecycle::Location;
-use k8s_openapi::api::core::v1::Secret;
 use kube::api::ApiResource;
 use serde_json::{Value, json};
 
@@ -116,8 +115,8 @@ impl Clusters {
         access: &Access<'_>,
     ) -> Result<Option<String>> {
         let place = key_secret(object);
-        if access.find::<Secret>(&place).await?.is_some() {
-            let key = access.secret(&place).await?.take(SSH_KEY)?;
+        if let Some(mut texts) = access.secret_if_any(&place).await? {
+            let key = texts.take(SSH_KEY)?;
             return Ok(Some(key.lines().map(|line| format!("{line}\n")).collect()));
         }
         if config.ssh.public_keys.is_empty() && known.cluster.is_none() && action == Action::Apply {

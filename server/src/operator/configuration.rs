@@ -51,7 +51,7 @@ impl Kind for Configurations {
         environment.extend(
             registry_tokens(&spec, access)
                 .await
-                .map_err(at_fault("InvalidTerraformCredentialsSecretReference"))?,
+                .map_err(Failure::or_because("InvalidTerraformCredentialsSecretReference"))?,
         );
         environment.extend(login.environment);
         environment.extend(named("spec.JobEnv", "", spec.job_env.clone().into_iter().flatten().collect())?);
@@ -59,10 +59,10 @@ impl Kind for Configurations {
             variables: variables.into_iter().collect(),
             cli_config: cli_config(&spec, access)
                 .await
-                .map_err(at_fault("InvalidTerraformRCConfigMapReference"))?,
+                .map_err(Failure::or_because("InvalidTerraformRCConfigMapReference"))?,
             git_login: git_login(&spec, access)
                 .await
-                .map_err(at_fault("InvalidGitCredentialsSecretReference"))?,
+                .map_err(Failure::or_because("InvalidGitCredentialsSecretReference"))?,
             is_taken_over: object.has_finalizer(PREDECESSOR),
             rescue: format!("{:.200}-unsaved-state", object.name),
             source,
@@ -175,8 +175,4 @@ async fn registry_tokens(spec: &ConfigurationSpec, access: &Access<'_>) -> Resul
             texts.origin
         ))
     })
-}
-
-fn at_fault(reason: &'static str) -> impl FnOnce(Failure) -> Failure {
-    move |failure| Failure { reason: failure.reason.or(Some(reason)), ..failure }
 }

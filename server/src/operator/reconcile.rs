@@ -110,7 +110,7 @@ impl Fleet {
         // An object at rest costs no call.
         let cached = Object::new(cached.clone())?;
         self.recall(&cached);
-        let cached = self.object(cached.stored).await?;
+        let cached = self.complete(cached).await?;
         if let Some(rest) =
             self.rest(&cached).filter(|_| !cached.is_deleted() && cached.has_finalizer(FINALIZER))
         {
@@ -244,13 +244,13 @@ impl Fleet {
 
     async fn read(&self, known: &Object) -> Result<Option<Object>> {
         match self.api(known).get_opt(&known.name).await.map_err(Failure::api("read the object"))? {
-            Some(stored) => self.object(stored).await.map(Some),
+            Some(stored) => self.complete(Object::new(stored)?).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn object(&self, stored: DynamicObject) -> Result<Object> {
-        let object = Object::new(stored)?;
+    /// Adds what its kind says of it.
+    async fn complete(&self, object: Object) -> Result<Object> {
         let inputs = self.kind.inputs(&object, &self.access(&object)).await?;
         Ok(Object { inputs, corrects_drift: self.kind.corrects_drift(), ..object })
     }

@@ -13,7 +13,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::testbed::{Engine, Guest, Nodes, Outcome, Running, Site, wait_until};
+use crate::testbed::{Engine, Guest, Nodes, Outcome, Running, Site, wait_with_pauses};
 
 type Cluster = Site<Nodes>;
 
@@ -134,12 +134,6 @@ impl Cluster {
 }
 
 /// For what takes a process to find out: the nodes need the processors more.
-fn wait_patiently(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_until(what, || {
-        let is_so = holds();
-        if !is_so {
-            std::thread::sleep(std::time::Duration::from_secs(2));
-        }
-        is_so
-    });
+fn wait_patiently(what: &str, holds: impl FnMut() -> bool) {
+    wait_with_pauses(std::time::Duration::from_secs(2), what, holds);
 }

@@ -12,7 +12,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::testbed::{
-    ApiServer, Cloud, Engine, Kubectl, Request, Running, SECRET_KEY, Site, built, next_port, tool, wait_until,
+    ApiServer, Cloud, Engine, Kubectl, Request, Running, SECRET_KEY, Site, built, next_port, tool,
+    wait_with_pauses,
 };
 
 /// Its namespace `default` is open to the operator.
@@ -264,10 +265,6 @@ pub fn cluster(config: &str, settings: &str) -> String {
 }
 
 /// Each look starts kubectl.
-pub fn patiently(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_until(what, || {
-        let is_so = holds();
-        std::thread::sleep(Duration::from_millis(if is_so { 0 } else { 700 }));
-        is_so
-    });
+pub fn patiently(what: &str, holds: impl FnMut() -> bool) {
+    wait_with_pauses(Duration::from_millis(750), what, holds);
 }

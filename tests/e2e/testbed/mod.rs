@@ -99,11 +99,15 @@ pub fn next_port() -> u16 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
+    wait_with_pauses(Duration::from_millis(50), what, holds);
+}
+
+pub fn wait_with_pauses(pause: Duration, what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(pause);
     }
 }
 

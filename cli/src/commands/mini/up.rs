@@ -98,11 +98,7 @@ impl Arguments {
 
     async fn hand_over(&self, context: &Context, lifecycle: &Lifecycle, claim: &Claim) -> Result<Report> {
         let credential = lifecycle
-            .credential(
-                &login_name(),
-                &[cctl_kubernetes::kubeconfig::ADMINISTRATORS.into()],
-                self.lifetime.ttl,
-            )
+            .credential(&login_name(), &[kubeconfig::ADMINISTRATORS.into()], self.lifetime.ttl)
             .await?;
         let merge = || -> Result<_> {
             let paths = kubeconfig::search_path()?;

@@ -19,7 +19,11 @@ impl Engine {
             .filter_map(|resource| resource["provider"].as_str());
         let replacements: BTreeSet<_> = named.filter_map(replacement).collect();
         for (old, new) in &replacements {
-            self.edit(module, "state replace-provider").arg(old).arg(new).output().await?;
+            self.edit(module, "state replace-provider", &["-auto-approve"])
+                .arg(old)
+                .arg(new)
+                .output()
+                .await?;
         }
         Ok(replacements.into_iter().collect())
     }

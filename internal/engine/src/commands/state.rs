@@ -37,7 +37,12 @@ impl Engine {
     }
 
     pub async fn move_address(&self, module: &Module, step: &Move) -> Result<()> {
-        self.edit(module, "state mv").arg(step.from.as_str()).arg(step.to.as_str()).output().await.map(drop)
+        self.edit(module, "state mv", &[])
+            .arg(step.from.as_str())
+            .arg(step.to.as_str())
+            .output()
+            .await
+            .map(drop)
     }
 
     /// Unlike an import in a plan, this needs no valid configuration of the resource.
@@ -48,7 +53,7 @@ impl Engine {
 
     /// Drops resources from the state, and leaves the cloud alone.
     pub async fn forget(&self, module: &Module, addresses: &[Address]) -> Result<()> {
-        let call = addresses.iter().map(Address::as_str).fold(self.edit(module, "state rm"), Call::arg);
+        let call = addresses.iter().map(Address::as_str).fold(self.edit(module, "state rm", &[]), Call::arg);
         call.output().await.map(drop)
     }
 
@@ -79,11 +84,15 @@ impl Engine {
         Call::new(self, module, subcommand, Kind::Bookkeeping).arg("-no-color")
     }
 
-    pub(super) fn edit<'a>(&'a self, module: &'a Module, subcommand: &'static str) -> Call<'a> {
+    pub(super) fn edit<'a>(
+        &'a self,
+        module: &'a Module,
+        subcommand: &'static str,
+        flags: &[&str],
+    ) -> Call<'a> {
         // Beside a local state the engine would leave one more dated copy on each call.
         let backup = module.backend().is_none().then_some("-backup=terraform.tfstate.backup");
-        let consent = (subcommand == "state replace-provider").then_some("-auto-approve");
-        backup.into_iter().chain(consent).fold(self.bookkeeping(module, subcommand), Call::arg).arg("--")
+        backup.iter().chain(flags).fold(self.bookkeeping(module, subcommand), Call::arg).arg("--")
     }
 
     async fn push(&self, call: Call<'_>, state: &[u8]) -> Result<()> {

@@ -5,6 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use crate::broker::definition::Plan;
 use crate::broker::store::{Deployment, Key};
 use crate::explain::{Failure, shortened};
 use crate::log;
@@ -39,6 +40,10 @@ impl Refusal {
 
     pub fn invalid(description: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, description)
+    }
+
+    pub fn unfit(plan: &Plan, fault: &str) -> Self {
+        Self::invalid(format!("the plan {} does not take these parameters: {fault}", plan.name))
     }
 
     pub fn impossible(description: impl Into<String>) -> Self {

@@ -1,15 +1,13 @@
 //! `GET /v2/catalog`.
 
-use axum::extract::State;
 use serde_json::{Value, json};
 
-use super::answer::ok;
-use super::{Answer, Shared};
 use crate::broker::definition::{Offer, Plan, Use};
 use crate::config::present;
 
-pub async fn list(State(broker): Shared) -> Answer {
-    ok(json!({ "services": broker.offers.iter().map(service).collect::<Value>() }))
+/// Made once: the offers stay as they are while a broker runs.
+pub fn of(offers: &[Offer]) -> Value {
+    json!({ "services": offers.iter().map(service).collect::<Value>() })
 }
 
 fn service(offer: &Offer) -> Value {

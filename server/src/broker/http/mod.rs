@@ -16,7 +16,7 @@ use std::sync::Arc;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{get, put};
-use axum::{Router, middleware};
+use axum::{Json, Router, middleware};
 use tokio_rustls::TlsAcceptor;
 
 use self::answer::{Answer, Refusal};
@@ -43,7 +43,7 @@ pub async fn serve(
         Failure::new(format!("cannot listen on {address}: {error}\nnext: choose another PORT or --host"))
     })?;
     let routes = Router::new()
-        .route("/v2/catalog", get(catalog::list))
+        .route("/v2/catalog", get(Json(catalog::of(&broker.offers))))
         .route(
             INSTANCE,
             put(instances::provision)

@@ -146,9 +146,7 @@ impl Call {
             Some(cluster) => order.offer.config(cluster, &order.parameters).map(drop),
             None => order.variables(&self.key, details, &none, &none).map(drop),
         });
-        checked.map_err(|fault| {
-            Refusal::invalid(format!("the plan {} does not take these parameters: {fault}", plan.name))
-        })
+        checked.map_err(|fault| Refusal::unfit(plan, &fault))
     }
 }
 

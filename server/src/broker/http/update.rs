@@ -77,9 +77,7 @@ fn changed(broker: &Broker, order: &Order, body: Body) -> Result<Order, Refusal>
 
     let (given, schema, action) =
         (body.parameters.unwrap_or_default(), offer.schema(plan, Use::Update), &offer.service.provision);
-    schema.check(&given).map_err(|fault| {
-        Refusal::invalid(format!("the plan {} does not take these parameters: {fault}", plan.name))
-    })?;
+    schema.check(&given).map_err(|fault| Refusal::unfit(plan, &fault))?;
     let fixed =
         action.user_inputs.iter().filter(|input| input.prohibit_update).map(|input| &input.field_name);
     let mut fixed = fixed.chain(action.import_inputs.iter().map(|input| &input.field_name));

@@ -121,6 +121,11 @@ impl Catalog {
         known.objects.read(&link.r#type, |all| all.get(&key).cloned()).await
     }
 
+    /// What a reference to the object's attribute stands for.
+    pub async fn value(&self, link: &Link, attribute: &str) -> Result<Option<String>> {
+        Ok(self.object(link).await?.and_then(|mut other| other.values.remove(attribute)))
+    }
+
     /// Those that `is_it` picks, of the kinds that `may_be` picks.
     pub async fn find(
         &self,

@@ -132,11 +132,9 @@ impl Kind for Resources {
         for need in self.needs(object) {
             let version = match (&need, link(&need, access)) {
                 (Need::Secret { name, .. }, _) => self.catalog.secret_version(&object.namespace, name).await,
-                (Need::Object { target, .. }, Some(Ok(link))) => self
-                    .catalog
-                    .object(&link)
-                    .await?
-                    .and_then(|mut other| other.values.remove(&target.attribute)),
+                (Need::Object { target, .. }, Some(Ok(link))) => {
+                    self.catalog.value(&link, &target.attribute).await?
+                }
                 _ => None,
             };
             inputs += &format!("{version:?}");
@@ -187,18 +185,11 @@ impl Resources {
                     .secret(&Reference::new(access.namespace, name))
                     .await
                     .and_then(|mut all| all.take(key));
-                text.map_err(|failure| Failure {
-                    reason: failure.reason.or(Some("SecretNotFound")),
-                    ..failure
-                })
+                text.map_err(Failure::or_because("SecretNotFound"))
             }
             Need::Object { target, .. } => {
                 let link = link(need, access).expect("it names an object")?;
-                let value = self
-                    .catalog
-                    .object(&link)
-                    .await?
-                    .and_then(|mut other| other.values.remove(&target.attribute));
+                let value = self.catalog.value(&link, &target.attribute).await?;
                 let next = "set it there, or correct the mapping";
                 value.ok_or_else(|| {
                     Failure::new(format!("{link} has no {}\nnext: {next}", target.attribute)).because(WAITS)
