@@ -1,4 +1,4 @@
-//! From attributes to a root module. Its HCL has only the provider's names: values are variables in JSON.
+//! From attributes to a root module. Its HCL has only the provider's names: values are read from JSON.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,15 @@ use crate::{Attributes, Fault, Field, Model, Result, Role, Type};
 pub const ADDRESS_NAME: &str = "this";
 /// The file with the resource, and nothing else.
 pub const MAIN: &str = "main.tf";
+
+/// Not variables: those are unknown while the engine validates, and a provider may crash on that.
+const LOCALS: &str = r#"locals {
+  given    = jsondecode(file("${path.module}/values.json"))
+  values   = local.given.values
+  secrets  = sensitive(local.given.secrets)
+  settings = local.given.settings
+}
+"#;
 
 pub struct Rendered {
     pub files: BTreeMap<&'static str, String>,
@@ -56,7 +65,6 @@ impl Model {
         let (name, provider) = (self.r#type.split('_').next().unwrap_or_default(), &self.provider);
         let settings = json!({
             "terraform": { "required_providers": { name: { "source": provider.source, "version": provider.version } } },
-            "variable": { "values": {}, "secrets": { "sensitive": true }, "settings": {} },
         });
         let values =
             json!({ "values": writer.values, "secrets": writer.secrets, "settings": provider.values });
@@ -64,7 +72,8 @@ impl Model {
             (MAIN, writer.text()),
             ("provider.tf", format!("provider {name:?} {{\n{}}}\n", provider.block)),
             ("settings.tf.json", settings.to_string()),
-            ("values.auto.tfvars.json", values.to_string()),
+            ("values.tf", LOCALS.to_owned()),
+            ("values.json", values.to_string()),
         ];
         Rendered { files: files.into(), secrets: writer.secrets, lines: writer.lines }
     }
@@ -120,15 +129,15 @@ impl Model {
 
 struct Writer<'a> {
     model: &'a Model,
-    variable: &'static str,
+    local: &'static str,
     lines: Vec<Line>,
     values: Vec<Value>,
     secrets: Vec<Value>,
 }
 
 impl<'a> Writer<'a> {
-    fn new(model: &'a Model, variable: &'static str) -> Self {
-        Self { model, variable, lines: Vec::new(), values: Vec::new(), secrets: Vec::new() }
+    fn new(model: &'a Model, local: &'static str) -> Self {
+        Self { model, local, lines: Vec::new(), values: Vec::new(), secrets: Vec::new() }
     }
 
     fn put(&mut self, text: String) {
@@ -151,11 +160,11 @@ impl<'a> Writer<'a> {
                 pointer: (field.role != Role::Required).then(|| pointer.clone()),
             };
             let Some(index) = field.r#type.object().filter(|_| field.is_block) else {
-                let (variable, list) = match self.model.holds_secret(field) {
+                let (local, list) = match self.model.holds_secret(field) {
                     true => ("secrets", &mut self.secrets),
-                    false => (self.variable, &mut self.values),
+                    false => (self.local, &mut self.values),
                 };
-                self.lines.push(line(format!("{name} = var.{variable}[{}]", list.len())));
+                self.lines.push(line(format!("{name} = local.{local}[{}]", list.len())));
                 list.push(self.model.completed(&field.r#type, value));
                 continue;
             };
@@ -188,7 +197,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// A block's label can be no variable.
+/// A block's label can be no expression.
 fn label(key: &str) -> String {
     let escaped =
         |c: char| if c.is_ascii_alphanumeric() { c.into() } else { format!("\\U{:08x}", u32::from(c)) };

@@ -200,19 +200,22 @@ fn the_api_server_takes_every_definition() {
 fn the_engine_takes_each_tenth_module() {
     let site = Site::new(Engine::Terraform);
     let models = models(&real(&site));
-    let resource =
-        |model: &Model| model.render(Some(&sample(model, 0, false)), &[]).files[cctl_resource::MAIN].clone();
-    let resources: String = models.iter().step_by(10).map(resource).collect();
-    fs::write(
-        site.path("all.tf"),
-        format!("variable \"values\" {{}}\nvariable \"secrets\" {{}}\n{resources}"),
-    )
-    .unwrap();
+    let mut calls = String::new();
+    for model in models.iter().step_by(10) {
+        let (name, mut files) = (&model.r#type, model.render(Some(&sample(model, 0, false)), &[]).files);
+        // They share the root's providers, or each would start its own.
+        files.retain(|file, _| !["provider.tf", "settings.tf.json"].contains(file));
+        fs::create_dir(site.path(name)).unwrap();
+        files.iter().for_each(|(file, text)| fs::write(site.path(name).join(file), text).unwrap());
+        calls += &format!("module {name:?} {{ source = \"./{name}\" }}\n");
+    }
+    fs::write(site.path("all.tf"), calls).unwrap();
+    site.bare(".", "get");
     let mut validate = site.program(Engine::Terraform.path());
     validate.args(["validate", "-json"]);
     let found: Value = serde_json::from_str(&Running::start(validate).finish().stdout).unwrap();
     // Random fields break the providers' own rules, such as that two exclude each other.
-    let is_of_shape = |one: &&Value| {
+    let is_unexpected = |one: &&Value| {
         let starts = [
             "Unsupported ",
             "Argument or block",
@@ -222,9 +225,15 @@ fn the_engine_takes_each_tenth_module() {
             "Duplicate ",
             "Attribute redefined",
             "Extraneous ",
+            // A provider that has crashed checks nothing more.
+            "Plugin did not respond",
+            "Request cancelled",
         ];
+        // No schema says which keys of an attribute's objects are required, such as `ingress.0.protocol`.
+        let missing =
+            one["detail"].as_str().and_then(|detail| detail.split_once("but no definition was found"));
         starts.iter().any(|start| one["summary"].as_str().unwrap().starts_with(start))
-            || one["detail"].to_string().contains("but no definition was found")
+            || missing.is_some_and(|(argument, _)| !argument.contains('.'))
     };
     let faults = found["diagnostics"].as_array().unwrap();
     assert!(
@@ -234,7 +243,7 @@ fn the_engine_takes_each_tenth_module() {
     assert_eq!(
         faults
             .iter()
-            .filter(is_of_shape)
+            .filter(is_unexpected)
             .map(|one| format!("{} {}", one["snippet"]["context"], one["detail"]))
             .collect::<Vec<_>>(),
         [""; 0]

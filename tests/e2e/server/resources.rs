@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::platform::{Platform, condition_of, patiently};
 use super::{cctld, examples_in};
-use crate::testbed::{Engine, Site, Verdict};
+use crate::testbed::{Engine, Site, Verdict, on_both_engines};
 
 const VPC: &str = "awsvpc main";
 const SUBNET: &str = "awssubnet private";
@@ -186,3 +186,29 @@ fn faults_name_their_field_and_an_unreadable_value_is_sent_only_when_it_changes(
     assert_eq!(live(), json!(null));
     platform.assert_only_left(&["aws", "database"]);
 }
+
+/// AWS's provider crashes if this index's `key_type` is unknown while the engine validates.
+fn a_provider_sees_the_values_while_it_validates(engine: Engine) {
+    let site = Site::new(engine);
+    let platform = Platform::beside(&site, engine);
+    let _operator = platform.operator("");
+    install(&site, &platform, "--resource aws_dynamodb_table");
+    let key = json!({ "attributeName": "team", "keyType": "HASH" });
+    let spec = json!({
+        "name": "people",
+        "billingMode": "PAY_PER_REQUEST",
+        "hashKey": "login",
+        "attribute": [{ "name": "login", "type": "S" }, { "name": "team", "type": "S" }],
+        "globalSecondaryIndex": [{ "name": "by-team", "projectionType": "ALL", "keySchema": [key] }],
+    });
+    platform.put(json!({ "apiVersion": "resources.cctl.dev/v1", "kind": "AwsDynamodbTable", "metadata": { "name": "people" }, "spec": spec }));
+    let object = "awsdynamodbtable people";
+    patiently("a run has ended", || platform.get(object)["status"]["lastRun"]["outcome"].is_string());
+    let status = platform.get(object)["status"].clone();
+    assert_eq!([&status["lastRun"]["outcome"], &status["id"]], ["Applied", "people"], "{status:#}");
+    platform.remove(object);
+}
+on_both_engines!(
+    #[ignore = "slow: tests/run.sh --server"]
+    a_provider_sees_the_values_while_it_validates
+);
