@@ -16,6 +16,9 @@ const SHORTEST: usize = 8;
 /// Words that mark an environment variable as a secret.
 const SECRET_WORDS: &[&str] = &["SECRET", "PASSWORD", "PASSPHRASE", "TOKEN", "KEY"];
 
+/// Words of the variables that hold either a key file or its path, as Google's do.
+const KEY_FILE_WORDS: &[&str] = &["CREDENTIALS", "KEYFILE"];
+
 /// Endings of the variables that only say where a secret is, or which one is meant.
 const REFERENCES: &[&str] = &["_FILE", "_PATH", "_URI", "_URL", "_ID", "_NAME"];
 
@@ -38,8 +41,9 @@ impl Secrets {
     /// Learns the value if the name marks it as a secret, and the password in it if it is a URL.
     pub fn learn_variable(&self, name: &str, value: &str) {
         let name = name.to_uppercase();
-        if name.split('_').any(|word| SECRET_WORDS.contains(&word))
-            && !REFERENCES.iter().any(|ending| name.ends_with(ending))
+        let has_one_of = |words: &[&str]| name.split('_').any(|word| words.contains(&word));
+        if has_one_of(SECRET_WORDS) && !REFERENCES.iter().any(|ending| name.ends_with(ending))
+            || has_one_of(KEY_FILE_WORDS) && value.contains('{')
         {
             self.learn(value);
         }
@@ -128,6 +132,16 @@ mod tests {
             let masked =
                 |secret| secrets.mask(&BASE64_STANDARD.encode(format!("{before}{secret}\n"))).contains(MASK);
             assert!(masked("0123456789abcdef") && !masked("fedcba9876543210"));
+        }
+    }
+
+    #[test]
+    fn masks_a_key_file_but_not_its_path() {
+        for name in ["GOOGLE_CREDENTIALS", "GOOGLE_BACKEND_CREDENTIALS", "GCLOUD_KEYFILE_JSON"] {
+            let secrets = Secrets::default();
+            secrets.learn_variable(name, r#"{"private_key": "a"}"#);
+            secrets.learn_variable(name, "/run/key.json");
+            assert_eq!(secrets.mask(r#"{"private_key": "a"} /run/key.json"#), "(sensitive) /run/key.json");
         }
     }
 

@@ -113,9 +113,6 @@ impl Arguments {
 
 impl Bench {
     async fn engine(&self) -> Result<Engine> {
-        let engine =
-            Engine { stop: self.stop.clone(), ..Engine::new(Binary::find(self.engine.as_ref()).await?) };
-        engine.secrets.learn(&std::env::var("GOOGLE_CREDENTIALS").unwrap_or_default());
-        Ok(engine)
+        Ok(Engine { stop: self.stop.clone(), ..Engine::new(Binary::find(self.engine.as_ref()).await?) })
     }
 }

@@ -165,7 +165,6 @@ impl<'a> Run<'a> {
             variables: passed.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect(),
             ..Engine::new(self.keeper.broker.engines.get(setup.engine)?.clone())
         };
-        engine.secrets.learn(&std::env::var("GOOGLE_CREDENTIALS").unwrap_or_default());
         learn(&engine.secrets, &setup.variables, self.key.own_id());
         let values = template::variables(&setup.texts).into_iter().filter_map(|(name, has_default)| {
             let is_set_elsewhere = has_default || engine.variables.contains_key(&format!("TF_VAR_{name}"));
