@@ -215,7 +215,7 @@ fn the_engine_takes_each_tenth_module() {
     validate.args(["validate", "-json"]);
     let found: Value = serde_json::from_str(&Running::start(validate).finish().stdout).unwrap();
     // Random fields break the providers' own rules, such as that two exclude each other.
-    let is_unexpected = |one: &&Value| {
+    let is_of_shape = |one: &&Value| {
         let starts = [
             "Unsupported ",
             "Argument or block",
@@ -229,23 +229,23 @@ fn the_engine_takes_each_tenth_module() {
             "Plugin did not respond",
             "Request cancelled",
         ];
-        // No schema says which keys of an attribute's objects are required, such as `ingress.0.protocol`.
-        let missing =
-            one["detail"].as_str().and_then(|detail| detail.split_once("but no definition was found"));
         starts.iter().any(|start| one["summary"].as_str().unwrap().starts_with(start))
-            || missing.is_some_and(|(argument, _)| !argument.contains('.'))
+            || one["detail"].to_string().contains("but no definition was found")
     };
     let faults = found["diagnostics"].as_array().unwrap();
     assert!(
         faults.iter().any(|one| one["summary"] == "Conflicting configuration arguments"),
         "no provider was asked: {found:#}"
     );
-    assert_eq!(
-        faults
-            .iter()
-            .filter(is_unexpected)
-            .map(|one| format!("{} {}", one["snippet"]["context"], one["detail"]))
-            .collect::<Vec<_>>(),
-        [""; 0]
-    );
+    let text = |one: &Value| format!("{} {}", one["snippet"]["context"], one["detail"]);
+    let mut of_shape: Vec<_> = faults.iter().filter(is_of_shape).map(text).collect();
+    of_shape.sort();
+    // No schema says which keys of an attribute's objects are required, so the sample lacks this one.
+    let known = [0, 1].map(|at| {
+        text(&json!({
+            "snippet": { "context": r#"resource "aws_security_group" "this""# },
+            "detail": format!(r#"The argument "ingress.{at}.protocol" is required, but no definition was found."#),
+        }))
+    });
+    assert_eq!(of_shape, known);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::platform::{Platform, condition_of, patiently};
 use super::{cctld, examples_in};
@@ -19,6 +19,10 @@ fn install(site: &Site, platform: &Platform, arguments: &str) {
         cctld(site, &format!("crds {arguments}")).expect(0).stdout,
     );
     platform.ok("wait --for condition=Established customresourcedefinitions --all");
+}
+
+fn put(platform: &Platform, kind: &str, name: &str, spec: Value) {
+    platform.put(json!({ "apiVersion": "resources.cctl.dev/v1", "kind": kind, "metadata": { "name": name }, "spec": spec }));
 }
 
 fn set_password(platform: &Platform, password: &str) {
@@ -127,23 +131,21 @@ fn faults_name_their_field_and_an_unreadable_value_is_sent_only_when_it_changes(
     cctld(&site, "crds --mapping wrong.yaml --resource aws_ssm_parameter").expect(1).says("wrong.yaml: resources.aws_ssm_parameter.unreadable: descripton: there is no such attribute. Did you mean `description`?");
     fs::write(site.path("mapping.yaml"), mapping).unwrap();
     install(&site, &platform, "--mapping mapping.yaml --resource aws_subnet --resource aws_ssm_parameter");
-    let put = |kind: &str, name: &str, spec| {
-        platform.put(json!({ "apiVersion": "resources.cctl.dev/v1", "kind": kind, "metadata": { "name": name }, "spec": spec }))
-    };
 
-    put("AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main" } }));
+    put(&platform, "AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main" } }));
     waits(&platform, "awssubnet a", "cctld crds --resource aws_vpc");
-    put("AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main", "namespace": "other" } }));
+    put(&platform, "AwsSubnet", "a", json!({ "vpcIdRef": { "name": "main", "namespace": "other" } }));
     platform.refuses("awssubnet a", "NotAllowed", "may not use other/main");
-    put("AwsSubnet", "a", json!({ "vpcId": "vpc-1", "cidrBlok": "" }));
+    put(&platform, "AwsSubnet", "a", json!({ "vpcId": "vpc-1", "cidrBlok": "" }));
     platform.refuses(
         "awssubnet a",
         "InvalidSpec",
         "spec.cidrBlok: there is no such field. Did you mean `cidrBlock`?",
     );
-    put("AwsSubnet", "a", json!({ "vpcIdRef": { "external": "vpc-1" }, "cidrBlock": "10.1" }));
+    put(&platform, "AwsSubnet", "a", json!({ "vpcIdRef": { "external": "vpc-1" }, "cidrBlock": "10.1" }));
     platform.refuses("awssubnet a", "ApplyFailed", "Error: spec.cidrBlock: ");
     put(
+        &platform,
         "AwsSubnet",
         "a",
         json!({ "vpcId": "vpc-1", "cidrBlock": "10.1.0.0/24", "resourceID": "subnet-00000000" }),
@@ -201,10 +203,10 @@ fn a_provider_sees_the_values_while_it_validates(engine: Engine) {
         "attribute": [{ "name": "login", "type": "S" }, { "name": "team", "type": "S" }],
         "globalSecondaryIndex": [{ "name": "by-team", "projectionType": "ALL", "keySchema": [key] }],
     });
-    platform.put(json!({ "apiVersion": "resources.cctl.dev/v1", "kind": "AwsDynamodbTable", "metadata": { "name": "people" }, "spec": spec }));
+    put(&platform, "AwsDynamodbTable", "people", spec);
     let object = "awsdynamodbtable people";
-    patiently("a run has ended", || platform.get(object)["status"]["lastRun"]["outcome"].is_string());
-    let status = platform.get(object)["status"].clone();
+    let status = platform.is_ready(object);
+    assert_eq!(status["runs"], 1, "{status:#}");
     assert_eq!([&status["lastRun"]["outcome"], &status["id"]], ["Applied", "people"], "{status:#}");
     platform.remove(object);
 }
