@@ -29,7 +29,7 @@ lint() {
   done
   tflint --chdir examples --recursive
   "$TESTBED/isolate.sh" "$CCTL_TOOLS/checkov/bin/checkov" --directory terraform --framework terraform --skip-download --quiet --compact
-  find action release tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+  find action internal release tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
   shellcheck terraform/modules/cluster/*.sh.tftpl
   ruff check --no-cache tests

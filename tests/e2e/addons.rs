@@ -107,6 +107,7 @@ async fn render_as_configured(
     let pins = json!({ "images": {}, "cidr": "10.0.0.0/16", "defaultZones": [], "networkZones": [], "groupIds": {}, "nodes": {}, "facts": {} });
     let (pins, started_groups) = (&serde_json::from_value(pins).unwrap(), &BTreeSet::new());
     let decided = Decided {
+        has_node_settings: false,
         worker_version: None,
         identity: &identity,
         scope: None,

@@ -32,6 +32,8 @@ pub struct Decided<'a> {
     pub node_credentials: Option<&'a NodeCredentials>,
     /// The Kubernetes of new workers, while the control plane is on its way to the config's.
     pub worker_version: Option<&'a str>,
+    /// Whether cctl brings kubeadm's settings to the nodes itself, so that the templates do not get them.
+    pub has_node_settings: bool,
 }
 
 impl ClusterInputs<'_> {

@@ -34,6 +34,7 @@ pub fn node_labels(key: &str, group: &NodeGroup) -> BTreeMap<String, String> {
 pub(crate) struct KubernetesVariables {
     version: String,
     has_cloud_controller: bool,
+    has_node_settings: Option<bool>,
     package_mirror: Option<String>,
     binary_mirror: Option<String>,
     image_mirrors: BTreeMap<String, String>,
@@ -58,6 +59,9 @@ impl KubernetesVariables {
     pub fn new(profile: &Profile, config: &Config, decided: Option<Decided>) -> Option<Self> {
         let kubernetes = config.kubernetes.as_ref()?;
         let Kubernetes { version, mirrors, kubeadm, cloud_init, .. } = kubernetes.clone();
+        // Settings that the nodes may yet reject must reach neither the state nor user-data.
+        let has_node_settings = decided.is_some_and(|decided| decided.has_node_settings);
+        let kubeadm = if has_node_settings { Kubeadm::default() } else { kubeadm };
         let group = |(key, group): (&String, &NodeGroup)| {
             let (mut labels, taints) = (node_labels(key, group), config.taints(group));
             let decided = decided.filter(|_| group.role == Role::Worker);
@@ -72,6 +76,7 @@ impl KubernetesVariables {
         Some(Self {
             version,
             has_cloud_controller: profile.has_cloud_controller(kubernetes),
+            has_node_settings: has_node_settings.then_some(true),
             package_mirror: mirrors.packages,
             binary_mirror: mirrors.binaries,
             image_mirrors: mirrors.images,

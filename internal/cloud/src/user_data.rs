@@ -9,7 +9,7 @@ use crate::{Profile, node_labels};
 // What the shared module writes whatever the config says: for every node, and for one of Kubernetes
 // besides its script. Both hold for the longest names.
 const FRAME: usize = 450;
-const KUBERNETES_FRAME: usize = 2700;
+const KUBERNETES_FRAME: usize = 2730;
 
 /// The SSH key that cctl makes if the config has none.
 const MADE_KEY: usize = 150;

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Kubernetes, Network, Provider, RemoteState, Taint, schema};
+use crate::{Kubelet, Kubernetes, Network, Provider, RemoteState, Taint, schema};
 
 /// A cluster, as cctl creates it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -135,6 +135,9 @@ pub struct NodeGroup {
     pub labels: BTreeMap<String, String>,
     /// The nodes' taints, each as KEY=VALUE:EFFECT. The control plane has the usual one by default, if ordinary pods have workers to go to.
     pub taints: Option<Vec<String>>,
+    /// Settings of this group's kubelets, which go before those of `kubernetes.kubelet`.
+    #[serde(default, skip_serializing_if = "Kubelet::is_empty")]
+    pub kubelet: Kubelet,
     /// More user-data for this group's new nodes. Each text starts with `#cloud-config` or `#!`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cloud_init: Vec<String>,
@@ -159,6 +162,7 @@ impl NodeGroup {
             renamed_from: None,
             labels: BTreeMap::new(),
             taints: None,
+            kubelet: Kubelet::default(),
             cloud_init: Vec::new(),
         }
     }

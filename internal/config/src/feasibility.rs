@@ -1,7 +1,7 @@
 //! Configs that are well formed, but that cannot lead to the cluster they describe.
 //!
-//! These rules are not checked when the file is read. Most of their keys cannot change once Kubernetes
-//! runs, so a running cluster that breaks one must still be able to upgrade and to terminate.
+//! These rules are not checked when the file is read. A running cluster may break one already, and
+//! must still be able to upgrade and to terminate.
 
 use crate::kubeadm_keys::{CLUSTER, KUBE_PROXY, KUBELET, OBJECT};
 use crate::{Config, DefaultAddon, Kubernetes, PatchTarget, PatchType, Phase, Violation, yaml};
@@ -11,8 +11,9 @@ const HIGHEST_PATCH: u32 = 30;
 
 pub fn check(config: &Config) -> Vec<Violation> {
     let Some(kubernetes) = &config.kubernetes else { return Vec::new() };
-    let single = [check_release(kubernetes), check_pod_range(config), check_kube_proxy(kubernetes)];
-    single.into_iter().flatten().chain(check_kubeadm_keys(kubernetes)).collect()
+    let single = [check_release(kubernetes), check_pod_range(config), check_kube_proxy(kubernetes), crate::oidc::check_own_flags(kubernetes)];
+    let several = [check_kubeadm_keys(kubernetes), check_max_pods(config, kubernetes)];
+    single.into_iter().flatten().chain(several.into_iter().flatten()).collect()
 }
 
 /// The flaws to refuse a run for, and those to warn of because the running cluster has them already.
@@ -74,6 +75,22 @@ fn check_pod_range(config: &Config) -> Option<Violation> {
             format!("use fewer nodes or, for a new cluster, a /{prefix} or a larger range"),
         )
     })
+}
+
+/// A /24 has this many addresses besides the network's, the gateway's and the broadcast address.
+const POD_ADDRESSES: u32 = 253;
+
+fn check_max_pods(config: &Config, kubernetes: &Kubernetes) -> Vec<Violation> {
+    let groups = config.node_groups.iter();
+    let groups = groups.map(|(name, group)| (vec!["nodeGroups", name, "kubelet", "maxPods"], &group.kubelet));
+    groups
+        .chain([(vec!["kubernetes", "kubelet", "maxPods"], &kubernetes.kubelet)])
+        .filter(|(_, kubelet)| kubelet.max_pods > Some(POD_ADDRESSES) && node_capacity(config).is_some())
+        .map(|(path, _)| {
+            let message = format!("a node has addresses for only {POD_ADDRESSES} pods");
+            Violation::new(&path, message, format!("use at most {POD_ADDRESSES}"))
+        })
+        .collect()
 }
 
 fn check_kube_proxy(kubernetes: &Kubernetes) -> Option<Violation> {
@@ -146,6 +163,7 @@ mod tests {
                 said("1.34.3", "count: 2"),
                 "network.podCidr: 10.244.0.0/22 has a /24 for 4 nodes, and the cluster has 5",
             ),
+            (said("1.34.3", "count: 1, kubelet: { maxPods: 254 }"), "w.kubelet.maxPods: a node has addresses"),
             (kubeadm("skipPhases: [addon/kube-proxy]"), "kubeadm.skipPhases: this leaves kube-proxy out"),
             (
                 kubeadm("clusterConfiguration: 'proxy: { disabled: true }'"),

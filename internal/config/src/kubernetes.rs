@@ -6,7 +6,7 @@ use cctl_catalog::{Version, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Addons, schema, yaml};
+use crate::{Addons, Kubelet, Oidc, schema, yaml};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -23,6 +23,15 @@ pub struct Kubernetes {
     /// Where downloads come from, in place of their makers' servers.
     #[serde(default)]
     pub mirrors: Mirrors,
+    /// Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oidc: Option<Oidc>,
+    /// Settings of every node's kubelet.
+    #[serde(default, skip_serializing_if = "Kubelet::is_empty")]
+    pub kubelet: Kubelet,
+    /// The audit log, and the settings of the CIS benchmark. On by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardening: Option<bool>,
     /// Changes to what kubeadm sets up.
     #[serde(default)]
     pub kubeadm: Kubeadm,
@@ -43,6 +52,9 @@ impl Kubernetes {
             allow_unknown_version: false,
             addons: Addons::default(),
             mirrors: Mirrors::default(),
+            oidc: None,
+            kubelet: Kubelet::default(),
+            hardening: None,
             kubeadm: Kubeadm::default(),
             cloud_init: Vec::new(),
         }
@@ -90,6 +102,30 @@ impl Kubeadm {
     pub fn setting(&self, keys: &[&str]) -> Option<String> {
         let (root, _) = yaml::parse(self.cluster_configuration.as_ref()?).ok()?;
         root.text_at(keys).map(str::to_owned)
+    }
+
+    /// The names in `apiServer.extraArgs` of `clusterConfiguration`.
+    pub(crate) fn api_server_flags(&self) -> Vec<String> {
+        let Some(Ok((root, _))) = self.cluster_configuration.as_deref().map(yaml::parse) else {
+            return Vec::new();
+        };
+        match root.find(&["apiServer", "extraArgs"]).map(|node| &node.content) {
+            Some(yaml::Content::List(arguments)) => {
+                arguments.iter().filter_map(|argument| argument.text_at(&["name"])).map(str::to_owned).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `clusterConfiguration` or a patch gives the API server this flag.
+    pub fn sets_api_server_flag(&self, name: &str) -> bool {
+        self.api_server_flags().iter().any(|own| own == name)
+            || self.patches_flag(PatchTarget::KubeApiserver, name)
+    }
+
+    /// Whether a patch of a static pod names this flag.
+    pub fn patches_flag(&self, target: PatchTarget, name: &str) -> bool {
+        self.patches.iter().any(|patch| patch.target == target && patch.patch.contains(&format!("--{name}")))
     }
 
     /// Whether kubeadm leaves this add-on out, by `skipPhases` or by `clusterConfiguration`.

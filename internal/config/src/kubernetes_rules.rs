@@ -35,6 +35,7 @@ pub(crate) fn check(config: &Config, violations: &mut Vec<Violation>) {
         ));
     }
     check_kubeadm(&kubernetes.kubeadm, violations);
+    crate::oidc::check(kubernetes, violations);
     check_cloud_init(&["kubernetes"], &kubernetes.cloud_init, violations);
     for (name, group) in &config.node_groups {
         check_cloud_init(&["nodeGroups", name], &group.cloud_init, violations);
@@ -57,6 +58,7 @@ fn refuse_without_kubernetes(config: &Config, violations: &mut Vec<Violation>) {
     for (name, group) in &config.node_groups {
         refuse(&["nodeGroups", name, "labels"], !group.labels.is_empty());
         refuse(&["nodeGroups", name, "taints"], group.taints.is_some());
+        refuse(&["nodeGroups", name, "kubelet"], !group.kubelet.is_empty());
         refuse(&["nodeGroups", name, "cloudInit"], !group.cloud_init.is_empty());
     }
 }

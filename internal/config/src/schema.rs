@@ -108,6 +108,42 @@ pub(crate) fn registry_mirrors(schema: &mut Schema) {
     schema.insert("additionalProperties".into(), values.into());
 }
 
+pub(crate) fn issuer(schema: &mut Schema) {
+    pattern(schema, r"^https://[^/@?#\s]+(/[^?#\s]*)?$", "use an https URL with no login, query or fragment");
+}
+
+pub(crate) fn word(schema: &mut Schema) {
+    pattern(schema, "^[!-~]+$", "use printable ASCII characters, and no space");
+}
+
+pub(crate) fn prefix(schema: &mut Schema) {
+    pattern(schema, "^[!-~]*$", "use printable ASCII characters, and no space");
+}
+
+const QUANTITY: &str = r"[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?";
+
+pub(crate) fn quantity(schema: &mut Schema) {
+    pattern(schema, &format!("^{QUANTITY}$"), "write a quantity such as 100m or 512Mi");
+}
+
+pub(crate) fn reservations(schema: &mut Schema) {
+    let (mut keys, mut values) = (json_schema!({}), json_schema!({ "type": "string" }));
+    pattern(&mut keys, "^(cpu|memory|ephemeral-storage|pid)$", "use cpu, memory, ephemeral-storage or pid");
+    quantity(&mut values);
+    schema.insert("propertyNames".into(), keys.into());
+    schema.insert("additionalProperties".into(), values.into());
+}
+
+pub(crate) fn eviction_thresholds(schema: &mut Schema) {
+    let (mut keys, mut values) = (json_schema!({}), json_schema!({ "type": "string" }));
+    let signals = r"^((memory|pid)\.available|(nodefs|imagefs)\.(available|inodesFree))$";
+    pattern(&mut keys, signals, "use one of the kubelet's signals, such as memory.available or nodefs.inodesFree");
+    let meaning = "write a quantity such as 500Mi, or a share such as 10%";
+    pattern(&mut values, &format!(r"^({QUANTITY}|[0-9]{{1,2}}(\.[0-9]+)?%)$"), meaning);
+    schema.insert("propertyNames".into(), keys.into());
+    schema.insert("additionalProperties".into(), values.into());
+}
+
 /// Marks a key whose absence means so much that a forgotten value must not pass for it.
 pub const NEVER_EMPTY: &str = "x-never-empty";
 

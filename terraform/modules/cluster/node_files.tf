@@ -15,6 +15,7 @@ locals {
       VERSION            = "v${coalesce(group.version, var.kubernetes.version)}"
       API                = local.api_endpoint
       TOKEN_ID           = split(".", var.node_credentials.join_token)[0]
+      GROUP_ID           = var.kubernetes.has_node_settings && group.role == "worker" ? local.group_ids[key] : ""
       PACKAGE_MIRROR     = var.kubernetes.package_mirror
       BINARY_MIRROR      = trimsuffix(var.kubernetes.binary_mirror, "/")
       IMAGE_REPOSITORY   = try(yamldecode(local.own_cluster).imageRepository, "registry.k8s.io")
