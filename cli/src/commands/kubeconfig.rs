@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cctl_kubernetes::kubeconfig::{self, ADMINISTRATORS, Credential, Stored};
+use cctl_kubernetes::kubeconfig::{self, ADMINISTRATORS, Credential, Login, SingleSignOn, Stored};
 use cctl_lifecycle::Result;
 use cctl_lifecycle::ops;
 use clap::Args;
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// A group that the user is in. May be repeated
     #[arg(long, value_name = "NAME", default_value = ADMINISTRATORS, value_parser = name)]
     group: Vec<String>,
+    /// Log in through `kubernetes.oidc`, with kubectl's oidc-login plugin. The file then holds no secret
+    #[arg(long, conflicts_with_all = ["ttl", "user", "group"])]
+    oidc: bool,
     /// Write to this file, which may hold no other cluster [default: a file in cctl-data]
     #[arg(long, value_name = "FILE", conflicts_with = "merge")]
     out: Option<PathBuf>,
@@ -43,18 +46,58 @@ pub struct Lifetime {
 
 impl Arguments {
     pub async fn run(self, context: &Context) -> Result<Report> {
-        let user = self.user.unwrap_or_else(login_name);
+        if self.oidc {
+            return self.single_sign_on(context).await;
+        }
+        let user = self.user.clone().unwrap_or_else(login_name);
         let credential =
             ops::credential(&context.invocation()?, &user, &self.group, self.lifetime.ttl).await?;
-        let stored = match &self.out {
-            Some(file) => kubeconfig::write(&credential, file, false)?,
-            None if self.merge => kubeconfig::merge(&credential, &kubeconfig::search_path()?, self.r#use)?,
-            // Once it is exported, other tools may add to it.
-            None => kubeconfig::write(&credential, &context.workspace.kubeconfig_file(), true)?,
-        };
+        let stored = self.store(context, &credential)?;
         let (text, mut json) = describe(context, &credential, &stored, self.merge);
         json["groups"] = self.group.into();
         Ok(Report::new(text, json))
+    }
+
+    async fn single_sign_on(&self, context: &Context) -> Result<Report> {
+        let login = ops::single_sign_on(&context.invocation()?).await?;
+        let stored = self.store(context, &login)?;
+        let SingleSignOn { cluster, server, oidc, .. } = &login;
+        let file = absolute_file(&stored).display().to_string();
+        let text = format!(
+            "{} a login to {cluster} through {} to {}. It needs kubectl's oidc-login plugin (kubelogin).\nNext:\n  {}\n",
+            paint::good(if self.merge { "Added" } else { "Wrote" }),
+            render::harmless(&oidc.issuer_url),
+            render::harmless(&file),
+            render::harmless(&next_commands(cluster, &stored, self.merge)),
+        );
+        let json = json!({
+            "file": file, "context": cluster, "isCurrent": stored.is_current, "server": server, "issuerUrl": oidc.issuer_url,
+        });
+        Ok(Report::new(text, json))
+    }
+
+    fn store(&self, context: &Context, login: &impl Login) -> Result<Stored> {
+        Ok(match &self.out {
+            Some(file) => kubeconfig::write(login, file, false)?,
+            None if self.merge => kubeconfig::merge(login, &kubeconfig::search_path()?, self.r#use)?,
+            // Once it is exported, other tools may add to it.
+            None => kubeconfig::write(login, &context.workspace.kubeconfig_file(), true)?,
+        })
+    }
+}
+
+fn absolute_file(stored: &Stored) -> PathBuf {
+    std::path::absolute(&stored.file).unwrap_or_else(|_| stored.file.clone())
+}
+
+fn next_commands(cluster: &str, stored: &Stored, is_merged: bool) -> String {
+    let word = shell_word(&absolute_file(stored));
+    match (is_merged, stored.is_current) {
+        // KUBECONFIG would take it for two files.
+        (false, _) if word.contains(':') => format!("kubectl --kubeconfig {word} get nodes"),
+        (false, _) => format!("export KUBECONFIG={word}\n  kubectl get nodes"),
+        (true, true) => "kubectl get nodes".to_owned(),
+        (true, false) => format!("kubectl --context {cluster} get nodes"),
     }
 }
 
@@ -66,18 +109,12 @@ pub fn describe(
     is_merged: bool,
 ) -> (String, Value) {
     let Credential { cluster, server, user, expires, .. } = credential;
-    let path = std::path::absolute(&stored.file).unwrap_or_else(|_| stored.file.clone());
+    let path = absolute_file(stored);
     let (file, word) = (path.display().to_string(), shell_word(&path));
     if !stored.is_private {
         context.terminal.notice(&format!("others may read the key in {file}. `chmod 600 {word}` ends that"));
     }
-    let commands = match (is_merged, stored.is_current) {
-        // KUBECONFIG would take it for two files.
-        (false, _) if file.contains(':') => format!("kubectl --kubeconfig {word} get nodes"),
-        (false, _) => format!("export KUBECONFIG={word}\n  kubectl get nodes"),
-        (true, true) => "kubectl get nodes".to_owned(),
-        (true, false) => format!("kubectl --context {cluster} get nodes"),
-    };
+    let commands = next_commands(cluster, stored, is_merged);
     let text = format!(
         "{} a credential for {user} on {cluster} to {}. It expires at {expires:.0}.\nNext:\n  {}\n",
         paint::good(if is_merged { "Added" } else { "Wrote" }),

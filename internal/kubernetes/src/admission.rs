@@ -45,7 +45,8 @@ impl Api<'_> {
     }
 }
 
-fn binding((role, namespace): (&str, Option<&str>)) -> Value {
+/// Gives the join token a role.
+pub(crate) fn binding((role, namespace): (&str, Option<&str>)) -> Value {
     let (kind, rbac) =
         (if namespace.is_some() { "Role" } else { "ClusterRole" }, "rbac.authorization.k8s.io");
     json!({

@@ -29,6 +29,9 @@ pub enum Error {
     /// The set-up did not get through.
     #[error("{message}")]
     Stuck { message: String, troubles: Vec<Trouble> },
+    /// The first trouble is the cause. Any other is from the way back.
+    #[error("the new settings were rejected, so the cluster keeps its old ones")]
+    SettingsRejected(Vec<Trouble>),
     #[error("{nodes} could not be drained in time: {reason}")]
     DrainBlocked { nodes: String, reason: String },
     #[error(transparent)]
@@ -38,7 +41,7 @@ pub enum Error {
 }
 
 /// A node or a workload that is not as it should be.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Trouble {
     pub subject: String,
     pub reason: String,
@@ -66,6 +69,7 @@ impl Error {
             Self::ApiDown(_) => Code::ApiUnavailable,
             Self::Command { .. } => Code::NodeCommandFailed,
             Self::Stuck { .. } => Code::NotReadyInTime,
+            Self::SettingsRejected(_) => Code::SettingsRejected,
             Self::DrainBlocked { .. } => Code::DrainBlocked,
             Self::Cloud(_) | Self::Engine(_) => return None,
         })
@@ -93,6 +97,7 @@ impl Error {
                 Hint::cli("`cctl ssh NODE` logs in to a node, whose log is /var/log/cctl-node.log")
                     .or_on_server("each node's log is /var/log/cctl-node.log")
             }
+            Self::SettingsRejected(_) => Hint::from("correct the settings in the config, or put the old ones back"),
             Self::DrainBlocked { .. } => Hint::cli(
                 "make room for those pods or loosen their disruption budget, or allow more time with --timeout",
             )

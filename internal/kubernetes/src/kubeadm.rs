@@ -7,13 +7,17 @@ use crate::machine::Files;
 use crate::script::emit;
 use crate::{Error, Result};
 
-const FILE: &str = "/etc/cctl/init.yaml";
+pub(crate) const FILE: &str = "/etc/cctl/init.yaml";
 
 pub(crate) struct Kubeadm {
     documents: Vec<Value>,
 }
 
 impl Kubeadm {
+    pub fn new(documents: Vec<Value>) -> Self {
+        Self { documents }
+    }
+
     pub fn read(files: &Files) -> Result<Self> {
         let documents = files.get(FILE).and_then(|text| serde_saphyr::from_multiple(text).ok());
         let unreadable = || {
@@ -22,9 +26,45 @@ impl Kubeadm {
         documents.map(|documents| Self { documents }).ok_or_else(unreadable)
     }
 
-    fn cluster(&self) -> Value {
-        let found = self.documents.iter().find(|document| document["kind"] == "ClusterConfiguration");
-        found.cloned().unwrap_or_default()
+    pub fn document(&self, kind: &str) -> Value {
+        self.documents.iter().find(|document| document["kind"] == kind).cloned().unwrap_or_default()
+    }
+
+    pub fn cluster(&self) -> Value {
+        self.document("ClusterConfiguration")
+    }
+
+    pub fn text(&self) -> String {
+        self.documents.iter().map(|document| format!("---\n{document}\n")).collect()
+    }
+
+    /// The ClusterConfiguration, with `@cctl-version` for a script to fill in.
+    pub fn cluster_for_any_version(&self) -> String {
+        let mut cluster = self.cluster();
+        cluster["kubernetesVersion"] = "@cctl-version".into();
+        cluster.to_string()
+    }
+
+    /// The whole text, in which `cctl-settings` also fills in the version and the patches' folder.
+    pub fn for_running_node(&self) -> String {
+        let mut documents = self.documents.clone();
+        for document in &mut documents {
+            if document["kind"] == "InitConfiguration" {
+                document["patches"] = json!({ "directory": "@cctl-patches" });
+            } else if document["kind"] == "ClusterConfiguration" {
+                document["kubernetesVersion"] = "@cctl-version".into();
+            }
+        }
+        Self { documents }.text()
+    }
+
+    /// What `kubeadm init` has decided for good.
+    pub fn fixed_settings(&self) -> Value {
+        let cluster = self.cluster();
+        let keys =
+            ["kubernetesVersion", "controlPlaneEndpoint", "networking", "encryptionAlgorithm", "caCertificateValidityPeriod"];
+        let registration = &self.document("InitConfiguration")["nodeRegistration"];
+        json!([keys.map(|key| &cluster[key]), self.etcd_folder(), registration])
     }
 
     pub fn etcd_folder(&self) -> String {
@@ -38,11 +78,9 @@ impl Kubeadm {
     /// Defines `configured ARGUMENT...`: kubeadm with the cluster's settings, so that it asks no API
     /// for them. The version is the node's own, since it may be behind.
     pub fn command(&self) -> String {
-        let mut cluster = self.cluster();
-        cluster["kubernetesVersion"] = "@cctl-version".into();
         format!(
             "configured() {{ {} | sed \"s/@cctl-version/$(kubeadm version -o short)/\" | kubeadm \"$@\" --config /dev/stdin; }}\n",
-            emit(&cluster.to_string())
+            emit(&self.cluster_for_any_version())
         )
     }
 

@@ -11,6 +11,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::addons::Installed;
+use crate::bootstrap::SETTINGS_COPY;
+use crate::settings::Settings;
 use crate::{Api, Error, Host, Node, Result, Ssh, conceal, retry_ssh};
 
 const PROOF: &str = "/etc/cctl/proof";
@@ -78,6 +80,8 @@ pub struct LiveKubernetes {
     pub hosts: Vec<Host>,
     pub nodes: Vec<Node>,
     pub addons: Installed,
+    /// `None` if cctl 0.1.0 applied the cluster last.
+    pub settings: Option<Settings>,
 }
 
 /// The secrets with which nodes vouch for their host keys, as far as the cloud shows them.
@@ -125,7 +129,8 @@ impl LiveKubernetes {
         let credentials = NodeCredentials { ca_hash, join_token, control_plane_proof, worker_proof };
         conceal(&credentials, &ssh.secrets);
         let ca_certificate = api.run("cat /etc/kubernetes/pki/ca.crt").await?;
-        Ok(Self { ca_certificate, credentials, addons: api.addon_revisions().await?, hosts, nodes })
+        let (addons, settings) = (api.addon_revisions().await?, api.settings().await?);
+        Ok(Self { ca_certificate, credentials, addons, settings, hosts, nodes })
     }
 }
 
@@ -166,6 +171,15 @@ impl Api<'_> {
             .iter()
             .find_map(|copy| serde_json::from_str(copy["data"]["revisions"].as_str()?).ok())
             .unwrap_or_default())
+    }
+
+    async fn settings(&self) -> Result<Option<Settings>> {
+        let copies: Vec<Value> =
+            self.list(&format!("configmaps -n kube-system --field-selector metadata.name={SETTINGS_COPY}")).await?;
+        let text = copies.first().and_then(|copy| copy["data"]["settings"].as_str());
+        text.map(serde_json::from_str).transpose().map_err(|error| {
+            Error::failed(format!("cannot read the ConfigMap {SETTINGS_COPY}: {error}"), "try a newer cctl")
+        })
     }
 
     /// A node's own files keep the token that it joined with, which may have been replaced since.

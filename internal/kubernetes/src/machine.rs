@@ -6,6 +6,7 @@
 use cctl_error::Hint;
 use std::collections::BTreeMap;
 
+use crate::kubeadm::{self, Kubeadm};
 use crate::script::{emit, write_file};
 use crate::{Authority, Error, Host, Result, Ssh};
 
@@ -164,12 +165,14 @@ impl Machine<'_> {
     }
 
     /// Has a control-plane node that holds the keys run `kubeadm init` or `kubeadm join`.
-    pub async fn order(&self, action: &str, files: &Files) -> Result<()> {
+    /// `settings` is the script that installs those.
+    pub async fn order(&self, action: &str, files: &Files, settings: &str) -> Result<()> {
         let order = write_file("/var/lib/cctl/order", action, 0o600);
-        self.run(&format!("{}{order}", write_files(files))).await.map(drop)
+        self.run(&format!("{}{settings}{order}", write_files(files))).await.map(drop)
     }
 
-    /// Fails unless the cluster that this node has started has this CA, and the settings in these files.
+    /// Fails unless the cluster that this node has started has this CA, and those settings in these files
+    /// that cannot change later.
     pub async fn check_initialized(&self, certificate: &str, files: &Files) -> Result<()> {
         if self.run("cat /etc/kubernetes/pki/ca.crt").await?.trim() != certificate.trim() {
             return Err(Error::failed(
@@ -177,13 +180,8 @@ impl Machine<'_> {
                 Hint::cli("put back the record that this cluster was created with: see `cctl state backups`"),
             ));
         }
-        let is_kubeadms =
-            |path: &str| path == "/etc/cctl/init.yaml" || path.starts_with("/etc/cctl/patches/");
-        let wanted: String =
-            files.iter().filter(|(path, _)| is_kubeadms(path)).map(|(_, content)| content.as_str()).collect();
-        if self.run(&format!("LC_ALL=C\nshopt -s nullglob\ncat /etc/cctl/init.yaml {PATCHES}")).await?
-            != wanted
-        {
+        let used = Files::from([(kubeadm::FILE.to_owned(), self.run(&format!("cat {}", kubeadm::FILE)).await?)]);
+        if Kubeadm::read(&used)?.fixed_settings() != Kubeadm::read(files)?.fixed_settings() {
             return Err(Error::failed(
                 format!(
                     "{} has started the cluster with the settings from before your last edit of cctl.yaml",

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 
-use crate::{Error, Result};
+use crate::{Error, Result, identities};
 
 /// The first value of each option counts, so the user's own config can only add to these.
 const CONFIG: &str = "\
@@ -64,6 +64,8 @@ pub struct Route {
     pub jump_host: Option<String>,
     /// The only private key to offer. Without one, `ssh` looks where it always does.
     pub key_file: Option<PathBuf>,
+    /// Without `key_file`, a private key to offer besides the usual ones.
+    pub extra_key_file: Option<PathBuf>,
     /// The keys that the nodes admit. An agent offers these first, before a node loses patience.
     pub public_keys: Vec<String>,
 }
@@ -116,11 +118,14 @@ impl Ssh {
         let jump = |host| format!("  ProxyCommand ssh -Fconfig -E$CCTL_CALL.jump -W%h:%p ssh://{host}\n");
         config.extend(route.jump_host.iter().map(jump));
         config += CONFIG;
-        if let Some(file) = &route.key_file {
+        if let Some(file) = route.key_file.as_ref().or(route.extra_key_file.as_ref()) {
             let linked = std::path::absolute(file)
                 .and_then(|file| cctl_host::unix::symlink(file, ssh.folder.path().join("identity")));
             linked.map_err(cctl_engine::Error::file("link to", file))?;
-            config += "  IdentityFile identity\n  IdentitiesOnly yes\n";
+            config += "  IdentityFile identity\n";
+        }
+        if route.key_file.is_some() {
+            config += "  IdentitiesOnly yes\n";
         } else {
             // Naming any identity turns off the usual ones.
             let usual =
@@ -179,6 +184,21 @@ impl Ssh {
         self.execute(self.pinned_command(host, &call)?, &call, &host.name, script).await
     }
 
+    /// Logs in anew, and offers only those of the user's keys that are among these public ones.
+    pub async fn log_in_with(&self, host: &Host, public_keys: &[&str]) -> Result<()> {
+        let mut ask = Command::new(&self.program);
+        ask.current_dir(self.folder.path()).args(["-Fconfig", "-G", "cctl-node"]).stdin(Stdio::null());
+        let effective = ask.output().await.map_err(cctl_engine::Error::file("run", &self.program))?.stdout;
+        let offered = identities::only(&cctl_host::text(&effective), self.folder.path(), public_keys);
+        let offered = offered.ok_or_else(|| Error::Denied("this run has none of these keys".into()))?;
+        self.write("only-these-keys", &format!("{CONFIG}{offered}  BatchMode yes\n  ConnectTimeout 15\n"))?;
+        let call = self.next_call();
+        let mut command = self.command(host.address, &call, &self.known_hosts(host)?);
+        // The last one counts. The hop to the endpoint keeps the usual config.
+        command.arg("-Fonly-these-keys");
+        self.execute(command, &call, &host.name, ":").await.map(drop)
+    }
+
     /// Runs a script that reads `input` from its descriptor 3.
     pub(crate) async fn upload(
         &self,
@@ -215,11 +235,7 @@ impl Ssh {
 
     /// It accepts only this host's key. One login serves all calls, and ends by itself soon after the last.
     fn pinned_command(&self, host: &Host, call: &str) -> Result<Command> {
-        let keys =
-            hex::encode(&digest(&SHA256, format!("{} {}", host.address, host.key).as_bytes()).as_ref()[..12]);
-        if !self.folder.path().join(&keys).exists() {
-            self.write(&keys, &format!("node {}\n", host.key))?;
-        }
+        let keys = self.known_hosts(host)?;
         let mut command = self.command(host.address, call, &keys);
         command.args([
             "-oControlMaster=auto",
@@ -227,6 +243,16 @@ impl Ssh {
             &format!("-oControlPath={keys}.socket"),
         ]);
         Ok(command)
+    }
+
+    /// The name of a file that has only this host's key.
+    fn known_hosts(&self, host: &Host) -> Result<String> {
+        let keys =
+            hex::encode(&digest(&SHA256, format!("{} {}", host.address, host.key).as_bytes()).as_ref()[..12]);
+        if !self.folder.path().join(&keys).exists() {
+            self.write(&keys, &format!("node {}\n", host.key))?;
+        }
+        Ok(keys)
     }
 
     fn command(&self, address: Ipv4Addr, call: &str, keys: &str) -> Command {

@@ -114,7 +114,7 @@ impl Bootstrap<'_> {
                 Some(look) if look.phase == Phase::Waiting && !look.is_ordered => {
                     prepare().await?;
                     self.forgive(host, look.failures);
-                    self.machine(host).order(action, &self.files[group]).await?;
+                    self.machine(host).order(action, &self.files[group], &self.first_settings()?).await?;
                     was_ordered = true;
                 }
                 _ => {}

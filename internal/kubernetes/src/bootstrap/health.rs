@@ -3,6 +3,7 @@
 use futures_util::future::try_join_all;
 
 use super::Bootstrap;
+use super::settings::UNIT;
 use super::wait::{Outcome, Pending};
 use crate::{Api, Error, Host, Node, Result};
 
@@ -30,7 +31,11 @@ impl Bootstrap<'_> {
 
     async fn api_fault(&self, host: &Host) -> Result<Option<Pending>> {
         match Api::new(self.ssh, vec![host.clone()]).member().await {
-            Ok(_) => Ok(None),
+            // An earlier run may have left it in the middle of a trial, which can stop etcd at any moment.
+            Ok(_) => match self.ssh.run(host, &format!("systemctl is-active {UNIT} || :")).await {
+                Ok(state) => Ok((state.trim() == "active").then(|| Pending::new(&host.name, "applying settings"))),
+                Err(error) => Pending::unless_reached(&host.name, error).map(Some),
+            },
             Err(Error::ApiDown(remark)) => {
                 Ok(Some(Pending { remark, ..Pending::new(&host.name, "its API server is not ready") }))
             }

@@ -8,6 +8,7 @@ mod readiness;
 mod renewal;
 mod restore;
 mod restored_nodes;
+mod settings;
 mod version;
 mod wait;
 mod watch;
@@ -23,8 +24,12 @@ use cctl_engine::Stop;
 use tokio::time::Instant;
 
 pub use self::drain::Evicted;
+pub(crate) use self::settings::COPY as SETTINGS_COPY;
+pub use self::settings::Delivery;
 use crate::addons::{Installed, Rendered};
+use crate::kubeadm::{self, Kubeadm};
 use crate::machine::Files;
+use crate::settings::Settings;
 use crate::script::quote;
 use crate::{Api, LabelsAndTaints, Node, Result, Ssh};
 
@@ -34,7 +39,17 @@ pub struct Bootstrap<'a> {
     credentials: &'a NodeCredentials,
     /// By the group's key.
     files: BTreeMap<String, Files>,
+    settings: NewNodeSettings<'a>,
     pace: Pace<'a>,
+}
+
+/// What a control-plane node gets before it joins.
+#[derive(Clone, Copy)]
+pub struct NewNodeSettings<'a> {
+    /// `None` for a cluster that still has its settings in the templates' files.
+    pub accepted: Option<&'a Settings>,
+    /// The id of the control plane's group.
+    pub control_plane_id: Option<&'a str>,
 }
 
 /// The time that one or more steps have together. It starts when it is made.
@@ -73,10 +88,17 @@ impl<'a> Bootstrap<'a> {
         ssh: &'a Ssh,
         config: &'a Config,
         credentials: &'a NodeCredentials,
-        files: BTreeMap<String, Files>,
+        mut files: BTreeMap<String, Files>,
+        settings: NewNodeSettings<'a>,
         pace: Pace<'a>,
     ) -> Self {
-        Self { ssh, config, credentials, files, pace }
+        // A state without kubeadm's configuration is reported by the first step that needs it.
+        if let Some((own, accepted)) = files.get_mut(config.control_plane().0).zip(settings.accepted)
+            && let Ok(base) = Kubeadm::read(own)
+        {
+            own.insert(kubeadm::FILE.to_owned(), accepted.components.configuration(&base).text());
+        }
+        Self { ssh, config, credentials, files, settings, pace }
     }
 
     /// Lets nodes join with the current token, and with no earlier one.

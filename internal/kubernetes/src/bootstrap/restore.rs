@@ -94,7 +94,7 @@ impl Bootstrap<'_> {
             }
             self.ssh.run(first, &install).await.map(drop)
         };
-        let over_data = Bootstrap::new(self.ssh, self.config, self.credentials, files, Pace { ..self.pace });
+        let over_data = Bootstrap { files, pace: Pace { ..self.pace }, ..*self };
         over_data.run_kubeadm(first, "init", prepare).await
     }
 

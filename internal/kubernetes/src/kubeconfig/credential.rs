@@ -21,36 +21,58 @@ pub struct Credential {
     pub expires: Timestamp,
 }
 
+/// What a kubeconfig holds of one cluster.
+pub trait Login {
+    /// `NAME-UID`. It names the cluster, the user and the context.
+    fn name(&self) -> &str;
+
+    /// The fields of the entry under `clusters`.
+    fn cluster_fields(&self) -> Value;
+
+    /// The fields of the entry under `users`.
+    fn user_fields(&self) -> Value;
+}
+
+impl Login for Credential {
+    fn name(&self) -> &str {
+        &self.cluster
+    }
+
+    fn cluster_fields(&self) -> Value {
+        json!({ "certificate-authority-data": self.ca, "server": self.server })
+    }
+
+    fn user_fields(&self) -> Value {
+        json!({ "client-certificate-data": self.certificate, "client-key-data": self.key })
+    }
+}
+
 impl Credential {
     /// A whole file, with this cluster alone.
     pub fn to_kubeconfig(&self) -> String {
         let mut file = json!({ "apiVersion": "v1", "kind": "Config", "current-context": self.cluster });
-        LISTS.into_iter().for_each(|list| file[list] = json!([self.entry(list, None)]));
+        LISTS.into_iter().for_each(|list| file[list] = json!([entry(self, list, None)]));
         format!("{file:#}\n")
     }
+}
 
-    /// Its entry for one of the lists. What the user added to the old one, such as a namespace or
-    /// a proxy, stays, unless it contradicts the credential.
-    pub(super) fn entry(&self, list: &str, old: Option<&Value>) -> Value {
-        let name = &self.cluster;
-        let (key, mut fields) = match list {
-            "clusters" => {
-                ("cluster", json!({ "certificate-authority-data": self.ca, "server": self.server }))
-            }
-            "contexts" => ("context", json!({ "cluster": name, "user": name })),
-            _ => {
-                ("user", json!({ "client-certificate-data": self.certificate, "client-key-data": self.key }))
-            }
-        };
-        let added = old.filter(|_| key != "user").and_then(|old| old[key].as_object());
-        for (field, value) in added.into_iter().flatten() {
-            let contradicts = ["certificate-authority", "insecure-skip-tls-verify"].contains(&field.as_str());
-            if fields.get(field).is_none() && !contradicts {
-                fields[field] = value.clone();
-            }
+/// A login's entry for one of the lists. What the user added to the old one, such as a namespace or
+/// a proxy, stays, unless it contradicts the login.
+pub(super) fn entry(login: &impl Login, list: &str, old: Option<&Value>) -> Value {
+    let name = login.name();
+    let (key, mut fields) = match list {
+        "clusters" => ("cluster", login.cluster_fields()),
+        "contexts" => ("context", json!({ "cluster": name, "user": name })),
+        _ => ("user", login.user_fields()),
+    };
+    let added = old.filter(|_| key != "user").and_then(|old| old[key].as_object());
+    for (field, value) in added.into_iter().flatten() {
+        let contradicts = ["certificate-authority", "insecure-skip-tls-verify"].contains(&field.as_str());
+        if fields.get(field).is_none() && !contradicts {
+            fields[field] = value.clone();
         }
-        json!({ "name": name, key: fields })
     }
+    json!({ "name": name, key: fields })
 }
 
 impl fmt::Debug for Credential {

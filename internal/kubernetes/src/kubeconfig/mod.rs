@@ -3,6 +3,7 @@
 mod credential;
 mod document;
 mod file;
+mod single_sign_on;
 
 #[cfg(test)]
 mod tests;
@@ -11,8 +12,9 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
-pub use self::credential::Credential;
-use self::credential::LISTS;
+pub use self::credential::{Credential, Login};
+use self::credential::{LISTS, entry};
+pub use self::single_sign_on::SingleSignOn;
 use self::file::{File, Lock};
 use crate::{Error, Result};
 
@@ -42,14 +44,14 @@ pub fn search_path() -> Result<Vec<PathBuf>> {
 
 /// Stores it as kubectl would: an entry changes in the first file that has it, and a new one goes
 /// to the first file that exists, or else to the last.
-pub fn merge(credential: &Credential, paths: &[PathBuf], make_current: bool) -> Result<Stored> {
+pub fn merge(credential: &impl Login, paths: &[PathBuf], make_current: bool) -> Result<Stored> {
     update(paths, |files| Ok(put(credential, files, make_current)))
 }
 
 /// Stores it in a private file of the cluster's own, with its context as the current one.
-pub fn write(credential: &Credential, path: &Path, may_hold_others: bool) -> Result<Stored> {
+pub fn write(credential: &impl Login, path: &Path, may_hold_others: bool) -> Result<Stored> {
     update(&[path.to_owned()], |files| {
-        if !may_hold_others && !files[0].document.holds_only(&credential.cluster) {
+        if !may_hold_others && !files[0].document.holds_only(credential.name()) {
             return Err(Error::invalid_input(
                 format!("{} was left as it is, since it holds entries of another cluster", path.display()),
                 "name another file, or name this one in KUBECONFIG and use --merge",
@@ -76,14 +78,14 @@ pub fn retire(cluster: &str, path: &Path) -> Result<()> {
     }
 }
 
-fn put(credential: &Credential, files: &mut [File], make_current: bool) -> Stored {
-    let name = &credential.cluster;
+fn put(credential: &impl Login, files: &mut [File], make_current: bool) -> Stored {
+    let name = credential.name();
     let usual = files.iter().position(File::exists).unwrap_or(files.len() - 1);
     let mut home = usual;
     for list in LISTS {
         home = files.iter().position(|file| file.document.entry(list, name).is_some()).unwrap_or(usual);
         let document = &mut files[home].document;
-        document.put(list, name, credential.entry(list, document.entry(list, name)));
+        document.put(list, name, entry(credential, list, document.entry(list, name)));
     }
     let current =
         files.iter().find_map(|file| file.document.current_context()).map(|current| current == name);

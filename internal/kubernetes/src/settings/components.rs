@@ -1,0 +1,81 @@
+//! The settings of Kubernetes' own programs. Any of them may keep one from starting, so nodes try them first.
+
+use std::collections::BTreeMap;
+
+use cctl_config::{Config, Kubeadm, Kubelet, Kubernetes, Oidc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// Raised with each default that only new clusters get. The clusters of cctl 0.1.0 have 0.
+pub const GENERATION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentSettings {
+    /// The `GENERATION` that the cluster was created with.
+    pub generation: u32,
+    pub is_hardened: bool,
+    pub custom_endpoint: Option<String>,
+    pub kubeadm: Kubeadm,
+    pub oidc: Option<Oidc>,
+    pub kubelet: Kubelet,
+    /// By the group's id, which a rename keeps. A group without settings of its own is not among them.
+    pub group_kubelets: BTreeMap<String, Kubelet>,
+}
+
+impl ComponentSettings {
+    /// `group_ids` has each group's id by its key.
+    pub fn new(
+        config: &Config,
+        kubernetes: &Kubernetes,
+        group_ids: &BTreeMap<String, String>,
+        generation: u32,
+    ) -> Self {
+        let own = config.node_groups.iter().filter(|(_, group)| !group.kubelet.is_empty());
+        Self {
+            generation,
+            is_hardened: kubernetes.hardening.unwrap_or(true),
+            custom_endpoint: config.network.custom_endpoint.clone(),
+            kubeadm: kubernetes.kubeadm.clone(),
+            oidc: kubernetes.oidc.clone(),
+            kubelet: kubernetes.kubelet.clone(),
+            group_kubelets: own
+                .filter_map(|(key, group)| Some((group_ids.get(key)?.clone(), group.kubelet.clone())))
+                .collect(),
+        }
+    }
+
+    /// Puts these settings into a config. The endpoint's name stays, since the templates have it too.
+    pub fn write_into(&self, config: &mut Config, group_ids: &BTreeMap<String, String>) {
+        if let Some(kubernetes) = &mut config.kubernetes {
+            kubernetes.kubeadm = self.kubeadm.clone();
+            kubernetes.oidc.clone_from(&self.oidc);
+            kubernetes.kubelet = self.kubelet.clone();
+        }
+        for (key, group) in &mut config.node_groups {
+            let own = group_ids.get(key).and_then(|id| self.group_kubelets.get(id));
+            group.kubelet = own.cloned().unwrap_or_default();
+        }
+    }
+
+    pub(super) fn kubelet_of(&self, group_id: Option<&str>) -> Kubelet {
+        let own = group_id.and_then(|id| self.group_kubelets.get(id));
+        own.map_or_else(|| self.kubelet.clone(), |own| self.kubelet.with(own))
+    }
+
+    /// The user's `clusterConfiguration`.
+    pub(super) fn own_cluster(&self) -> Value {
+        mapping(self.kubeadm.cluster_configuration.as_deref())
+    }
+
+    /// The user's `kubeProxyConfiguration`.
+    pub(super) fn own_kube_proxy(&self) -> Value {
+        mapping(self.kubeadm.kube_proxy_configuration.as_deref())
+    }
+}
+
+/// The config's rules have refused any text that is no YAML mapping.
+fn mapping(text: Option<&str>) -> Value {
+    let parsed = text.and_then(|text| serde_saphyr::from_str::<Value>(text).ok());
+    parsed.filter(Value::is_object).unwrap_or_else(|| json!({}))
+}

@@ -1,0 +1,41 @@
+//! The settings of a node's operating system. They restart nothing, so all nodes can get them at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cctl_config::Kubernetes;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostSettings {
+    pub image_mirrors: BTreeMap<String, String>,
+    /// As lines of `authorized_keys`.
+    pub ssh_keys: BTreeSet<String>,
+    /// Whether a node refuses the other keys that it has had from cctl, by user-data or since.
+    pub revokes_other_keys: bool,
+}
+
+impl HostSettings {
+    pub fn new<'a>(kubernetes: &Kubernetes, ssh_keys: impl Iterator<Item = &'a str>) -> Self {
+        Self {
+            image_mirrors: kubernetes.mirrors.images.clone(),
+            ssh_keys: ssh_keys.map(str::to_owned).collect(),
+            revokes_other_keys: true,
+        }
+    }
+
+    /// All of `wanted` that can lock nobody out: the old keys stay beside the new ones.
+    pub fn widened_to(&self, wanted: &Self) -> Self {
+        Self {
+            ssh_keys: wanted.ssh_keys.iter().chain(self.keys_not_in(wanted)).cloned().collect(),
+            revokes_other_keys: self.revokes_other_keys,
+            ..wanted.clone()
+        }
+    }
+
+    /// A key with another comment is the same key.
+    pub fn keys_not_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
+        let is_same = |a: &str, b: &str| a.split_whitespace().take(2).eq(b.split_whitespace().take(2));
+        self.ssh_keys.iter().filter(move |key| !other.ssh_keys.iter().any(|theirs| is_same(key, theirs)))
+    }
+}

@@ -1,0 +1,41 @@
+//! The settings that running nodes get from cctl, and not from user-data. Nothing here does I/O.
+//!
+//! docs/architecture.md describes how they reach the nodes, and how to add one.
+
+mod bundle;
+mod changes;
+mod components;
+mod configuration;
+mod host;
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::bundle::Bundle;
+pub use self::changes::{Change, Effect};
+pub use self::components::{ComponentSettings, GENERATION};
+pub use self::host::HostSettings;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub host: HostSettings,
+    pub components: ComponentSettings,
+}
+
+/// A place that holds settings, and that is brought up to date as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Scope {
+    /// The operating system of every node.
+    Hosts,
+    /// The static pods, the certificates and the kubelet of each control-plane node.
+    ControlPlane,
+    /// Each worker's kubelet.
+    Workers,
+    KubeProxy,
+    Dns,
+    /// kubeadm's ConfigMap, from which `kubeadm join` and `kubeadm upgrade` make static pods.
+    KubeadmConfig,
+}
