@@ -102,7 +102,9 @@ impl Failure {
             ) => self.hint(hint.for_cli()),
             Error::Cloud(error) => self.advise(&error.to_string()),
             Error::Kubernetes(error) => {
-                if let cctl_kubernetes::Error::Stuck { troubles, .. } | cctl_kubernetes::Error::SettingsRejected(troubles) = error {
+                if let cctl_kubernetes::Error::Stuck { troubles, .. }
+                | cctl_kubernetes::Error::SettingsRejected(troubles) = error
+                {
                     self.details.extend(troubles.iter().map(trouble_text));
                     self.field("troubles", json!(troubles));
                 }

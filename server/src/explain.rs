@@ -84,9 +84,10 @@ fn lifecycle_text(error: &LifecycleError) -> String {
         LifecycleError::Kubernetes(cctl_kubernetes::Error::Stuck { troubles, .. }) => {
             troubles.iter().map(|one| format!("\n{}: {}", one.subject, one.reason)).collect()
         }
-        LifecycleError::Kubernetes(cctl_kubernetes::Error::SettingsRejected(troubles)) => {
-            troubles.iter().map(|one| format!("\n{}: {}\n{}", one.subject, one.reason, one.log.join("\n"))).collect()
-        }
+        LifecycleError::Kubernetes(cctl_kubernetes::Error::SettingsRejected(troubles)) => troubles
+            .iter()
+            .map(|one| format!("\n{}: {}\n{}", one.subject, one.reason, one.log.join("\n")))
+            .collect(),
         LifecycleError::VolumesAtRisk(threats) => {
             threats.iter().map(|threat| format!("\n{}: {}", threat.address, threat.loss)).collect()
         }

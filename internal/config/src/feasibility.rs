@@ -11,7 +11,12 @@ const HIGHEST_PATCH: u32 = 30;
 
 pub fn check(config: &Config) -> Vec<Violation> {
     let Some(kubernetes) = &config.kubernetes else { return Vec::new() };
-    let single = [check_release(kubernetes), check_pod_range(config), check_kube_proxy(kubernetes), crate::oidc::check_own_flags(kubernetes)];
+    let single = [
+        check_release(kubernetes),
+        check_pod_range(config),
+        check_kube_proxy(kubernetes),
+        crate::oidc::check_own_flags(kubernetes),
+    ];
     let several = [check_kubeadm_keys(kubernetes), check_max_pods(config, kubernetes)];
     single.into_iter().flatten().chain(several.into_iter().flatten()).collect()
 }
@@ -163,7 +168,10 @@ mod tests {
                 said("1.34.3", "count: 2"),
                 "network.podCidr: 10.244.0.0/22 has a /24 for 4 nodes, and the cluster has 5",
             ),
-            (said("1.34.3", "count: 1, kubelet: { maxPods: 254 }"), "w.kubelet.maxPods: a node has addresses"),
+            (
+                said("1.34.3", "count: 1, kubelet: { maxPods: 254 }"),
+                "w.kubelet.maxPods: a node has addresses",
+            ),
             (kubeadm("skipPhases: [addon/kube-proxy]"), "kubeadm.skipPhases: this leaves kube-proxy out"),
             (
                 kubeadm("clusterConfiguration: 'proxy: { disabled: true }'"),

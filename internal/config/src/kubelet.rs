@@ -66,7 +66,10 @@ impl Kubelet {
             kube_reserved: merged(&self.kube_reserved, &group.kube_reserved),
             system_reserved: merged(&self.system_reserved, &group.system_reserved),
             eviction_hard: merged(&self.eviction_hard, &group.eviction_hard),
-            container_log_max_size: group.container_log_max_size.clone().or(self.container_log_max_size.clone()),
+            container_log_max_size: group
+                .container_log_max_size
+                .clone()
+                .or(self.container_log_max_size.clone()),
             container_log_max_files: group.container_log_max_files.or(self.container_log_max_files),
             serialize_image_pulls: group.serialize_image_pulls.or(self.serialize_image_pulls),
             seccomp_default: group.seccomp_default.or(self.seccomp_default),

@@ -110,9 +110,11 @@ impl Kubeadm {
             return Vec::new();
         };
         match root.find(&["apiServer", "extraArgs"]).map(|node| &node.content) {
-            Some(yaml::Content::List(arguments)) => {
-                arguments.iter().filter_map(|argument| argument.text_at(&["name"])).map(str::to_owned).collect()
-            }
+            Some(yaml::Content::List(arguments)) => arguments
+                .iter()
+                .filter_map(|argument| argument.text_at(&["name"]))
+                .map(str::to_owned)
+                .collect(),
             _ => Vec::new(),
         }
     }

@@ -68,14 +68,16 @@ pub(crate) fn check(kubernetes: &Kubernetes, violations: &mut Vec<Violation>) {
             && !text.contains("PRIVATE KEY")
     };
     if oidc.ca.as_deref().is_some_and(|ca| !is_certificate(ca)) {
-        let hint = "write `ca: |`, and under it the lines from BEGIN CERTIFICATE to END CERTIFICATE, with no key";
+        let hint =
+            "write `ca: |`, and under it the lines from BEGIN CERTIFICATE to END CERTIFICATE, with no key";
         violations.push(Violation::new(&path("ca"), "this is not a PEM certificate", hint));
     }
     if oidc.groups_prefix.is_some() && oidc.groups_claim.is_none() {
         let message = "`groupsPrefix` has no effect without `groupsClaim`";
         violations.push(Violation::new(&path("groupsPrefix"), message, "add `groupsClaim`, or remove it"));
     }
-    for (key, prefix) in [("usernamePrefix", oidc.username_prefix()), ("groupsPrefix", oidc.groups_prefix())] {
+    for (key, prefix) in [("usernamePrefix", oidc.username_prefix()), ("groupsPrefix", oidc.groups_prefix())]
+    {
         if prefix.starts_with("system:") {
             let message = "names that start with `system:` are Kubernetes' own";
             violations.push(Violation::new(&path(key), message, "use another prefix, such as `oidc:`"));
@@ -122,12 +124,16 @@ mod tests {
 
     fn flags(names: &[&str]) -> String {
         let arguments: Vec<_> = names.iter().map(|name| format!("{{ name: {name}, value: v }}")).collect();
-        format!("kubeadm: {{ clusterConfiguration: 'apiServer: {{ extraArgs: [{}] }}' }}", arguments.join(", "))
+        format!(
+            "kubeadm: {{ clusterConfiguration: 'apiServer: {{ extraArgs: [{}] }}' }}",
+            arguments.join(", ")
+        )
     }
 
     #[test]
     fn half_settings_are_refused_and_whole_ones_are_not() {
-        let oidc = |more: &str| format!("oidc: {{ issuerUrl: 'https://id.example.com', clientId: k, {more} }}");
+        let oidc =
+            |more: &str| format!("oidc: {{ issuerUrl: 'https://id.example.com', clientId: k, {more} }}");
         let both = |flag| format!("{}, {}", oidc(""), flags(&[flag]));
         for (keys, expected) in [
             (flags(&["oidc-issuer-url"]), "and no `oidc-client-id`"),

@@ -137,7 +137,11 @@ pub(crate) fn reservations(schema: &mut Schema) {
 pub(crate) fn eviction_thresholds(schema: &mut Schema) {
     let (mut keys, mut values) = (json_schema!({}), json_schema!({ "type": "string" }));
     let signals = r"^((memory|pid)\.available|(nodefs|imagefs)\.(available|inodesFree))$";
-    pattern(&mut keys, signals, "use one of the kubelet's signals, such as memory.available or nodefs.inodesFree");
+    pattern(
+        &mut keys,
+        signals,
+        "use one of the kubelet's signals, such as memory.available or nodefs.inodesFree",
+    );
     let meaning = "write a quantity such as 500Mi, or a share such as 10%";
     pattern(&mut values, &format!(r"^({QUANTITY}|[0-9]{{1,2}}(\.[0-9]+)?%)$"), meaning);
     schema.insert("propertyNames".into(), keys.into());

@@ -17,15 +17,20 @@ pub(crate) fn only(effective: &str, folder: &Path, public_keys: &[&str]) -> Opti
             (Some(inside), Some(home)) => home.join(inside),
             _ => folder.join(file),
         };
-        let texts = [format!("{}.pub", path.display()).into(), path].map(|path| fs::read_to_string(path).ok());
+        let texts =
+            [format!("{}.pub", path.display()).into(), path].map(|path| fs::read_to_string(path).ok());
         texts.iter().flatten().any(|text| public_keys.iter().any(|key| holds(text, key)))
     };
-    let files: Vec<_> = options.clone().filter(|(name, file)| *name == "identityfile" && is_wanted(file)).collect();
+    let files: Vec<_> =
+        options.clone().filter(|(name, file)| *name == "identityfile" && is_wanted(file)).collect();
     if files.is_empty() {
         return None;
     }
     let lines = files.into_iter().chain(options.filter(|(name, _)| PROVIDERS.contains(name)));
-    Some(lines.map(|(name, value)| format!("  {name} \"{value}\"\n")).collect::<String>() + "  IdentitiesOnly yes\n")
+    Some(
+        lines.map(|(name, value)| format!("  {name} \"{value}\"\n")).collect::<String>()
+            + "  IdentitiesOnly yes\n",
+    )
 }
 
 /// Whether a file is this public key, or its private half. A public key ends in its point or its modulus, which
@@ -54,7 +59,9 @@ mod tests {
             let body = BASE64_STANDARD.encode([[0; 40], [byte; 40], [0; 40]].concat());
             format!("-----BEGIN-----\n{}\n{}\n-----END-----\n", &body[..70], &body[70..])
         };
-        for (name, text) in [("old", private(1)), ("new", private(2)), ("0.pub", public(1)), ("1.pub", public(3))] {
+        for (name, text) in
+            [("old", private(1)), ("new", private(2)), ("0.pub", public(1)), ("1.pub", public(3))]
+        {
             fs::write(folder.path().join(name), text).unwrap();
         }
         let effective = "user cctl\nidentityagent /a b\nidentityfile old\nidentityfile new\n\

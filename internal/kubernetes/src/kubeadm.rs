@@ -61,8 +61,13 @@ impl Kubeadm {
     /// What `kubeadm init` has decided for good.
     pub fn fixed_settings(&self) -> Value {
         let cluster = self.cluster();
-        let keys =
-            ["kubernetesVersion", "controlPlaneEndpoint", "networking", "encryptionAlgorithm", "caCertificateValidityPeriod"];
+        let keys = [
+            "kubernetesVersion",
+            "controlPlaneEndpoint",
+            "networking",
+            "encryptionAlgorithm",
+            "caCertificateValidityPeriod",
+        ];
         let registration = &self.document("InitConfiguration")["nodeRegistration"];
         json!([keys.map(|key| &cluster[key]), self.etcd_folder(), registration])
     }

@@ -62,6 +62,11 @@ impl UserData {
             .find_map(|line| line.strip_prefix("VERSION='v")?.strip_suffix('\''))
     }
 
+    /// Whether it is from templates that leave the nodes' settings to cctl. Those of 0.1.0 do not.
+    pub fn takes_settings(&self) -> bool {
+        self.files.get("/etc/cctl/settings").is_some_and(|settings| settings.contains("GROUP_ID="))
+    }
+
     /// The join token and the CA's hash.
     pub fn join_settings(&self) -> Option<(String, String)> {
         join_settings(self.files.get(JOIN)?)
@@ -174,8 +179,9 @@ impl Api<'_> {
     }
 
     async fn settings(&self) -> Result<Option<Settings>> {
-        let copies: Vec<Value> =
-            self.list(&format!("configmaps -n kube-system --field-selector metadata.name={SETTINGS_COPY}")).await?;
+        let copies: Vec<Value> = self
+            .list(&format!("configmaps -n kube-system --field-selector metadata.name={SETTINGS_COPY}"))
+            .await?;
         let text = copies.first().and_then(|copy| copy["data"]["settings"].as_str());
         text.map(serde_json::from_str).transpose().map_err(|error| {
             Error::failed(format!("cannot read the ConfigMap {SETTINGS_COPY}: {error}"), "try a newer cctl")

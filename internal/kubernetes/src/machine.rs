@@ -180,7 +180,8 @@ impl Machine<'_> {
                 Hint::cli("put back the record that this cluster was created with: see `cctl state backups`"),
             ));
         }
-        let used = Files::from([(kubeadm::FILE.to_owned(), self.run(&format!("cat {}", kubeadm::FILE)).await?)]);
+        let used =
+            Files::from([(kubeadm::FILE.to_owned(), self.run(&format!("cat {}", kubeadm::FILE)).await?)]);
         if Kubeadm::read(&used)?.fixed_settings() != Kubeadm::read(files)?.fixed_settings() {
             return Err(Error::failed(
                 format!(

@@ -24,4 +24,4 @@ pub use plan::{
     Approved, Diff, GroupChange, Impact, KubernetesChange, MigrationRun, NodeChanges, NodeOptions,
     PendingPlan, Proposal, SavedPlan, Warning, WarningKind,
 };
-pub use rollout::AwaitedNodes;
+pub use rollout::{Addressee, AwaitedNodes, Recipient};

@@ -33,7 +33,9 @@ impl Bootstrap<'_> {
         match Api::new(self.ssh, vec![host.clone()]).member().await {
             // An earlier run may have left it in the middle of a trial, which can stop etcd at any moment.
             Ok(_) => match self.ssh.run(host, &format!("systemctl is-active {UNIT} || :")).await {
-                Ok(state) => Ok((state.trim() == "active").then(|| Pending::new(&host.name, "applying settings"))),
+                Ok(state) => {
+                    Ok((state.trim() == "active").then(|| Pending::new(&host.name, "applying settings")))
+                }
                 Err(error) => Pending::unless_reached(&host.name, error).map(Some),
             },
             Err(Error::ApiDown(remark)) => {

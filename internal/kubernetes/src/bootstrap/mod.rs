@@ -29,8 +29,8 @@ pub use self::settings::Delivery;
 use crate::addons::{Installed, Rendered};
 use crate::kubeadm::{self, Kubeadm};
 use crate::machine::Files;
-use crate::settings::Settings;
 use crate::script::quote;
+use crate::settings::Settings;
 use crate::{Api, LabelsAndTaints, Node, Result, Ssh};
 
 pub struct Bootstrap<'a> {

@@ -48,7 +48,8 @@ pub enum Delivery {
 impl Bootstrap<'_> {
     /// Learns a worker's host key. The inner error says why it cannot be reached just now.
     pub async fn reach_worker(&self, name: &str, address: Ipv4Addr) -> Result<Result<Host, String>> {
-        let introduce = retry_ssh(async || self.ssh.introduce(name, address, &self.credentials.worker_proof).await);
+        let introduce =
+            retry_ssh(async || self.ssh.introduce(name, address, &self.credentials.worker_proof).await);
         match self.pace.stop.unless_requested(introduce).await? {
             // sshd answers before cloud-init has made the user and the proof.
             Err(error @ (Error::Unreachable { .. } | Error::Denied(_) | Error::Command { .. })) => {
@@ -66,7 +67,12 @@ impl Bootstrap<'_> {
         self.deliver(host, &host.name, &self.bundle()?.for_control_plane(settings)).await
     }
 
-    pub async fn update_worker(&self, host: &Host, group_id: &str, settings: &ComponentSettings) -> Result<Delivery> {
+    pub async fn update_worker(
+        &self,
+        host: &Host,
+        group_id: &str,
+        settings: &ComponentSettings,
+    ) -> Result<Delivery> {
         self.deliver(host, &host.name, &self.bundle()?.for_worker(settings, Some(group_id))).await
     }
 
@@ -92,9 +98,7 @@ impl Bootstrap<'_> {
             self.retry(async || api.run(&script).await).await?;
         }
         let metadata = |name: &str| json!({ "namespace": "kube-system", "name": name });
-        let config_map = |name: &str, data: Value| {
-            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(name), "data": data })
-        };
+        let config_map = |name: &str, data: Value| json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(name), "data": data });
         let role = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "Role",
@@ -117,7 +121,11 @@ impl Bootstrap<'_> {
     }
 
     fn bundle(&self) -> Result<Bundle<'_>> {
-        Ok(Bundle { config: self.config, base: self.kubeadm()?, control_plane: self.settings.control_plane_id })
+        Ok(Bundle {
+            config: self.config,
+            base: self.kubeadm()?,
+            control_plane: self.settings.control_plane_id,
+        })
     }
 
     /// The work runs in a unit, so that the node finishes or undoes it without cctl. An earlier run's work, and
@@ -151,12 +159,20 @@ impl Bootstrap<'_> {
             let (outcome, log) = (lines.next().unwrap_or_default(), lines.collect::<Vec<_>>());
             let reason = match outcome.split_once(' ') {
                 Some((_, "0")) => return Ok(Outcome::Done(Delivery::Applied)),
-                Some((_, NOT_JOINED)) => return Ok(Outcome::Done(Delivery::Missed("it has not joined".into()))),
-                Some((_, RETURNED)) => "it did not work with the new settings, and has its old ones again".to_owned(),
-                Some(_) => format!("it failed, and may not work with its old settings either: see {LOG} on {}", host.name),
+                Some((_, NOT_JOINED)) => {
+                    return Ok(Outcome::Done(Delivery::Missed("it has not joined".into())));
+                }
+                Some((_, RETURNED)) => {
+                    "it did not work with the new settings, and has its old ones again".to_owned()
+                }
+                Some(_) => format!(
+                    "it failed, and may not work with its old settings either: see {LOG} on {}",
+                    host.name
+                ),
                 None => {
                     let remark = log.last().cloned().unwrap_or_default();
-                    let pending = Pending { remark, details: log, ..Pending::new(subject, "applying the settings") };
+                    let pending =
+                        Pending { remark, details: log, ..Pending::new(subject, "applying the settings") };
                     return Ok(Outcome::Waiting(vec![pending]));
                 }
             };

@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 
 pub use self::credential::{Credential, Login};
 use self::credential::{LISTS, entry};
-pub use self::single_sign_on::SingleSignOn;
 use self::file::{File, Lock};
+pub use self::single_sign_on::SingleSignOn;
 use crate::{Error, Result};
 
 /// The group to which kubeadm gives all rights.

@@ -34,7 +34,9 @@ impl Login for SingleSignOn {
             format!("--oidc-client-id={client_id}"),
         ];
         arguments.extend(scopes.iter().map(|scope| format!("--oidc-extra-scope={scope}")));
-        arguments.extend(ca.iter().map(|ca| format!("--certificate-authority-data={}", BASE64_STANDARD.encode(ca))));
+        arguments.extend(
+            ca.iter().map(|ca| format!("--certificate-authority-data={}", BASE64_STANDARD.encode(ca))),
+        );
         json!({ "exec": {
             "apiVersion": "client.authentication.k8s.io/v1",
             "command": "kubectl",

@@ -42,7 +42,12 @@ impl Bundle<'_> {
     }
 
     /// If the add-on does not work with `wanted`, it goes back to `previous`.
-    pub fn for_addon(&self, addon: Phase, wanted: &ComponentSettings, previous: &ComponentSettings) -> String {
+    pub fn for_addon(
+        &self,
+        addon: Phase,
+        wanted: &ComponentSettings,
+        previous: &ComponentSettings,
+    ) -> String {
         let mut files = under("wanted", self.control_plane_files(wanted));
         files.extend(under("previous", self.control_plane_files(previous)));
         script(files, &format!("addon {}", addon_name(addon)))
@@ -67,17 +72,22 @@ impl Bundle<'_> {
     fn host_files(&self, host: &HostSettings) -> Files {
         // Azure gives the keys to the machine's administrator too.
         let logins = if self.config.provider.name() == "azure" { "cctl,ubuntu" } else { "cctl" };
-        let mirror = |(registry, url): (&String, &String)| (format!("mirrors/{registry}/hosts.toml"), hosts_toml(url));
+        let mirror =
+            |(registry, url): (&String, &String)| (format!("mirrors/{registry}/hosts.toml"), hosts_toml(url));
         let own = [
             ("ssh-keys".to_owned(), host.ssh_keys.iter().map(|key| format!("{key}\n")).collect()),
-            ("host.env".to_owned(), variables(&[("LOGINS", logins), ("REVOKE", flag(host.revokes_other_keys))])),
+            (
+                "host.env".to_owned(),
+                variables(&[("LOGINS", logins), ("REVOKE", flag(host.revokes_other_keys))]),
+            ),
         ];
         host.image_mirrors.iter().map(mirror).chain(own).collect()
     }
 
     fn control_plane_files(&self, components: &ComponentSettings) -> Files {
         let configuration = components.configuration(&self.base);
-        let skipped = [Phase::CoreDns, Phase::KubeProxy].into_iter().filter(|addon| components.kubeadm.skips(*addon));
+        let skipped =
+            [Phase::CoreDns, Phase::KubeProxy].into_iter().filter(|addon| components.kubeadm.skips(*addon));
         let has_pod_network = self.config.kubernetes.iter().any(|own| own.addons.pod_network != Addon::None);
         let own = [
             ("ETCD_FOLDER", &*configuration.etcd_folder()),
@@ -93,7 +103,12 @@ impl Bundle<'_> {
 
 /// The join token can read these, so they hold no patch of the control plane.
 fn worker_files(components: &ComponentSettings, group_id: Option<&str>) -> Files {
-    node_files(components, group_id, |target| target == PatchTarget::Kubeletconfiguration, &[("ETCD_FOLDER", "")])
+    node_files(
+        components,
+        group_id,
+        |target| target == PatchTarget::Kubeletconfiguration,
+        &[("ETCD_FOLDER", "")],
+    )
 }
 
 /// kubeadm applies patches in the order of their names, so the typed keys come last.
@@ -105,13 +120,17 @@ fn node_files(
 ) -> Files {
     let word = |value: Value| value.as_str().unwrap_or_default().to_owned();
     let mut files = Files::new();
-    for (index, patch) in components.kubeadm.patches.iter().enumerate().filter(|(_, patch)| is_wanted(patch.target)) {
+    for (index, patch) in
+        components.kubeadm.patches.iter().enumerate().filter(|(_, patch)| is_wanted(patch.target))
+    {
         let (target, kind) = (word(json!(patch.target)), word(json!(patch.r#type)));
         files.insert(format!("patches/{target}{index:03}+{kind}.yaml"), patch.patch.clone());
     }
     let kubelet = components.kubelet_of(group_id);
     let reserves = kubelet.reserve_resources.unwrap_or(components.generation >= 1);
-    files.extend(kubelet_patch(kubelet).map(|patch| ("patches/kubeletconfiguration999+merge.yaml".to_owned(), patch)));
+    files.extend(
+        kubelet_patch(kubelet).map(|patch| ("patches/kubeletconfiguration999+merge.yaml".to_owned(), patch)),
+    );
 
     let cluster = components.own_cluster();
     let shared = [
@@ -125,7 +144,8 @@ fn node_files(
 
 /// The keys have the kubelet's own names.
 pub(super) fn kubelet_patch(kubelet: Kubelet) -> Option<String> {
-    let kubelet = Some(Kubelet { reserve_resources: None, ..kubelet }).filter(|kubelet| !kubelet.is_empty())?;
+    let kubelet =
+        Some(Kubelet { reserve_resources: None, ..kubelet }).filter(|kubelet| !kubelet.is_empty())?;
     let mut patch = json!(kubelet);
     // Otherwise one threshold turns all others off.
     if !kubelet.eviction_hard.is_empty() {

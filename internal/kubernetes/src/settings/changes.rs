@@ -30,9 +30,12 @@ const fn with_api_server(scopes: &'static [Scope], text: &'static str) -> Effect
     Effect { scopes, text, restarts_api_server: true }
 }
 
-const API_SERVER: Effect = with_api_server(&[ControlPlane], "in place: the API server restarts, node by node");
-const ETCD: Effect =
-    with_api_server(&[ControlPlane], "in place: etcd and the API server restart, node by node, after a snapshot");
+const API_SERVER: Effect =
+    with_api_server(&[ControlPlane], "in place: the API server restarts, node by node");
+const ETCD: Effect = with_api_server(
+    &[ControlPlane],
+    "in place: etcd and the API server restart, node by node, after a snapshot",
+);
 const STATIC_PODS: Effect =
     with_api_server(&[ControlPlane], "in place: the control plane's pods restart, node by node");
 const IMAGES: Effect = with_api_server(
@@ -43,10 +46,13 @@ const HARDENING: Effect = with_api_server(
     &[ControlPlane, Workers],
     "in place, for the audit log and the CIS settings: the API server, controller manager and scheduler restart, node by node",
 );
-const CONTROLLER_MANAGER: Effect = effect(&[ControlPlane], "in place: the controller manager restarts, node by node");
+const CONTROLLER_MANAGER: Effect =
+    effect(&[ControlPlane], "in place: the controller manager restarts, node by node");
 const SCHEDULER: Effect = effect(&[ControlPlane], "in place: the scheduler restarts, node by node");
-const CERTIFICATE: Effect = effect(&[ControlPlane], "in place: each API server gets a new certificate, and runs on");
-const KUBELETS: Effect = effect(&[ControlPlane, Workers], "in place: the kubelet restarts, node by node, undrained");
+const CERTIFICATE: Effect =
+    effect(&[ControlPlane], "in place: each API server gets a new certificate, and runs on");
+const KUBELETS: Effect =
+    effect(&[ControlPlane, Workers], "in place: the kubelet restarts, node by node, undrained");
 const KUBE_PROXY: Effect = effect(&[KubeProxy], "in place: kube-proxy restarts, node by node");
 /// The control-plane nodes keep CoreDNS's patches for `kubeadm upgrade`.
 const DNS: Effect = effect(&[ControlPlane, Dns], "in place: CoreDNS's Deployment rolls");
@@ -66,7 +72,8 @@ impl ComponentSettings {
         add(self.is_hardened != wanted.is_hardened, "kubernetes.hardening", HARDENING);
         add(self.custom_endpoint != wanted.custom_endpoint, "network.customEndpoint", CERTIFICATE);
         // Only kubeconfigs have the scopes.
-        let [old, new] = [self, wanted].map(|own| own.oidc.clone().map(|oidc| cctl_config::Oidc { scopes: Vec::new(), ..oidc }));
+        let [old, new] = [self, wanted]
+            .map(|own| own.oidc.clone().map(|oidc| cctl_config::Oidc { scopes: Vec::new(), ..oidc }));
         add(old != new, "kubernetes.oidc", API_SERVER);
         add(self.kubelet != wanted.kubelet, "kubernetes.kubelet", KUBELETS);
         for (key, id) in group_ids {
@@ -86,13 +93,29 @@ impl ComponentSettings {
         ] {
             add(old[key] != new[key], &format!("kubernetes.kubeadm.clusterConfiguration: {key}"), effect);
         }
-        let dns_image = |cluster: &serde_json::Value| ["imageRepository", "imageTag"].map(|key| cluster["dns"][key].clone());
+        let dns_image = |cluster: &serde_json::Value| {
+            ["imageRepository", "imageTag"].map(|key| cluster["dns"][key].clone())
+        };
         add(dns_image(&old) != dns_image(&new), "kubernetes.kubeadm.clusterConfiguration: dns", DNS);
-        add(self.own_kube_proxy() != wanted.own_kube_proxy(), "kubernetes.kubeadm.kubeProxyConfiguration", KUBE_PROXY);
-        for (phase, name, scopes) in [(Phase::KubeProxy, "kube-proxy", &[KubeProxy]), (Phase::CoreDns, "coredns", &[Dns])] {
+        add(
+            self.own_kube_proxy() != wanted.own_kube_proxy(),
+            "kubernetes.kubeadm.kubeProxyConfiguration",
+            KUBE_PROXY,
+        );
+        for (phase, name, scopes) in
+            [(Phase::KubeProxy, "kube-proxy", &[KubeProxy]), (Phase::CoreDns, "coredns", &[Dns])]
+        {
             let is_skipped = wanted.kubeadm.skips(phase);
-            let text = if is_skipped { "in place: it is deleted from the cluster" } else { "in place: it is installed" };
-            add(self.kubeadm.skips(phase) != is_skipped, &format!("kubernetes.kubeadm: addon/{name}"), effect(scopes, text));
+            let text = if is_skipped {
+                "in place: it is deleted from the cluster"
+            } else {
+                "in place: it is installed"
+            };
+            add(
+                self.kubeadm.skips(phase) != is_skipped,
+                &format!("kubernetes.kubeadm: addon/{name}"),
+                effect(scopes, text),
+            );
         }
         for (target, name, effect) in [
             (PatchTarget::Etcd, "etcd", ETCD),
@@ -102,7 +125,11 @@ impl ComponentSettings {
             (PatchTarget::Kubeletconfiguration, "kubeletconfiguration", KUBELETS),
             (PatchTarget::Corednsdeployment, "corednsdeployment", DNS),
         ] {
-            add(!self.patches_of(target).eq(wanted.patches_of(target)), &format!("kubernetes.kubeadm.patches: {name}"), effect);
+            add(
+                !self.patches_of(target).eq(wanted.patches_of(target)),
+                &format!("kubernetes.kubeadm.patches: {name}"),
+                effect,
+            );
         }
         if changes.is_empty() {
             changes.push(Change { key: "node settings".into(), effect: NOTHING });

@@ -17,7 +17,8 @@ const AUDIT_POLICY: &str = include_str!("audit-policy.yaml");
 const SIGNING_ALGORITHMS: &str = "RS256,RS384,RS512,ES256,ES384,ES512,PS256,PS384,PS512";
 
 /// The keys of the ClusterConfiguration that the templates decide.
-const FROM_TEMPLATES: [&str; 5] = ["apiVersion", "kind", "clusterName", "kubernetesVersion", "controlPlaneEndpoint"];
+const FROM_TEMPLATES: [&str; 5] =
+    ["apiVersion", "kind", "clusterName", "kubernetesVersion", "controlPlaneEndpoint"];
 
 type Flags = Vec<(&'static str, String)>;
 
@@ -69,7 +70,11 @@ impl ComponentSettings {
 
         let no_profiling = Flags::from_iter(self.is_hardened.then(|| ("profiling", "false".to_owned())));
         for (key, target, flags) in [
-            ("apiServer", PatchTarget::KubeApiserver, [self.api_server_flags(), no_profiling.clone()].concat()),
+            (
+                "apiServer",
+                PatchTarget::KubeApiserver,
+                [self.api_server_flags(), no_profiling.clone()].concat(),
+            ),
             ("controllerManager", PatchTarget::KubeControllerManager, no_profiling.clone()),
             ("scheduler", PatchTarget::KubeScheduler, no_profiling),
         ] {
@@ -88,7 +93,8 @@ impl ComponentSettings {
 
     /// The templates put the load balancer first.
     fn endpoint_names(&self, base: &Value) -> Vec<Value> {
-        let internal = base["controlPlaneEndpoint"].as_str().and_then(|endpoint| endpoint.strip_suffix(":6443"));
+        let internal =
+            base["controlPlaneEndpoint"].as_str().and_then(|endpoint| endpoint.strip_suffix(":6443"));
         let all = [base["apiServer"]["certSANs"][0].as_str(), internal, self.custom_endpoint.as_deref()];
         let mut names: Vec<_> = all.into_iter().flatten().map(Value::from).collect();
         names.dedup();
@@ -97,7 +103,8 @@ impl ComponentSettings {
 
     /// Whoever has set up auditing keeps it as it is.
     fn has_audit_log(&self) -> bool {
-        let is_users = ["audit-policy-file", "audit-log-path"].map(|flag| self.kubeadm.sets_api_server_flag(flag));
+        let is_users =
+            ["audit-policy-file", "audit-log-path"].map(|flag| self.kubeadm.sets_api_server_flag(flag));
         self.is_hardened && !is_users.contains(&true)
     }
 
@@ -108,7 +115,8 @@ impl ComponentSettings {
                 "pathType": "DirectoryOrCreate",
             })
         };
-        let files = (!self.api_server_files().is_empty()).then(|| volume("cctl-files", API_SERVER_FOLDER, true));
+        let files =
+            (!self.api_server_files().is_empty()).then(|| volume("cctl-files", API_SERVER_FOLDER, true));
         let log = self.has_audit_log().then(|| volume("cctl-audit-log", AUDIT_FOLDER, false));
         files.into_iter().chain(log).collect()
     }
@@ -140,7 +148,10 @@ impl ComponentSettings {
         ]);
         flags.extend(oidc.username_claim.clone().map(|claim| ("oidc-username-claim", claim)));
         if let Some(claim) = &oidc.groups_claim {
-            flags.extend([("oidc-groups-claim", claim.clone()), ("oidc-groups-prefix", oidc.groups_prefix().into())]);
+            flags.extend([
+                ("oidc-groups-claim", claim.clone()),
+                ("oidc-groups-prefix", oidc.groups_prefix().into()),
+            ]);
         }
         flags.extend(oidc.ca.as_deref().map(|ca| ("oidc-ca-file", path("oidc-ca.crt", ca))));
         flags

@@ -44,7 +44,9 @@ fn values(settings: &ComponentSettings, component: &str, flag: &str) -> Vec<Valu
 }
 
 fn own_flag(component: &str, name: &str) -> String {
-    format!("kubeadm: {{ clusterConfiguration: '{component}: {{ extraArgs: [{{ name: {name}, value: own }}] }}' }}")
+    format!(
+        "kubeadm: {{ clusterConfiguration: '{component}: {{ extraArgs: [{{ name: {name}, value: own }}] }}' }}"
+    )
 }
 
 #[test]
@@ -55,7 +57,9 @@ fn a_flag_of_the_users_takes_the_place_of_the_default() {
     assert_eq!(values(&own, "apiServer", "audit-log-maxbackup"), ["10"]);
 
     let audited = components(&own_flag("apiServer", "audit-policy-file"), "");
-    assert!(values(&audited, "apiServer", "audit-log-path").is_empty() && audited.api_server_files().is_empty());
+    assert!(
+        values(&audited, "apiServer", "audit-log-path").is_empty() && audited.api_server_files().is_empty()
+    );
 }
 
 #[test]
@@ -98,7 +102,8 @@ fn a_groups_kubelet_keys_go_before_the_clusters() {
         "kubelet: { maxPods: 50, kubeReserved: { cpu: 1, memory: 1Gi }, reserveResources: false }",
         "kubelet: { kubeReserved: { memory: 2Gi }, evictionHard: { memory.available: 5% } }",
     );
-    let patch = |id| serde_json::from_str::<Value>(&kubelet_patch(settings.kubelet_of(Some(id))).unwrap()).unwrap();
+    let patch =
+        |id| serde_json::from_str::<Value>(&kubelet_patch(settings.kubelet_of(Some(id))).unwrap()).unwrap();
     assert_eq!(patch("aaaaaa"), json!({ "maxPods": 50, "kubeReserved": { "cpu": "1", "memory": "1Gi" } }));
     let expected = json!({
         "maxPods": 50, "kubeReserved": { "cpu": "1", "memory": "2Gi" },
@@ -119,7 +124,11 @@ fn each_key_reaches_only_what_it_concerns() {
         (kubeadm("kubeProxyConfiguration: 'mode: nftables'"), vec![KubeProxy], false),
         (kubeadm("skipPhases: [addon/coredns]"), vec![Dns], false),
         (kubeadm("clusterConfiguration: 'proxy: { disabled: true }'"), vec![KubeProxy], false),
-        (kubeadm("clusterConfiguration: 'imageRepository: a.example'"), vec![ControlPlane, Workers, KubeProxy, Dns], true),
+        (
+            kubeadm("clusterConfiguration: 'imageRepository: a.example'"),
+            vec![ControlPlane, Workers, KubeProxy, Dns],
+            true,
+        ),
         (kubeadm("patches: [{ target: etcd, patch: 'spec: {}' }]"), vec![ControlPlane], true),
         (kubeadm("clusterConfiguration: '{} # a comment'"), vec![], false),
     ] {

@@ -1,5 +1,7 @@
 //! Telling the user what a step is about to do.
 
+use cctl_kubernetes::settings::Scope;
+
 use crate::invocation::Invocation;
 use crate::plan::node_actions::NodeAction;
 use crate::rollout::{Action, StagePurpose};
@@ -12,6 +14,12 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         Action::KubeadmInit(_) => "Starting the control plane".to_owned(),
         Action::ApplyJoinToken => "Applying the join token and the add-ons".to_owned(),
         Action::Join { node, .. } => format!("Joining the control plane with {node}"),
+        Action::DeliverSettings { scope, to, .. } => {
+            let what = if *scope == Scope::Hosts { "SSH keys and mirrors" } else { "settings" };
+            let names: Vec<_> = to.iter().map(|one| one.name.as_str()).collect();
+            format!("Updating the {what} of {}", names.join(", "))
+        }
+        Action::ProveSshKey { .. } => "Logging in with an SSH key that stays".to_owned(),
         Action::AwaitNodes(awaited) => match awaited.sizes.keys().collect::<Vec<_>>()[..] {
             [group] if !awaited.includes_control_plane => format!("Waiting for the workers of {group}"),
             _ => "Waiting for the nodes".to_owned(),
@@ -43,6 +51,7 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         | Action::ConfigureHosts(_)
         | Action::ForgetCaKey
         | Action::InstallAddons
+        | Action::PublishSettings { .. }
         | Action::ApplyLabelsAndTaints
         | Action::RemoveDeadMembers { .. }
         | Action::Snapshot { .. }

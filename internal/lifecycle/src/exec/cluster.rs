@@ -7,10 +7,11 @@ use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_engine::State;
 use cctl_kubernetes::addons::Rendered;
-use cctl_kubernetes::{Authority, Evicted, Snapshot};
+use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
 
 use crate::model::{ClusterRecord, ClusterView, Result, StackRecord};
-use crate::rollout::AwaitedNodes;
+use crate::rollout::{Addressee, AwaitedNodes};
 
 pub trait ClusterAccess {
     /// Refuses, before anything is paid for, if this machine could not log in to the nodes.
@@ -26,7 +27,7 @@ pub trait ClusterAccess {
 }
 
 /// All methods but `configure_host`, `look` and `unmanaged_pods` retry or wait, within the time limit.
-pub trait ClusterConnection: ControlPlane + Nodes + EtcdRestore {
+pub trait ClusterConnection: ControlPlane + Nodes + SettingsDelivery + EtcdRestore {
     fn restart_time_limit(&mut self);
 }
 
@@ -104,6 +105,17 @@ pub trait Nodes {
 
     /// Deletes the Services of type LoadBalancer, and waits for their controller to tidy up.
     async fn release_load_balancers(&self) -> Result<()>;
+}
+
+#[async_trait(?Send)]
+pub trait SettingsDelivery {
+    async fn publish(&self, settings: &Settings, includes_kubeadm: bool) -> Result<()>;
+
+    /// Returns the outcome for each, in their order. Each finishes or undoes its work without this process.
+    async fn deliver(&self, scope: Scope, to: &[Addressee], settings: &Settings) -> Result<Vec<Delivery>>;
+
+    /// Fails unless one of these public keys logs in to one of these nodes.
+    async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()>;
 }
 
 #[async_trait(?Send)]

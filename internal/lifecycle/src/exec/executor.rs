@@ -7,14 +7,17 @@ use std::sync::Arc;
 use cctl_cloud::{Cloud, NodeId, ScalingGroups, Stack};
 use cctl_engine::State;
 use cctl_error::{Code, ErrorKind, Hint};
-use cctl_kubernetes::Evicted;
 use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::{Delivery, Evicted};
 
 use super::announce::announce;
 use super::{ClusterConnection, PlanRequest, Run, observe};
 use crate::model::{ClusterRecord, Error, InitStage, Observed, Result, StackRecord};
 use crate::plan::{Approval, Approved};
-use crate::rollout::{Action, Desired, DrainedNode, Progress, RecordUpdate, Stage, Step, next_step};
+use crate::rollout::{
+    Action, Addressee, Desired, DrainedNode, Progress, RecordUpdate, Stage, Step, next_step,
+};
 
 /// No rollout needs more steps than this for each node, unless something else keeps undoing them.
 const STEPS_PER_NODE: usize = 100;
@@ -82,13 +85,16 @@ struct Executor<'r, 'a> {
 }
 
 impl Executor<'_, '_> {
-    /// A bootstrap decides on the record alone, so nothing is asked for it.
+    /// A bootstrap decides on the record alone, so nothing is asked for it unless settings change.
     async fn observe(&self) -> Result<Observed> {
         let (is_roll, mut observed) = (self.desired.roll.is_some(), Observed::default());
-        if is_roll || self.desired.is_restore {
+        let (record, wanted) = (self.entry()?.cluster()?, self.desired.goal.wanted_settings());
+        let changes_settings = record.is_initialized()
+            && record.settings().zip(wanted).is_some_and(|(settings, wanted)| !settings.is_at(&wanted));
+        if is_roll || changes_settings || self.desired.is_restore {
             observed.api = observe::api(self.connection.as_ref(), is_roll).await?;
         }
-        if is_roll {
+        if is_roll || changes_settings {
             let (identity, config) = (&self.entry()?.identity, &self.desired.goal.config);
             observed.workers =
                 observe::workers(self.run, self.cloud.as_ref(), identity, &self.state, config).await?;
@@ -100,7 +106,7 @@ impl Executor<'_, '_> {
         self.run.invocation.stop.check()?;
         announce(self.run.invocation, &action);
         self.record(before).await?;
-        if self.desired.roll.is_some() {
+        if self.desired.roll.is_some() || matches!(action, Action::DeliverSettings { .. }) {
             self.connection.restart_time_limit();
         }
         self.run.records.check_lock().await?;
@@ -108,7 +114,14 @@ impl Executor<'_, '_> {
             return self.plan(*stage).await;
         }
         let learned = self.act(&action).await?;
+        let accepts = after
+            .iter()
+            .any(|update| matches!(update, RecordUpdate::AcceptHost(_) | RecordUpdate::AcceptComponents(_)));
         self.record([learned, after].concat()).await?;
+        if accepts {
+            // The connection has the keys to offer, and what a node gets before it joins.
+            self.reconnect()?;
+        }
         self.progress.completed(&action, completes);
         if !self.progress.will_await_pods() {
             self.evicted.clear();
@@ -143,6 +156,9 @@ impl Executor<'_, '_> {
                 cluster.install(&self.addons).await?;
             }
             Action::Join { node, members } => cluster.join(node, members).await?,
+            Action::PublishSettings { settings, includes_kubeadm } => cluster.publish(settings, *includes_kubeadm).await?,
+            Action::DeliverSettings { scope, to, settings } => self.deliver(*scope, to, settings).await?,
+            Action::ProveSshKey { keys, members } => cluster.prove_ssh_key(keys, members).await?,
             Action::ApplyLabelsAndTaints => cluster.apply_labels_and_taints().await?,
             Action::AwaitNodes(awaited) => cluster.await_nodes(cloud, awaited).await?,
             Action::AwaitAddons => cluster.await_addons(&self.addons).await?,
@@ -221,8 +237,30 @@ impl Executor<'_, '_> {
             self.state = self.run.engine.state(Stack::Cluster).await?;
             self.machines = observe::machines(&self.state, &self.desired.goal.config);
         }
+        self.reconnect()
+    }
+
+    fn reconnect(&mut self) -> Result<()> {
         let clusters = self.run.clusters;
         self.connection = clusters.connect(self.entry()?, &self.state, self.desired.nodes.time_limit)?;
+        Ok(())
+    }
+
+    async fn deliver(&mut self, scope: Scope, to: &[Addressee], settings: &Arc<Settings>) -> Result<()> {
+        for (one, delivery) in to.iter().zip(self.connection.deliver(scope, to, settings).await?) {
+            // The way back may end in another error.
+            match &delivery {
+                Delivery::Applied => {}
+                Delivery::Missed(reason) => {
+                    self.run.invocation.notice(format!("{} was not updated: {reason}", one.name))
+                }
+                Delivery::Rejected(trouble) => {
+                    let cause = trouble.log.last().unwrap_or(&trouble.reason);
+                    self.run.invocation.notice(format!("{} has rejected the settings: {cause}", one.name));
+                }
+            }
+            self.progress.deliveries.note(scope, one, settings, delivery);
+        }
         Ok(())
     }
 

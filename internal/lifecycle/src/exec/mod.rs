@@ -17,7 +17,9 @@ mod terraform;
 mod workspace_files;
 
 pub(crate) use catalog_addons::CatalogAddons;
-pub use cluster::{Addons, ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes};
+pub use cluster::{
+    Addons, ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
+};
 pub use engine::{DraftRequest, Engine, PlanRequest, PreparedDraft};
 pub use files::LocalFiles;
 pub use run::{CloudAccess, CloudConnector, Run};

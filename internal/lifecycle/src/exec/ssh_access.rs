@@ -5,7 +5,7 @@ use std::time::Duration;
 use cctl_cloud::ClusterOutputs;
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::{Api, Host, Route, Ssh};
+use cctl_kubernetes::{Api, Host, NewNodeSettings, Route, Ssh};
 use tokio::time::timeout;
 
 use crate::invocation::Invocation;
@@ -65,13 +65,28 @@ impl SshAccess {
 pub(crate) fn route(invocation: &Invocation, cluster: &ClusterRecord, endpoint: &str) -> Route {
     // How this machine gets there is no matter of record.
     let today = invocation.config.as_ref().unwrap_or(&cluster.config);
-    let made =
-        Some(invocation.workspace.ssh_key_file()).filter(|path| cluster.made_key.is_some() && path.exists());
+    let mut public_keys: Vec<_> = cluster.public_keys().map(str::to_owned).collect();
+    let admitted = cluster.settings().map(|settings| &settings.accepted.host.ssh_keys);
+    // While the keys change, some nodes may admit only old ones, and others only new ones.
+    let is_changing = admitted.is_some_and(|keys| *keys != public_keys.iter().cloned().collect());
+    let old_keys: Vec<_> =
+        admitted.into_iter().flatten().filter(|key| !public_keys.contains(key)).cloned().collect();
+    public_keys.extend(old_keys);
+    let made = Some(invocation.workspace.ssh_key_file()).filter(|path| path.exists());
+    let only_key = made.clone().filter(|_| cluster.made_key.is_some() && !is_changing);
     Route {
         endpoint: endpoint.to_owned(),
         jump_host: today.ssh.jump_host.clone(),
-        key_file: invocation.ssh_key_file.clone().or(made),
-        public_keys: cluster.public_keys().map(str::to_owned).collect(),
+        key_file: invocation.ssh_key_file.clone().or(only_key),
+        extra_key_file: made.filter(|_| is_changing),
+        public_keys,
+    }
+}
+
+pub(crate) fn new_node_settings(cluster: &ClusterRecord) -> NewNodeSettings<'_> {
+    NewNodeSettings {
+        accepted: cluster.settings().map(|settings| &settings.accepted),
+        control_plane_id: cluster.pins.group_ids.get(cluster.config.control_plane().0).map(String::as_str),
     }
 }
 

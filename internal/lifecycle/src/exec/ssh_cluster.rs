@@ -6,20 +6,23 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, Identity, NodeId, REVISION_LABEL};
+use cctl_config::Phase;
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{
-    Api, Authority, Bootstrap, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
-    disable_ssh_penalties, grow_file_system,
+    Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
+    disable_ssh_penalties, grow_file_system, retry_ssh,
 };
+use futures_util::future::try_join_all;
 
 use super::launches::Launches;
-use super::ssh_access::{SshAccess, ask_once};
-use super::{ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes};
+use super::ssh_access::{SshAccess, ask_once, new_node_settings};
+use super::{ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery};
 use crate::invocation::{Event, Invocation};
 use crate::model::{ClusterRecord, ClusterView, Error, NodeView, Result, StackRecord, VolumeView};
-use crate::rollout::AwaitedNodes;
+use crate::rollout::{Addressee, AwaitedNodes, Recipient};
 use crate::state::{snapshots, ssh_key};
 
 pub(crate) struct SshClusterAccess<'a> {
@@ -68,7 +71,14 @@ impl SshCluster<'_> {
         let SshAccess { ssh, record, outputs, .. } = &self.access;
         let pace =
             Pace { time_limit: &self.time_limit, stop: &self.invocation.stop, observer: &self.observer };
-        Bootstrap::new(ssh, &self.cluster.config, &record.credentials, outputs.node_files.clone(), pace)
+        Bootstrap::new(
+            ssh,
+            &self.cluster.config,
+            &record.credentials,
+            outputs.node_files.clone(),
+            new_node_settings(&self.cluster),
+            pace,
+        )
     }
 
     fn api(&self) -> Api<'_> {
@@ -101,6 +111,28 @@ impl SshCluster<'_> {
 
     async fn workers(&self, cloud: &dyn Cloud) -> cctl_cloud::Result<Vec<cctl_cloud::Worker>> {
         cloud.workers(&self.identity, &self.state).await
+    }
+
+    async fn deliver_to(&self, scope: Scope, to: &Addressee, settings: &Settings) -> Result<Delivery> {
+        let (steps, Settings { host: host_settings, components }) = (self.steps(), settings);
+        let host = match &to.recipient {
+            Recipient::ControlPlane(node) => self.host(node)?.clone(),
+            Recipient::Worker { address, .. } => match steps.reach_worker(&to.name, *address).await? {
+                Ok(host) => host,
+                Err(reason) => return Ok(Delivery::Missed(reason)),
+            },
+            Recipient::Cluster => {
+                let addon = if scope == Scope::Dns { Phase::CoreDns } else { Phase::KubeProxy };
+                let previous =
+                    self.cluster.settings().map_or(components, |record| &record.accepted.components);
+                return Ok(steps.update_addon(&self.api(), addon, components, previous).await?);
+            }
+        };
+        Ok(match &to.recipient {
+            _ if scope == Scope::Hosts => steps.update_host(&host, host_settings).await?,
+            Recipient::Worker { group_id, .. } => steps.update_worker(&host, group_id, components).await?,
+            _ => steps.update_control_plane(&host, components).await?,
+        })
     }
 
     fn view(&self, nodes: &[Node], volumes: Vec<Volume>) -> ClusterView {
@@ -303,6 +335,37 @@ impl Nodes for SshCluster<'_> {
         let frontend = &self.invocation.frontend;
         let deleted = |service: &str| frontend.event(Event::Released(service));
         self.invocation.unless_stopped(self.api().release_load_balancers(&deleted)).await
+    }
+}
+
+#[async_trait(?Send)]
+impl SettingsDelivery for SshCluster<'_> {
+    async fn publish(&self, settings: &Settings, includes_kubeadm: bool) -> Result<()> {
+        Ok(self.steps().publish(&self.api(), settings, includes_kubeadm).await?)
+    }
+
+    async fn deliver(&self, scope: Scope, to: &[Addressee], settings: &Settings) -> Result<Vec<Delivery>> {
+        try_join_all(to.iter().map(|one| self.deliver_to(scope, one, settings))).await
+    }
+
+    async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()> {
+        let (keys, mut reason) = (Vec::from_iter(keys.iter().map(String::as_str)), String::new());
+        for host in self.hosts(members) {
+            let login = retry_ssh(async || self.access.ssh.log_in_with(&host, &keys).await);
+            match self.invocation.stop.unless_requested(login).await? {
+                Err(
+                    cctl_kubernetes::Error::Denied(said)
+                    | cctl_kubernetes::Error::Unreachable { reason: said, .. },
+                ) => reason = said,
+                outcome => return Ok(outcome?),
+            }
+        }
+        Err(Error::new(
+            Code::SshKeyDenied,
+            format!("no SSH key was removed, since none of those that stay could log in: {reason}"),
+            Hint::cli("the nodes admit the listed keys now. Run this again with one of them, in your agent or by --ssh-key")
+                .or_on_server("keep the public half of this server's own key under `ssh.publicKeys`"),
+        ))
     }
 }
 

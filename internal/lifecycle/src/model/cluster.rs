@@ -6,9 +6,10 @@ use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins,
 use cctl_config::{Addon, Config, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
+use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, KubernetesRecord, RestoreStage, Result};
+use super::{Error, KubernetesRecord, RestoreStage, Result, SettingsRecord};
 
 /// What a cluster has installed before it exists.
 pub(crate) const NO_ADDONS: &Installed = &Installed::new();
@@ -91,7 +92,25 @@ impl ClusterRecord {
         self.kubernetes.as_ref().map_or(NO_ADDONS, |kubernetes| &kubernetes.addons)
     }
 
-    /// The keys that new nodes admit.
+    pub fn settings(&self) -> Option<&SettingsRecord> {
+        self.kubernetes.as_ref()?.settings.as_ref()
+    }
+
+    /// The settings that the config asks for, in a cluster that was created with this generation of defaults.
+    pub(crate) fn configured_settings(&self, generation: u32) -> Option<Settings> {
+        let kubernetes = self.config.kubernetes.as_ref()?;
+        Some(Settings {
+            host: HostSettings::new(kubernetes, self.public_keys()),
+            components: ComponentSettings::new(&self.config, kubernetes, &self.pins.group_ids, generation),
+        })
+    }
+
+    /// The same for this cluster.
+    pub(crate) fn wanted_settings(&self) -> Option<Settings> {
+        self.configured_settings(self.settings()?.accepted.components.generation)
+    }
+
+    /// The keys that the config admits.
     pub(crate) fn public_keys(&self) -> impl Iterator<Item = &str> {
         self.config.ssh.public_keys.iter().chain(&self.made_key).map(|key| key.trim())
     }
@@ -104,6 +123,7 @@ impl ClusterRecord {
             started_groups: &self.started_groups,
             made_key: self.made_key.as_deref(),
             worker_version: self.worker_version.as_deref(),
+            has_node_settings: self.settings().is_some(),
             node_credentials: self.kubernetes.as_ref().map(|kubernetes| &kubernetes.credentials),
         };
         ClusterInputs {

@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use cctl_cloud::{ClusterOutputs, NodeCredentials, NodeId, rekey};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
+use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ pub struct KubernetesRecord {
     /// What each group's nodes were last given.
     #[serde(rename = "marks")]
     pub labels_and_taints: BTreeMap<String, LabelsAndTaints>,
+    /// `None` as long as the nodes have their settings from the templates, as those of cctl 0.1.0 do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<SettingsRecord>,
     /// The nodes that were not Ready before the last rollout began, which therefore does not wait for them.
     pub excused: BTreeSet<Ipv4Addr>,
     /// Whether the last rollout finished.
@@ -35,6 +39,25 @@ pub struct KubernetesRecord {
     /// and has only assumed the add-ons.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unverified: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SettingsRecord {
+    /// What new nodes get, and what a node goes back to. It never holds settings that are still on trial.
+    pub accepted: Settings,
+    /// The places that may have other settings.
+    pub behind: BTreeSet<Scope>,
+}
+
+impl SettingsRecord {
+    pub(crate) fn new(accepted: Settings) -> Self {
+        Self { accepted, behind: BTreeSet::new() }
+    }
+
+    /// Whether the whole cluster has these settings.
+    pub(crate) fn is_at(&self, settings: &Settings) -> bool {
+        self.behind.is_empty() && self.accepted == *settings
+    }
 }
 
 /// It only moves on, unless the first node is replaced before the cluster exists. So `kubeadm init`
@@ -86,6 +109,7 @@ impl KubernetesRecord {
             nodes: BTreeMap::new(),
             addons: BTreeMap::new(),
             labels_and_taints: LabelsAndTaints::of(config),
+            settings: None,
             excused: BTreeSet::new(),
             is_settled: false,
             roll: RollRecord::default(),

@@ -22,7 +22,7 @@ pub(crate) use cluster::NO_ADDONS;
 pub use edit::Edit;
 pub use error::{Error, Result, Unfinished};
 pub use holder::Holder;
-pub use kubernetes::{InitStage, KnownNode, KubernetesRecord, RestoreRecord, RestoreStage};
+pub use kubernetes::{InitStage, KnownNode, KubernetesRecord, RestoreRecord, RestoreStage, SettingsRecord};
 pub use location::Location;
 pub use observed::{ApiState, ClusterView, NodeView, Observed, VolumeView};
 pub use operation::Operation;

@@ -3,9 +3,9 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use cctl_cloud::Stack;
-use cctl_error::Code;
-use cctl_kubernetes::kubeconfig::Credential;
+use cctl_cloud::{ClusterOutputs, Stack};
+use cctl_error::{Code, Hint};
+use cctl_kubernetes::kubeconfig::{Credential, SingleSignOn};
 use cctl_kubernetes::{Host, Signed, Ssh, retry_ssh};
 use jiff::Timestamp;
 
@@ -37,6 +37,22 @@ pub async fn credential(
     let Signed { ca, certificate, key } = invocation.unless_stopped(sign).await?;
     let server = format!("https://{}:6443", outputs.endpoint);
     Ok(Credential { cluster: outputs.name, server, ca, certificate, key, user: user.to_owned(), expires })
+}
+
+/// A login through the cluster's issuer. The record has all that it takes, so it needs no SSH key.
+pub async fn single_sign_on(invocation: &Invocation) -> Result<SingleSignOn> {
+    let status = stack(invocation, Stack::Cluster).await?;
+    let cluster = status.entry.cluster()?;
+    let oidc = cluster.settings().and_then(|settings| settings.accepted.components.oidc.clone());
+    let (Some(oidc), Some(record), Some(outputs)) =
+        (oidc, &cluster.kubernetes, ClusterOutputs::read(&status.state))
+    else {
+        let hint = Hint::cli("set `kubernetes.oidc` in cctl.yaml, and run `cctl upgrade apply`");
+        return Err(Error::new(Code::InvalidArguments, "this cluster has no single sign-on", hint));
+    };
+    record.check_verified()?;
+    let server = format!("https://{}:6443", outputs.endpoint);
+    Ok(SingleSignOn { cluster: outputs.name, server, ca: record.ca_certificate.clone(), oidc })
 }
 
 /// A login to a node, named as in Kubernetes, as `GROUP-INDEX` of the control plane, or by its address.

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use cctl_cloud::{Stack, Transfer};
 use cctl_engine::Plan;
+use cctl_error::Code;
 
 use super::planning::{Planned, plan, plan_stage, propose, read_inputs};
 use super::request::Request;
@@ -49,6 +50,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if let Some(known) = inputs.earlier_kubernetes().filter(|_| !inputs.is_restore()) {
         check_majority(inputs.target, known, &first.plan)?;
     }
+    inputs.kubernetes.settings.check_decided()?;
     let mut approval = Approval::new(&inputs, &shown, &proposal.diff, permitted)?;
     let approved = approval.approve_first(first, roll.as_ref().map(|(scope, _)| scope))?;
     if !is_reviewed {
@@ -66,8 +68,24 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
         .map_or_else(|| inputs.goal.clone(), |(_, stage)| inputs.goal.with_cluster(stage.clone()));
     run.back_up(inputs.stack(), request.operation).await?;
     begin(run, &request, entry.clone()).await?;
-    let outcome = apply(run, &request, &inputs, &entry, approval, approved, roll).await;
-    conclude(run, &inputs, proposal, outcome).await
+    let changes_only_settings =
+        roll.is_none() && inputs.kubernetes.changes.is_empty() && !proposal.diff.concerns_machines();
+    match apply(run, &request, &inputs, &entry, approval, approved, roll).await {
+        Err(error) if error.code() == Code::SettingsRejected && changes_only_settings => {
+            finish_without_settings(run, &request, &inputs).await.and(Err(error))
+        }
+        outcome => conclude(run, &inputs, proposal, outcome).await,
+    }
+}
+
+/// Nothing is left to do once the nodes have their old settings back, so the old config has an empty plan.
+async fn finish_without_settings(run: &mut Run<'_>, request: &Request, inputs: &PlanInputs) -> Result<()> {
+    let mut entry = run.record().cluster_entry()?.clone();
+    entry.kubernetes_mut().into_iter().for_each(|record| record.is_settled = true);
+    finish(run, request, inputs, entry).await?;
+    let state = run.engine.state(Stack::Cluster).await?;
+    run.keep_result(Stack::Cluster, inputs.operation, &state);
+    Ok(())
 }
 
 /// With nothing to destroy or adopt, and nobody to show a plan to, one engine call does.

@@ -15,7 +15,7 @@ use crate::model::{
     ClusterRecord, Error, InitStage, Inputs, KubernetesRecord, Operation, Result, StackRecord,
 };
 use crate::plan::limits::check_can_change;
-use crate::plan::{NodeOptions, rename};
+use crate::plan::{NodeOptions, rename, settings};
 use crate::state::NewKey;
 
 pub(super) async fn cluster_request(
@@ -62,7 +62,7 @@ pub(super) async fn cluster_request(
     }
     nodes.check_names(&pins)?;
     let (made_key, new_key) = ssh_key(invocation, config, earlier)?;
-    let cluster = ClusterRecord {
+    let mut cluster = ClusterRecord {
         config: config.clone(),
         pins,
         node_identities,
@@ -71,6 +71,10 @@ pub(super) async fn cluster_request(
         kubernetes,
         worker_version: None,
     };
+    let settings = settings::at_start(&cluster, earlier);
+    if let Some(record) = &mut cluster.kubernetes {
+        record.settings = settings;
+    }
     let goal = match &run.record().cluster {
         Some(recorded) => recorded.with_cluster(cluster),
         None => StackRecord::new(
@@ -179,7 +183,7 @@ fn ssh_key(
     config: &Config,
     earlier: Option<&ClusterRecord>,
 ) -> Result<(Option<String>, Option<NewKey>)> {
-    if earlier.is_some_and(|earlier| earlier.config.ssh != config.ssh) {
+    if config.kubernetes.is_none() && earlier.is_some_and(|earlier| earlier.config.ssh != config.ssh) {
         invocation.notice("running nodes keep the SSH keys that they started with; only new nodes get these");
     }
     if !config.ssh.public_keys.is_empty() {

@@ -49,6 +49,9 @@ pub async fn export(invocation: &Invocation, folder: &Path) -> Result<Exported> 
         if config.state.is_some() {
             invocation.notice("the remote state was not read. If the cluster exists, run `cctl upgrade check` first, and export again");
         }
+        if config.kubernetes.is_some() {
+            invocation.notice("the module lacks `kubernetes.oidc`, the `kubelet` keys and the hardening, which only cctl brings to nodes");
+        }
         let target = invocation.target(config.provider.name())?;
         let state = local.states.read(Stack::Iam).await?;
         let identities = target.iam.and_then(|iam| iam.named(config).or_else(|| iam.made(&state)));

@@ -31,7 +31,7 @@ mod upgrade;
 mod validate;
 mod verify;
 
-pub use access::{Session, credential, session};
+pub use access::{Session, credential, session, single_sign_on};
 pub use assets::{assets, download_assets, render_addons};
 pub use attach::{AttachOptions, Attached, attach};
 pub use available::{Available, Upgrade, UpgradeKind, available};

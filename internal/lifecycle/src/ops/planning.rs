@@ -13,6 +13,7 @@ use crate::invocation::Event;
 use crate::model::{ClusterRecord, Observed, Operation, Result};
 use crate::plan::adoption::Adoption;
 use crate::plan::overrides::overridden;
+use crate::plan::settings::SettingsPlan;
 use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
@@ -67,6 +68,9 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
     if let Some(cluster) = goal.inputs.cluster() {
         kubernetes =
             KubernetesPlan::new(cluster, run.records.record().cluster_record(), run.addons.read(cluster)?);
+        if request.restore.is_none() {
+            kubernetes.settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
+        }
         moves = rename::moves(target, &cluster.config, &state);
         if let Some(earlier) = recorded.as_mut().and_then(|recorded| recorded.cluster_mut()) {
             *earlier = rename::renamed(earlier, target, &cluster.config)?;

@@ -189,17 +189,18 @@ impl Diff {
 
     /// Whether there is anything to do in Kubernetes, or any node to wait for.
     pub(crate) fn concerns_nodes(&self) -> bool {
+        self.concerns_machines() || !self.kubernetes.is_empty()
+    }
+
+    /// Whether any machine starts, stops or grows.
+    pub(crate) fn concerns_machines(&self) -> bool {
         let starts_nodes = self.changes.iter().any(|(part, change)| {
             matches!(part.purpose, Purpose::ControlPlane | Purpose::Workers)
                 && (matches!(change.action, Action::Create | Action::Replace)
                     || self.effects.contains_key(&change.address))
         });
         let changes_disks = self.edits.iter().any(|edit| edit.matches("nodeGroups.*.diskSize", None));
-        starts_nodes
-            || changes_disks
-            || !self.impact.nodes.is_empty()
-            || !self.groups.is_empty()
-            || !self.kubernetes.is_empty()
+        starts_nodes || changes_disks || !self.impact.nodes.is_empty() || !self.groups.is_empty()
     }
 
     pub(crate) fn starts_machines_of(&self, group: &str) -> bool {

@@ -4,6 +4,7 @@ use cctl_cloud::GROUP_LABEL;
 use cctl_engine::Action;
 use cctl_kubernetes::LabelsAndTaints;
 
+use super::settings::SettingsPlan;
 use crate::model::ClusterRecord;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,8 @@ pub(crate) struct KubernetesPlan {
     pub addons: Vec<(String, String)>,
     /// The names of those that must be applied.
     pub due_addons: Vec<String>,
+    /// Its changes are not among the others.
+    pub settings: SettingsPlan,
 }
 
 impl KubernetesPlan {
@@ -84,7 +87,7 @@ impl KubernetesPlan {
                 }
             }
         }
-        Self { changes, addons, due_addons }
+        Self { changes, addons, due_addons, settings: SettingsPlan::default() }
     }
 }
 

@@ -7,6 +7,7 @@ use cctl_error::{Code, Hint};
 use serde_json::{Value, json};
 
 use super::node_actions::{NodeAction, node_actions};
+use super::settings;
 use crate::model::{ClusterRecord, Error, KubernetesRecord, Result};
 
 const ANEW: &str = "put it back, or terminate this cluster and create another";
@@ -45,21 +46,28 @@ pub(crate) fn check_can_change(target: &Target, earlier: &ClusterRecord, config:
             ));
         }
     };
-    let fixed = |Config { network, .. }: &Config, kubernetes: &Kubernetes| -> [(&str, Value); _] {
+    let fixed = |Config { network, .. }: &Config, kubernetes: &Kubernetes| -> [(&str, Value, &str); _] {
         [
-            ("`kubernetes.kubeadm`", json!(kubernetes.kubeadm)),
-            ("whether there is a cloud controller", json!(target.profile.has_cloud_controller(kubernetes))),
-            ("`network.podCidr`", json!(network.pod_cidr)),
-            ("`network.serviceCidr`", json!(network.service_cidr)),
-            ("`network.customEndpoint`", json!(network.custom_endpoint)),
-            ("`network.internalLoadBalancer`", json!(network.internal_load_balancer)),
+            (
+                "whether there is a cloud controller",
+                json!(target.profile.has_cloud_controller(kubernetes)),
+                "each Node has registered with or without one",
+            ),
+            ("`network.podCidr`", json!(network.pod_cidr), "each Node keeps its part of the range"),
+            ("`network.serviceCidr`", json!(network.service_cidr), "each Service keeps its address"),
+            (
+                "`network.internalLoadBalancer`",
+                json!(network.internal_load_balancer),
+                "it replaces the load balancer, through which nodes and cctl reach the control plane",
+            ),
         ]
     };
     let mut pairs = fixed(&earlier.config, old).into_iter().zip(fixed(config, new));
-    if let Some(((what, _), _)) = pairs.find(|(old, new)| old != new) {
+    let changed = pairs.find(|(old, new)| old != new).map(|((what, _, reason), _)| (what.to_owned(), reason));
+    if let Some((what, reason)) = changed.or_else(|| settings::fixed_change(&old.kubeadm, &new.kubeadm)) {
         return Err(Error::new(
             Code::ImmutableSetting,
-            format!("{what} cannot change once Kubernetes runs"),
+            format!("{what} cannot change once Kubernetes runs: {reason}"),
             ANEW,
         ));
     }

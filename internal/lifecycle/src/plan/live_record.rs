@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{Hardware, Image, LiveCluster, LiveNodes, NodeCredentials, Pins, REVISION_LABEL, Survey};
 use cctl_config::{Config, NodeGroup, Role};
+use cctl_kubernetes::settings::GENERATION;
 use cctl_kubernetes::{LiveKubernetes, Node, Proofs, UserData};
 
 use super::limits::numbers;
-use crate::model::{ClusterRecord, InitStage, KnownNode, KubernetesRecord};
+use crate::model::{ClusterRecord, InitStage, KnownNode, KubernetesRecord, SettingsRecord};
 
 /// The machines of each group, by its key, in the order of their indices.
 fn groups(live: &LiveCluster) -> BTreeMap<&str, Vec<&LiveNodes>> {
@@ -230,13 +231,19 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
     record.roll.is_open =
         !is_uniform || record.roll.old_version.is_some() || !record.roll.outdated.is_empty();
     record.is_settled = !record.roll.is_open && record.members().count() == pins.nodes.len();
-    cluster.kubernetes = Some(KubernetesRecord { addons: live.addons.clone(), ..record });
+    if let Some(settings) = &live.settings {
+        settings.components.write_into(&mut cluster.config, &cluster.pins.group_ids);
+    }
+    let settings = live.settings.clone().map(SettingsRecord::new);
+    cluster.kubernetes = Some(KubernetesRecord { addons: live.addons.clone(), settings, ..record });
 }
 
 /// The same without a login, when only user-data tells anything.
 pub(crate) fn assume_kubernetes(cluster: &mut ClusterRecord, boot: &BootFacts, credentials: NodeCredentials) {
     boot.worker.iter().filter_map(UserData::version).for_each(|version| cluster.set_version(version));
+    let settings = cluster.configured_settings(GENERATION).map(SettingsRecord::new);
     cluster.kubernetes = Some(KubernetesRecord {
+        settings: settings.filter(|_| boot.newest().is_none_or(UserData::takes_settings)),
         is_unverified: true,
         ..running(&cluster.config, String::new(), credentials)
     });

@@ -23,6 +23,7 @@ pub(crate) mod restore;
 mod roll;
 pub(crate) mod saved;
 mod security;
+pub(crate) mod settings;
 pub(crate) mod stale;
 pub(crate) mod tags;
 pub(crate) mod volumes;

@@ -5,6 +5,7 @@
 
 mod bootstrap;
 mod control_plane;
+mod deliveries;
 mod launches;
 mod next;
 mod pending;
@@ -12,6 +13,7 @@ mod progress;
 mod record_update;
 mod restore;
 mod scaling_group;
+mod settings;
 mod single_workers;
 mod situation;
 pub(crate) mod stages;
@@ -26,4 +28,4 @@ pub(crate) use record_update::RecordUpdate;
 pub(crate) use situation::Desired;
 pub(crate) use stages::{Stage, StagePurpose};
 pub(crate) use step::{Action, Step};
-pub use step::{AwaitedNodes, DrainedNode};
+pub use step::{Addressee, AwaitedNodes, DrainedNode, Recipient};

@@ -6,7 +6,9 @@ use cctl_kubernetes::LabelsAndTaints;
 
 use super::situation::{Flow, Situation};
 use super::step::{Action, Task};
-use super::{Desired, Progress, Step, bootstrap, control_plane, pending, restore, version, workers};
+use super::{
+    Desired, Progress, Step, bootstrap, control_plane, pending, restore, settings, version, workers,
+};
 use crate::model::{ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
 use crate::plan::Roll;
 
@@ -50,10 +52,14 @@ fn set_up(now: &Situation) -> Flow {
         true => restore::restore_control_plane(now)?,
         false => bootstrap::initialize(now)?,
     }
+    settings::publish(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
+    settings::update_hosts(now)?;
     now.once(Task::InstallAddons, || Action::InstallAddons)?;
     bootstrap::join(now, now.hosts())?;
-    bootstrap::settle(now)
+    settings::update_components(now)?;
+    bootstrap::settle(now)?;
+    settings::check_none_is_missed(now)
 }
 
 fn roll(now: &Situation, roll: &Roll) -> Flow {
@@ -61,16 +67,24 @@ fn roll(now: &Situation, roll: &Roll) -> Flow {
     bootstrap::verify_host_keys(now)?;
     control_plane::revive(now, roll)?;
     bootstrap::configure_hosts(now)?;
+    settings::publish(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
+    settings::update_hosts(now)?;
     // The add-ons may be what mends the cluster, unless they are made for a Kubernetes that it lacks yet.
     if !roll.changes_version {
         now.once(Task::InstallAddons, || Action::InstallAddons)?;
     }
     control_plane::update_nodes(now, roll)?;
+    // A new Kubernetes may need the new settings. Once it has begun, they wait until all nodes have it.
+    if now.kubernetes.roll.old_version.is_none() {
+        settings::update_components(now)?;
+    }
     if roll.changes_version && !now.has_done(&Task::InstallAddons) {
         version::upgrade(now, roll)?;
         now.once(Task::InstallAddons, || Action::InstallAddons)?;
     }
     workers::roll_all(now, roll)?;
-    bootstrap::settle(now)
+    settings::update_components(now)?;
+    bootstrap::settle(now)?;
+    settings::check_none_is_missed(now)
 }

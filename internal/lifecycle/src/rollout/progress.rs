@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use cctl_cloud::NodeId;
 use cctl_config::Role;
 
+use super::deliveries::Deliveries;
 use super::step::{Action, Task};
 use super::{Stage, StagePurpose};
 use crate::plan::Approved;
@@ -23,6 +24,7 @@ pub(crate) struct Progress {
     /// The group that was just given more or other workers, with its size.
     pub(super) awaited_group: Option<(String, u32)>,
     pub(super) recovery: Option<Recovery>,
+    pub deliveries: Deliveries,
 }
 
 /// A stage whose plan is approved, and waits for its nodes to be taken out of service.
@@ -94,7 +96,17 @@ impl Progress {
                 self.disrupt(Role::ControlPlane, true);
             }
             Action::Grow { group, size, .. } => self.awaited_group = Some((group.clone(), *size)),
-            Action::AwaitNodes(_) => self.awaited_group = None,
+            Action::AwaitNodes(awaited) => {
+                self.awaited_group = None;
+                if awaited.includes_control_plane {
+                    self.deliveries.forget_failures();
+                }
+            }
+            Action::PublishSettings { settings, .. } => {
+                // A worker that had not joined may have taken the earlier ones since.
+                self.deliveries.forget_failures();
+                self.deliveries.published = Some(settings.clone());
+            }
             Action::RemoveWorkers { awaits_pods, .. } => self.disrupt(Role::Worker, *awaits_pods),
             Action::EndDrains { .. } => {
                 self.drained.clear();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::NodeId;
+use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Scope};
 
 use crate::model::{ClusterRecord, InitStage, KnownNode, MachinePins, RestoreStage, WorkerRevisions};
 
@@ -40,6 +41,14 @@ pub(crate) enum RecordUpdate {
     },
     SurgeEnded(String),
     GroupRolled(String),
+    /// No node has them yet.
+    AcceptHost(HostSettings),
+    /// All that runs has worked with them.
+    AcceptComponents(Box<ComponentSettings>),
+    /// The recorded config gets the accepted settings back.
+    DropRejectedSettings,
+    Behind(Scope),
+    CaughtUp(Scope),
     Restore(RestoreStage),
     /// No node is in etcd any more.
     ControlPlaneReset,
@@ -48,7 +57,7 @@ pub(crate) enum RecordUpdate {
 impl RecordUpdate {
     pub fn apply_to(self, cluster: &mut ClusterRecord) {
         let Some(mut kubernetes) = cluster.kubernetes.take() else { return };
-        let roll = &mut kubernetes.roll;
+        let (roll, settings) = (&mut kubernetes.roll, kubernetes.settings.iter_mut());
         match self {
             Self::HostKey(node, host_key) => {
                 kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false });
@@ -98,6 +107,21 @@ impl RecordUpdate {
                 roll.outdated.remove(&group);
                 roll.revisions.remove(&group);
             }
+            Self::AcceptHost(host) => settings.for_each(|settings| {
+                settings.accepted.host = host.clone();
+                settings.behind.insert(Scope::Hosts);
+            }),
+            Self::AcceptComponents(components) => settings.for_each(|settings| {
+                // A scope that had nobody in it may have a new worker by now.
+                let changed = settings.accepted.components.scopes_to(&components, &cluster.pins.group_ids);
+                settings.behind.extend(changed.into_iter().chain([Scope::KubeadmConfig]));
+                settings.accepted.components = (*components).clone();
+            }),
+            Self::DropRejectedSettings => settings.for_each(|settings| {
+                settings.accepted.components.write_into(&mut cluster.config, &cluster.pins.group_ids);
+            }),
+            Self::Behind(scope) => settings.for_each(|settings| _ = settings.behind.insert(scope)),
+            Self::CaughtUp(scope) => settings.for_each(|settings| _ = settings.behind.remove(&scope)),
             Self::Restore(stage) => {
                 kubernetes.restore.iter_mut().for_each(|restore| restore.stage = stage.clone())
             }

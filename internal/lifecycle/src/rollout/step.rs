@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use cctl_cloud::{NodeId, Worker};
+use cctl_kubernetes::settings::{Scope, Settings};
 
 use super::{RecordUpdate, Stage};
 use crate::plan::workers::{Rank, RankedWorker};
@@ -34,6 +36,22 @@ pub(crate) enum Action {
     InstallAddons,
     Join {
         node: NodeId,
+        members: Vec<NodeId>,
+    },
+    /// Leaves the accepted settings in the cluster for new workers, and with `includes_kubeadm` for kubeadm.
+    PublishSettings {
+        settings: Arc<Settings>,
+        includes_kubeadm: bool,
+    },
+    /// Brings a scope's part of the settings to these at once. Whoever does not work with them goes back by itself.
+    DeliverSettings {
+        scope: Scope,
+        to: Vec<Addressee>,
+        settings: Arc<Settings>,
+    },
+    /// Logs in to one of these nodes with one of these public keys, and with no other.
+    ProveSshKey {
+        keys: Vec<String>,
         members: Vec<NodeId>,
     },
     ApplyLabelsAndTaints,
@@ -127,6 +145,34 @@ pub struct DrainedNode {
     pub name: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Addressee {
+    pub recipient: Recipient,
+    /// What messages call it.
+    pub name: String,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recipient {
+    ControlPlane(NodeId),
+    Worker {
+        id: String,
+        address: Ipv4Addr,
+        group_id: String,
+    },
+    /// For an add-on.
+    Cluster,
+}
+
+/// How a recipient was before it got settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
+    NotJoined,
+    NotReady,
+    Ready,
+}
+
 /// The things that a run does once, and whose effect it cannot observe.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Task {
@@ -137,6 +183,7 @@ pub(crate) enum Task {
     RemoveDeadMembers,
     EndOldDrains,
     Snapshot,
+    DropRejectedSettings,
     DownloadVersion,
     ReleaseWorkers,
     RecordRevisions,

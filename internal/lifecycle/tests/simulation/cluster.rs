@@ -1,6 +1,7 @@
 //! The nodes and the Kubernetes API. Each call waits and refuses as its counterpart over SSH does.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,19 +9,25 @@ use cctl_cloud::{Cloud, NodeId};
 use cctl_config::Role;
 use cctl_engine::State;
 use cctl_kubernetes::addons::Rendered;
-use cctl_kubernetes::{Authority, Error, Evicted, Snapshot};
-use cctl_lifecycle::exec::{Addons, ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes};
+use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
+use cctl_lifecycle::exec::{
+    Addons, ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
+};
 use cctl_lifecycle::model::{ClusterView, NodeView, VolumeView};
-use cctl_lifecycle::{AwaitedNodes, ClusterRecord, Result, StackRecord};
+use cctl_lifecycle::{Addressee, AwaitedNodes, ClusterRecord, Result, StackRecord};
 
 use crate::cloud::workers;
 use crate::invariants::{Harm, check_harm, check_kubelet_upgrade, check_quorum_without, check_skew};
 use crate::process::{Exposure, Process};
+use crate::settings;
 use crate::world::{Volume, World};
 
 struct Connection<'a> {
     process: &'a Process,
     time_limit: u64,
+    /// What a control-plane node gets before it joins.
+    accepted: Option<Arc<Settings>>,
 }
 
 impl ClusterAccess for Process {
@@ -30,11 +37,12 @@ impl ClusterAccess for Process {
 
     fn connect(
         &self,
-        _: &StackRecord,
+        entry: &StackRecord,
         _: &State,
         time_limit: Duration,
     ) -> Result<Box<dyn ClusterConnection + '_>> {
-        Ok(Box::new(Connection { process: self, time_limit: time_limit.as_secs() }))
+        let accepted = entry.cluster()?.settings().map(|settings| Arc::new(settings.accepted.clone()));
+        Ok(Box::new(Connection { process: self, time_limit: time_limit.as_secs(), accepted }))
     }
 }
 
@@ -183,6 +191,8 @@ impl ControlPlane for Connection<'_> {
                     format_args!("on {node}"),
                 );
                 (world.cluster_version, world.has_service_balancer) = (world.files_version.clone(), true);
+                (world.kubeadm_config, world.kube_proxy) = (self.accepted.clone(), self.accepted.clone());
+                settings::give_to_new_member(world, address(world, node), &self.accepted);
                 become_member(world, node);
             }
         };
@@ -201,6 +211,7 @@ impl ControlPlane for Connection<'_> {
         let join = |world: &mut World| {
             if !has_joined(world) {
                 remove_members(world, Some(address(world, node)), members);
+                settings::give_to_new_member(world, address(world, node), &self.accepted);
                 become_member(world, node);
             }
         };
@@ -458,6 +469,42 @@ impl Nodes for Connection<'_> {
     async fn release_load_balancers(&self) -> Result<()> {
         // The controller gets to it half of the time. Otherwise the sweep has to.
         self.change(|world| world.has_service_balancer &= world.rng.bool()).await
+    }
+}
+
+#[async_trait(?Send)]
+impl SettingsDelivery for Connection<'_> {
+    async fn publish(&self, settings: &Settings, includes_kubeadm: bool) -> Result<()> {
+        // Writing what is there already is no occasion for a fault.
+        if !includes_kubeadm && self.process.world().published.as_deref() == Some(settings) {
+            return self.until("the API", |world| world.is_api_up()).await;
+        }
+        self.change(|world| settings::publish(world, settings, includes_kubeadm)).await
+    }
+
+    async fn deliver(&self, scope: Scope, to: &[Addressee], settings: &Settings) -> Result<Vec<Delivery>> {
+        let settings = Arc::new(settings.clone());
+        let deliver = |world: &mut World, _| {
+            Ok(to.iter().map(|one| settings::deliver(world.catch_up(), scope, one, &settings)).collect())
+        };
+        let outcomes = self.process.change(Exposure::Anything, deliver).await;
+        self.process.wait(1).await;
+        outcomes
+    }
+
+    /// The user holds the keys of the config.
+    async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()> {
+        let prove = |world: &mut World, _| {
+            let admits = |node: &NodeId| {
+                is_reachable(world, node) && settings::admits_any(world, address(world, node), keys)
+            };
+            if !members.iter().any(admits) {
+                return Err(Error::Denied("no node admits one that stays".into()).into());
+            }
+            world.proven_keys = keys.to_vec();
+            Ok(())
+        };
+        self.process.call(Exposure::Anything, prove).await
     }
 }
 

@@ -62,3 +62,14 @@ fn a_cluster_wide_setting_restarts_one_node_at_a_time() {
     let shape = [Edit::ControlPlaneCount(3), Edit::WorkerCount(2)];
     insta::assert_snapshot!(log("qemu", &shape, &[Run::of([Edit::MachineSetting])]));
 }
+
+#[test]
+fn settings_and_a_new_ssh_key_are_applied_in_place() {
+    let edits = [Edit::SshKey, Edit::ApiServerFlag, Edit::Kubelet { of_group: true }];
+    insta::assert_snapshot!(log("aws", &[Edit::WorkerCount(3)], &[Run::of(edits)]));
+}
+
+#[test]
+fn rejected_settings_are_taken_back() {
+    insta::assert_snapshot!(log("aws", &[], &[Run::of([Edit::BadKubeProxy])]));
+}

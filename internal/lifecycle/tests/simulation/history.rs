@@ -48,6 +48,19 @@ pub enum Edit {
     SecondGroup,
     /// Adds a resource to the user's own Terraform files, or removes it.
     UserResource,
+    /// Gives the API server another flag.
+    ApiServerFlag,
+    /// Changes the kubelets of all nodes, or of the workers' group.
+    Kubelet {
+        of_group: bool,
+    },
+    /// A flag with which no API server starts.
+    BadApiServerFlag,
+    /// Settings that the nodes take, together with some that kube-proxy does not.
+    BadKubeProxy,
+    Mirror,
+    /// Puts a new SSH key in the place of the old one.
+    SshKey,
     /// `--replace` for the control-plane node of this index.
     Replace(u32),
     /// Puts back the config from before the last run's edits.
@@ -176,7 +189,7 @@ fn skew(rng: &mut Rng) -> i64 {
 }
 
 fn edit(rng: &mut Rng) -> Edit {
-    match rng.u32(..20) {
+    match rng.u32(..26) {
         0 | 1 => Edit::Image,
         2 | 3 => Edit::Version,
         4 => Edit::MachineSetting,
@@ -192,7 +205,13 @@ fn edit(rng: &mut Rng) -> Edit {
         15 => Edit::Replace(rng.u32(..3)),
         16 => Edit::Revert,
         17 | 18 => Edit::ZonalVolume(rng.usize(..4)),
-        _ => Edit::LocalVolume(rng.usize(..4)),
+        19 => Edit::LocalVolume(rng.usize(..4)),
+        20 => Edit::ApiServerFlag,
+        21 => Edit::Kubelet { of_group: rng.bool() },
+        22 => Edit::BadApiServerFlag,
+        23 => Edit::BadKubeProxy,
+        24 => Edit::Mirror,
+        _ => Edit::SshKey,
     }
 }
 

@@ -11,6 +11,7 @@ mod process;
 mod profile;
 mod scenarios;
 mod scheduler;
+mod settings;
 mod templates;
 mod user;
 mod world;

@@ -1,5 +1,7 @@
 //! What random histories do not judge: the text of a diff, and that a refusal comes before any change.
 
+use cctl_lifecycle::Code;
+
 use crate::history::{Edit, Fault, History, Run};
 use crate::profile::PROFILES;
 use crate::user::User;
@@ -72,5 +74,48 @@ fn control_plane_nodes_that_were_resized_in_the_cloud_do_not_restart_together() 
             "{}: {refused:?}",
             profile.name
         );
+    }
+}
+
+#[test]
+fn rejected_settings_leave_nothing_behind() {
+    for (profile, edit) in PROFILES
+        .iter()
+        .flat_map(|profile| [Edit::BadApiServerFlag, Edit::BadKubeProxy].map(|edit| (profile, edit)))
+    {
+        let mut user = cluster(profile.name, 2);
+        assert_eq!(
+            user.try_and_revert(&[edit]),
+            (Some(Code::SettingsRejected), false),
+            "{} {edit:?}",
+            profile.name
+        );
+        let violation = user.world.lock().unwrap().violation.take();
+        assert!(violation.is_none(), "{violation:?}");
+    }
+}
+
+#[test]
+fn an_older_cluster_is_hardened_in_place_and_asked_first_if_it_has_one_api_server() {
+    for (count, decision, is_refused, is_hardened) in [
+        (3, None, false, true),
+        (1, None, true, false),
+        (1, Some(true), false, true),
+        (1, Some(false), false, false),
+    ] {
+        let mut user = User::new(&History::new("aws", []), true);
+        user.run(&Run::of([Edit::ControlPlaneCount(count)]));
+        user.forget_settings();
+        decision.into_iter().for_each(|is_wanted| user.decide_hardening(is_wanted));
+        let started = user.world.lock().unwrap().started;
+
+        let error = user.run(&Run::default()).map(|error| error.code());
+
+        assert_eq!(error, is_refused.then_some(Code::DecisionNeeded), "{count} {decision:?}");
+        assert_eq!(user.impact.api_interruption.is_some(), count == 1 && decision != Some(false));
+        let world = user.world.lock().unwrap();
+        let settings = world.entries.record.cluster_record().unwrap().settings();
+        assert_eq!(settings.is_some_and(|settings| settings.accepted.components.is_hardened), is_hardened);
+        assert!(world.started == started && world.violation.is_none(), "{:?}", world.violation);
     }
 }

@@ -20,6 +20,7 @@ use crate::invariants::{check_converged, check_nothing_is_left};
 use crate::process::{Actor, Process};
 use crate::profile::{TARGETS, toggle_machine_setting};
 use crate::scheduler::{self, Work};
+use crate::settings::{self, BAD_API_SERVER, BAD_KUBE_PROXY};
 use crate::world::{Violation, World};
 
 const VERSIONS: [&str; 4] = ["1.34.3", "1.35.1", "1.35.2", "1.36.1"];
@@ -160,6 +161,18 @@ impl User {
                 self.permitted.len() > before
             }
             _ if error.code() == Code::DrainBlocked => std::mem::take(&mut world.has_budget),
+            _ if error.code() == Code::SettingsRejected => {
+                let recorded =
+                    world.entries.record.cluster_record().unwrap().config.kubernetes.clone().unwrap().kubeadm;
+                world.require(
+                    !settings::is_bad(&recorded),
+                    "the record never keeps rejected settings",
+                    format_args!("{recorded:?}"),
+                );
+                world.log(format_args!("> the old kubeadm settings"));
+                std::mem::replace(&mut self.config.kubernetes.as_mut().unwrap().kubeadm, recorded.clone())
+                    != recorded
+            }
             _ if error.code() == Code::InvalidVersionChange => {
                 let recorded = world.entries.record.cluster_record().unwrap().version().unwrap();
                 std::mem::replace(&mut self.config.kubernetes.as_mut().unwrap().version, recorded.to_owned())
@@ -179,6 +192,32 @@ impl User {
         }
     }
 
+    /// Applies these edits, and takes them back. Returns the apply's error, and whether a change is pending then.
+    pub fn try_and_revert(&mut self, edits: &[Edit]) -> (Option<Code>, bool) {
+        let before = self.config.clone();
+        edits.iter().for_each(|edit| self.edit(*edit));
+        let error = self.command(Command::Apply, 0, &mut Vec::new()).and_then(Result::err);
+        self.config = before;
+        let is_pending = !matches!(self.command(Command::Check, 0, &mut Vec::new()), Some(Ok(false)));
+        let differs = !settings::differences(&self.world.lock().unwrap(), &self.config).is_empty();
+        (error.map(|error| error.code()), is_pending || differs)
+    }
+
+    /// Makes the cluster one of cctl 0.1.0, as far as the record goes.
+    pub fn forget_settings(&mut self) {
+        let mut world = self.world.lock().unwrap();
+        let cctl_lifecycle::Inputs::Cluster(cluster) =
+            &mut world.entries.record.cluster.as_mut().unwrap().inputs
+        else {
+            unreachable!("it is the cluster's entry");
+        };
+        cluster.kubernetes.as_mut().unwrap().settings = None;
+    }
+
+    pub fn decide_hardening(&mut self, is_wanted: bool) {
+        self.config.kubernetes.as_mut().unwrap().hardening = Some(is_wanted);
+    }
+
     fn edit(&mut self, edit: Edit) {
         let mut world = self.world.lock().unwrap();
         world.log(format_args!("> {edit:?}"));
@@ -188,6 +227,8 @@ impl User {
             None => group.instance_type.push('x'),
         };
         let mut workers = groups["workers"].clone();
+        // No earlier edit has had this number.
+        let (kubernetes, fresh) = (self.config.kubernetes.as_mut().unwrap(), 10 + self.processes.get());
         match edit {
             Edit::Image => {
                 let image = Some(groups["control-plane"].image.clone().unwrap_or_default() + "new");
@@ -195,7 +236,7 @@ impl User {
                 workers.image = image;
             }
             Edit::Version => {
-                let version = &mut self.config.kubernetes.as_mut().unwrap().version;
+                let version = &mut kubernetes.version;
                 *version = VERSIONS
                     .into_iter()
                     .find(|next| *next > version.as_str())
@@ -223,6 +264,21 @@ impl User {
                 (index < groups["control-plane"].count)
                     .then(|| NodeId::new("control-plane", index).to_string()),
             ),
+            Edit::ApiServerFlag => {
+                let text = format!("apiServer: {{ extraArgs: [{{ name: v, value: '{fresh}' }}] }}");
+                kubernetes.kubeadm.cluster_configuration = Some(text);
+            }
+            Edit::Kubelet { of_group: true } => workers.kubelet.max_pods = Some(fresh),
+            Edit::Kubelet { of_group: false } => kubernetes.kubelet.max_pods = Some(fresh),
+            Edit::BadApiServerFlag => kubernetes.kubeadm.cluster_configuration = Some(BAD_API_SERVER.into()),
+            Edit::BadKubeProxy => {
+                kubernetes.kubelet.pod_pids_limit = Some(100 * fresh);
+                kubernetes.kubeadm.kube_proxy_configuration = Some(BAD_KUBE_PROXY.into());
+            }
+            Edit::Mirror => {
+                kubernetes.mirrors.images = [("a.example".into(), format!("http://m{fresh}"))].into()
+            }
+            Edit::SshKey => self.config.ssh.public_keys = vec![format!("key {fresh}")],
             Edit::Revert => return self.config.clone_from(&self.previous_config),
             Edit::ZonalVolume(worker) => world.add_volume(worker, false),
             Edit::LocalVolume(worker) => world.add_volume(worker, true),

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use cctl_cloud::NodeId;
 use cctl_config::Role;
 use cctl_engine::Address;
+use cctl_kubernetes::settings::Settings;
 use cctl_lifecycle::state::Entries;
 use fastrand::Rng;
 
@@ -52,6 +54,12 @@ pub struct World {
     pub etcd: BTreeSet<Ipv4Addr>,
     /// The version in kubeadm's ConfigMap.
     pub cluster_version: String,
+    /// The settings in kubeadm's ConfigMap, in that for new workers, and of kube-proxy.
+    pub kubeadm_config: Option<Arc<Settings>>,
+    pub published: Option<Arc<Settings>>,
+    pub kube_proxy: Option<Arc<Settings>>,
+    /// The SSH keys with which cctl has last shown that it can log in.
+    pub proven_keys: Vec<String>,
     pub nodes: BTreeMap<Ipv4Addr, Node>,
     /// The first two belong to a Deployment, and each other one has a volume.
     pub pods: Vec<Pod>,
@@ -83,6 +91,9 @@ pub struct Machine {
     pub is_paused: bool,
     pub is_bad: bool,
     pub has_registered: bool,
+    /// Those from which it has its SSH keys and mirrors, and those from which it has all else.
+    pub host_settings: Option<Arc<Settings>>,
+    pub component_settings: Option<Arc<Settings>>,
 }
 
 pub struct ScalingGroup {
@@ -143,6 +154,8 @@ impl Machine {
             is_paused: false,
             is_bad: false,
             has_registered: false,
+            host_settings: None,
+            component_settings: None,
         }
     }
 
@@ -186,6 +199,10 @@ impl World {
             is_next_machine_bad: false,
             etcd: BTreeSet::new(),
             cluster_version: String::new(),
+            kubeadm_config: None,
+            published: None,
+            kube_proxy: None,
+            proven_keys: Vec::new(),
             nodes: BTreeMap::new(),
             pods: vec![Pod::default(), Pod::default()],
             has_budget: true,
@@ -440,7 +457,10 @@ impl World {
 
     fn register_workers(&mut self) {
         let is_due = |machine: &Machine| {
-            machine.role == Role::Worker && !machine.has_registered && self.is_running(machine)
+            machine.role == Role::Worker
+                && !machine.has_registered
+                && self.is_running(machine)
+                && self.published.is_some()
         };
         let due: Vec<_> = self
             .machines
@@ -449,6 +469,9 @@ impl World {
             .map(|(address, _)| *address)
             .collect();
         for address in due {
+            let machine = self.machines.get_mut(&address).unwrap();
+            (machine.host_settings, machine.component_settings) =
+                (self.published.clone(), self.published.clone());
             self.register(address);
         }
     }

@@ -45,6 +45,14 @@ pub(super) fn changes(old: Option<&Config>, new: &Config, edits: &[Edit]) -> Vec
     for key in new.ssh.public_keys.iter().filter(|key| !is_known(key)) {
         add(Keys, "ssh.publicKeys", format!("adds {}, which gets root on the nodes", shortened(key)));
     }
+    if let Some((old, new)) = old.kubernetes.as_ref().zip(new.kubernetes.as_ref()) {
+        if let Some(oidc) = new.oidc.as_ref().filter(|_| old.oidc != new.oidc) {
+            add(Keys, "kubernetes.oidc", format!("lets {} decide who logs in to the API", oidc.issuer_url));
+        }
+        if new.hardening == Some(false) && old.hardening != Some(false) {
+            add(Protection, "kubernetes.hardening", "is turned off".to_owned());
+        }
+    }
     for edit in edits {
         let concerns = |names: &[&str]| edit.path.iter().any(|step| names.contains(&step.as_str()));
         // Unset, secure boot is on for most nodes on GCP.
