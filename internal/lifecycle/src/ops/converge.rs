@@ -50,7 +50,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if let Some(known) = inputs.earlier_kubernetes().filter(|_| !inputs.is_restore()) {
         check_majority(inputs.target, known, &first.plan)?;
     }
-    inputs.kubernetes.settings.check_decided()?;
+    inputs.settings.check_decided()?;
     let mut approval = Approval::new(&inputs, &shown, &proposal.diff, permitted)?;
     let approved = approval.approve_first(first, roll.as_ref().map(|(scope, _)| scope))?;
     if !is_reviewed {

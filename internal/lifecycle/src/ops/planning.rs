@@ -65,11 +65,12 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
         lost = invocation.unless_stopped(cloud.lost(identity, &state)).await?;
     }
     let (mut kubernetes, mut moves) = (KubernetesPlan::default(), Vec::new());
+    let mut settings = SettingsPlan::default();
     if let Some(cluster) = goal.inputs.cluster() {
         kubernetes =
             KubernetesPlan::new(cluster, run.records.record().cluster_record(), run.addons.read(cluster)?);
-        if request.restore.is_none() {
-            kubernetes.settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
+        if request.restore.is_none() && request.operation != Operation::Attach {
+            settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
         }
         moves = rename::moves(target, &cluster.config, &state);
         if let Some(earlier) = recorded.as_mut().and_then(|recorded| recorded.cluster_mut()) {
@@ -91,6 +92,7 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
         requested_adoption: std::mem::take(&mut request.adoption),
         lost,
         kubernetes,
+        settings,
         additions,
     })
 }

@@ -15,7 +15,7 @@ use crate::model::{Cause, ClusterRecord, Threat};
 pub(crate) fn diff_of(inputs: &PlanInputs, plan: &Plan, workers: &[Worker], roll: Option<&Roll>) -> Diff {
     let earlier = inputs.recorded.as_ref().map(|recorded| &recorded.inputs);
     let mut diff = Diff {
-        kubernetes: [&inputs.kubernetes.changes[..], &inputs.kubernetes.settings.changes].concat(),
+        kubernetes: [&inputs.kubernetes.changes[..], &inputs.settings.changes].concat(),
         rolled: roll.map(|roll| roll.rolled(plan)).unwrap_or_default(),
         ..Diff::new(inputs.target, earlier, &inputs.goal.inputs, &inputs.state, plan)
     };
@@ -177,7 +177,7 @@ impl ImpactInputs<'_> {
             () if size == 1 && (changes.restarted > 0 || changes_version) => {
                 Some("the only control-plane node restarts")
             }
-            () if size == 1 && self.inputs.kubernetes.settings.restarts_api_server => {
+            () if size == 1 && self.inputs.settings.restarts_api_server => {
                 Some("the only API server restarts")
             }
             () if needs_stand_in => Some("the only control-plane node hands over to another and back"),

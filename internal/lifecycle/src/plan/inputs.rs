@@ -10,6 +10,7 @@ use cctl_error::{Code, Hint};
 use super::KubernetesPlan;
 use super::adoption::Adoption;
 use super::rename::moved;
+use super::settings::SettingsPlan;
 use crate::model::{ClusterRecord, Error, KubernetesRecord, Operation, Result, StackRecord};
 
 /// The flags that concern nodes.
@@ -61,6 +62,7 @@ pub(crate) struct PlanInputs {
     pub requested_adoption: Adoption,
     pub lost: Vec<Lost>,
     pub kubernetes: KubernetesPlan,
+    pub settings: SettingsPlan,
     /// What the user's own Terraform files add and override.
     pub additions: Additions,
 }

@@ -4,7 +4,6 @@ use cctl_cloud::GROUP_LABEL;
 use cctl_engine::Action;
 use cctl_kubernetes::LabelsAndTaints;
 
-use super::settings::SettingsPlan;
 use crate::model::ClusterRecord;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,8 +22,6 @@ pub(crate) struct KubernetesPlan {
     pub addons: Vec<(String, String)>,
     /// The names of those that must be applied.
     pub due_addons: Vec<String>,
-    /// Its changes are not among the others.
-    pub settings: SettingsPlan,
 }
 
 impl KubernetesPlan {
@@ -87,7 +84,7 @@ impl KubernetesPlan {
                 }
             }
         }
-        Self { changes, addons, due_addons, settings: SettingsPlan::default() }
+        Self { changes, addons, due_addons }
     }
 }
 

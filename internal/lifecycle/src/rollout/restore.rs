@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::RecordUpdate;
 use super::situation::{Flow, Situation, take};
 use super::step::{Action, Step, Task};
+use super::{RecordUpdate, settings};
 use crate::model::{ApiState, RestoreStage};
 
 pub(super) fn restore_control_plane(now: &Situation) -> Flow {
@@ -16,7 +16,11 @@ pub(super) fn restore_control_plane(now: &Situation) -> Flow {
         || now.has_done(&Task::StartFromSnapshot)
         || now.has_done(&Task::RecallWorkers);
     match &restore.stage {
-        RestoreStage::Serving if is_serving => now.once(Task::RecallWorkers, || Action::RecallWorkers),
+        RestoreStage::Serving if is_serving => {
+            // The workers that join again must not get the snapshot's settings, with its SSH keys.
+            settings::publish(now)?;
+            now.once(Task::RecallWorkers, || Action::RecallWorkers)
+        }
         RestoreStage::Starting(node) => now.once(Task::StartFromSnapshot, || {
             Step::from(Action::StartFromSnapshot(node.clone()))
                 .after(RecordUpdate::Restore(RestoreStage::Serving))

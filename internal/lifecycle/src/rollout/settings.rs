@@ -13,9 +13,9 @@ use cctl_kubernetes::settings::{Scope, Settings};
 use super::RecordUpdate;
 use super::situation::{Flow, Situation, fail, take};
 use super::step::{Action, Addressee, Recipient, Standing, Step, Task};
-use crate::model::{Error, SettingsRecord};
+use crate::model::{ClusterRecord, Error, SettingsRecord};
 
-/// How many nodes get settings at once. sshd takes ten logins at a time.
+/// How many nodes get SSH keys and mirrors at once. sshd takes ten logins at a time.
 const BATCH: usize = 6;
 
 /// In the order in which they try new settings.
@@ -57,7 +57,14 @@ pub(super) fn update_hosts(now: &Situation) -> Flow {
 /// The settings are accepted once all that runs has worked with them. After a rejection, the same loop
 /// leads back to the accepted ones. The control plane must be whole, and of one version.
 pub(super) fn update_components(now: &Situation) -> Flow {
-    let Some((SettingsRecord { accepted, behind }, wanted)) = due(now) else { return Continue(()) };
+    let Some((SettingsRecord { accepted, behind }, mut wanted)) = due(now) else { return Continue(()) };
+    // A group that is being removed keeps its own settings for as long as it exists.
+    let is_leaving = |id: &String| {
+        let has_group = |cluster: &ClusterRecord| cluster.pins.group_ids.values().any(|own| own == id);
+        has_group(now.record) && !has_group(now.desired.goal)
+    };
+    let kept = accepted.components.group_kubelets.clone().into_iter().filter(|(id, _)| is_leaving(id));
+    wanted.components.group_kubelets.extend(kept);
     let rejections = &now.progress.deliveries.rejections;
     let rejected = || fail(cctl_kubernetes::Error::SettingsRejected(rejections.clone()).into());
     if !rejections.is_empty() {
@@ -124,14 +131,8 @@ fn deliver(now: &Situation, scope: Scope, settings: &Settings) -> Flow {
             now.check_health(if was_missed { now.members() } else { now.members_but(node) })?;
             pending.truncate(1);
         }
-        (_, Recipient::Worker { group_id, .. }) => {
-            let is_of_group = |one: &Addressee| matches!(&one.recipient, Recipient::Worker { group_id: own, .. } if own == group_id);
-            let is_tried =
-                all.iter().any(|one| is_of_group(one) && attempt(one).is_some_and(|last| last.is_applied));
-            pending.retain(is_of_group);
-            pending.truncate(if is_tried { BATCH } else { 1 });
-        }
-        (_, Recipient::Cluster) => {}
+        // A kubelet that restarts may report its pods as not ready for a moment.
+        _ => pending.truncate(1),
     }
     let step =
         Step::from(Action::DeliverSettings { scope, to: pending, settings: Arc::new(settings.clone()) });
@@ -170,11 +171,11 @@ fn addressees(now: &Situation, scope: Scope) -> Flow<Vec<Addressee>> {
         standing: standing(now.observed.machines[&node]).max(Standing::NotReady),
         recipient: Recipient::ControlPlane(node),
     };
-    let group_ids = &now.desired.goal.pins.group_ids;
     let worker = |worker: &Worker| {
-        let (address, group_id) = (worker.address?, group_ids.get(&worker.group).cloned());
-        // The kubelets of a group that is being removed stay as they are.
-        let group_id = if scope == Scope::Hosts { group_id.unwrap_or_default() } else { group_id? };
+        let mut ids = [now.desired.goal, now.record]
+            .into_iter()
+            .filter_map(|own| own.pins.group_ids.get(&worker.group));
+        let (address, group_id) = (worker.address?, ids.next().cloned().unwrap_or_default());
         Some(Addressee {
             name: format!("{} {address}", worker.group),
             standing: standing(address),
