@@ -72,7 +72,9 @@ fn the_last_releases_kubernetes_cluster_plans_without_a_replacement_also_in_mid_
         let site = without_refresh(unpacked(&format!("kubernetes-769288b-{name}")));
         site.ok("upgrade check -o json").json()["plan"].take()
     };
-    assert_keeps_everything(&plan("settled"));
+    let settled = plan("settled");
+    assert_keeps_everything(&settled);
+    assert!(settled.to_string().contains("kubernetes.hardening"), "{settled:#}");
 
     // The user had asked for larger workers, which the roll had not come to.
     let resumed = plan("mid-roll");

@@ -1,8 +1,10 @@
-//! The last release makes a cluster and is killed in the middle of a roll. This cctl takes both over.
+//! The last release makes a cluster and is killed in the middle of a roll. This cctl takes both over,
+//! and hardens the nodes in place.
 
 use std::path::Path;
 use std::process::Command;
 
+use super::cis;
 use crate::kubernetes::{Cluster, OWN_POD_NETWORK, site};
 use crate::testbed::{Engine, Guest, last_release};
 
@@ -15,6 +17,10 @@ fn its_cluster_and_its_interrupted_roll_are_taken_over() {
     keep_as_fixture(&site, "settled");
     let plan = site.ok("upgrade check -o json").json()["plan"].take();
     assert_eq!(plan["impact"]["nodes"].as_array().unwrap().len(), 0, "{plan:#}");
+    site.ok("upgrade check")
+        .says("kubernetes.hardening")
+        .says("ssh.publicKeys")
+        .says("The API is not interrupted");
 
     let before = site.cloud.running();
     site.edit("worker, count: 1, instanceType: m6a.large", "worker, count: 1, instanceType: m6a.xlarge");
@@ -30,6 +36,9 @@ fn its_cluster_and_its_interrupted_roll_are_taken_over() {
     let after = site.cloud.running();
     assert_eq!(after.iter().filter(|node| before.contains(node)).count(), 2, "{before:?} {after:?}");
     assert_eq!((site.ready_nodes(), after.len(), site.etcd_members()), (after, 4, 3));
+    cis::passes_except(&site, &["1.2.5", "1.2.30"]);
+    cis::the_audit_log_has_requests_and_no_secret(&site);
+    assert!(cis::kubelet_configuration(&site, &site.worker())["kubeReserved"].is_null());
     site.ok("upgrade check --exit-code");
     site.ok("terminate --yes");
     site.assert_nothing_is_left();

@@ -2,8 +2,10 @@
 
 mod broker;
 mod certificates;
+mod cis;
 mod control_plane;
 mod failed_launch;
+mod issuer;
 mod last_release;
 mod lost_runner;
 mod lost_workspace;
@@ -15,4 +17,5 @@ mod rolling;
 mod scaling;
 mod security_groups;
 mod service;
+mod settings;
 mod targets;

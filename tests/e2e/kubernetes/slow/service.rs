@@ -53,8 +53,21 @@ fn ask(site: &Cluster) -> Result<(), String> {
 }
 
 /// Fails if any request does while the work goes on.
-#[expect(clippy::print_stderr, reason = "the docs give this figure")]
 pub fn answers_throughout(site: &Cluster, work: impl FnOnce()) {
+    keep_asking(site, ask, work);
+}
+
+/// The same for the API alone.
+pub fn api_answers_throughout(site: &Cluster, work: impl FnOnce()) {
+    let ask = |site: &Cluster| {
+        let listed = site.try_kubectl("get namespaces --request-timeout 30s");
+        if listed.code == Some(0) { Ok(()) } else { Err(format!("the API: {}", listed.text())) }
+    };
+    keep_asking(site, ask, work);
+}
+
+#[expect(clippy::print_stderr, reason = "the docs give this figure")]
+fn keep_asking(site: &Cluster, ask: fn(&Cluster) -> Result<(), String>, work: impl FnOnce()) {
     struct SetOnDrop<'a>(&'a AtomicBool);
     impl Drop for SetOnDrop<'_> {
         fn drop(&mut self) {
