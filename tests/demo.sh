@@ -53,13 +53,14 @@ fit_config_to_namespaces() {
   echo "For nodes in namespaces, the demo has set Kubernetes $KUBERNETES_VERSION, its own pod network and a few settings under \`kubernetes:\`."
 }
 
+# With no terminal as its input, `config generate` asks nothing.
 limit="This shows only the infrastructure, and starts no Kubernetes: $CCTL_DEMO_OBSTACLE."
 if [ -n "$CCTL_DEMO_OBSTACLE" ]; then
   printf '\n%s\n' "$limit"
-  show cctl config generate aws --name demo --region eu-central-1 --infrastructure-only
+  show cctl config generate aws --name demo --region eu-central-1 --infrastructure-only </dev/null
 else
   export KUBECONFIG=$PWD/kubeconfig
-  show cctl config generate aws --name demo --region eu-central-1
+  show cctl config generate aws --name demo --region eu-central-1 </dev/null
   fit_config_to_namespaces
 fi
 

@@ -8,7 +8,7 @@ set -euo pipefail
 if [ $# = 1 ]; then
   cd "$(mktemp -d "$1/workspace.XXXXXX")"
   export XDG_CACHE_HOME=$1/cache PATH=$1/bin:$PATH
-  cctl config generate aws --name demo --region eu-central-1 --infrastructure-only
+  cctl config generate aws --name demo --region eu-central-1 --infrastructure-only </dev/null
   cctl iam create aws --yes
   cctl create --yes
   cctl upgrade check --exit-code

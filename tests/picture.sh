@@ -15,7 +15,7 @@ PATH=$(cd "$BUILD/debug" && pwd):$PATH
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
-cctl config generate aws --name demo --region eu-central-1 --infrastructure-only
+cctl config generate aws --name demo --region eu-central-1 --infrastructure-only </dev/null
 cctl iam create aws --yes
 cctl create --yes
 sed -i.old 's/count: 2/count: 4/' cctl.yaml

@@ -65,6 +65,49 @@ fn first_steps() {
 }
 
 #[test]
+fn a_generated_file_says_who_may_reach_the_cluster() {
+    let generate = |arguments: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = r#"name = "old"
+region = "eu-west-1"
+ssh_source_ranges = ["192.0.2.0/24"]
+node_groups = { main = { role = "control-plane", initial_count = 1, instance_type = "m6i.large", disk_size = 30 } }
+"#;
+        fs::write(folder.path().join("old.tfvars"), variables).unwrap();
+        let outcome = cctl(folder.path(), &format!("config generate {arguments}"));
+        (outcome, fs::read_to_string(folder.path().join("cctl.yaml")).unwrap_or_default())
+    };
+    let (anywhere, office) = (r#""0.0.0.0/0""#, r#""192.0.2.0/24""#);
+    let both = r#""192.0.2.0/24", "198.51.100.7/32""#;
+    for (arguments, api, ssh, open) in [
+        ("aws", anywhere, anywhere, Some("the API and SSH")),
+        ("aws --allowed-sources 198.51.100.7,192.0.2.0/24,198.51.100.7/32", both, both, None),
+        ("aws --from-tfvars old.tfvars", anywhere, office, Some("the API")),
+        ("aws --from-tfvars old.tfvars --allowed-sources 192.0.2.0/24", office, office, None),
+        ("qemu", anywhere, anywhere, None),
+    ] {
+        let (Outcome { code, stderr, .. }, written) = generate(arguments);
+        let block = format!("\nnetwork:\n  allowedSources:\n    api: [{api}]\n    ssh: [{ssh}]\n");
+        assert!(code == 0 && written.contains(&block), "{arguments}: {stderr}{written}");
+        let noted = stderr.strip_prefix("note: ").and_then(|note| note.split_once(" will be open"));
+        assert_eq!(noted.map(|(ports, _)| ports), open, "{arguments}: {stderr}");
+    }
+
+    let too_many = Vec::from_iter((0..27).map(|host| format!("192.0.2.{host}"))).join(",");
+    for (list, hint) in [
+        ("office", "list IPv4 ranges"),
+        ("2001:db8::/32", "list IPv4 ranges"),
+        (",", "list IPv4 ranges"),
+        ("192.0.2.7/24", "write 192.0.2.0/24 for the range"),
+        (too_many.as_str(), "list at most 52"),
+    ] {
+        let (Outcome { code, stderr, .. }, written) = generate(&format!("aws --allowed-sources {list}"));
+        assert!(stderr.contains("--allowed-sources") && stderr.contains(hint), "{list}: {stderr}");
+        assert_eq!((code, written.as_str()), (2, ""), "{list}");
+    }
+}
+
+#[test]
 fn plans_and_addresses_that_cannot_be_used() {
     let folder = tempfile::tempdir().unwrap();
     cctl(folder.path(), "config generate aws");

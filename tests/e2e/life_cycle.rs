@@ -29,7 +29,8 @@ fn whole_life_on_the_oldest_tofu() {
 fn whole_life(engine: Engine) {
     let site = Site::new(engine);
     fs::remove_file(site.path("cctl.yaml")).unwrap();
-    site.ok("config generate aws --name demo --region eu-central-1 --infrastructure-only");
+    site.ok("config generate aws --name demo --region eu-central-1 --infrastructure-only")
+        .says("the API and SSH will be open to the whole internet");
     site.append("description: '${a} 5%${b}'\ntags: { team: platform }");
     site.expect(2, "create --yes").has_error(Code::IdentitiesMissing).says("cctl iam create");
 

@@ -14,9 +14,15 @@ fn generate_asks_for_what_is_missing_until_it_is_valid() {
     session.exp_string("such as eu-central-1").unwrap();
     answer(&mut session, "region [us-east-1]", "eu-west-1");
     answer(&mut session, "name [demo]", "");
+    answer(&mut session, "Who may reach the API and SSH", "192.0.2.7/24");
+    session.exp_string("or 192.0.2.7/32 for the one address").unwrap();
+    answer(&mut session, "Who may reach the API and SSH", "192.0.2.7, 198.51.100.0/24");
     answer(&mut session, "A bucket for the state", "ours");
-    assert!(expect_exit(session, 0).contains("the cluster demo in eu-west-1"));
-    assert!(std::fs::read_to_string(site.path("new/cctl.yaml")).unwrap().contains("bucket: ours"));
+    let screen = expect_exit(session, 0);
+    assert!(screen.contains("the cluster demo in eu-west-1") && !screen.contains("internet"), "{screen}");
+    let written = std::fs::read_to_string(site.path("new/cctl.yaml")).unwrap();
+    assert!(written.contains("bucket: ours"), "{written}");
+    assert!(written.contains(r#"ssh: ["192.0.2.7/32", "198.51.100.0/24"]"#), "{written}");
 }
 
 #[test]

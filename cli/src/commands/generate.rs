@@ -1,9 +1,10 @@
 //! `cctl config generate`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use cctl_cloud::{Feature, Imported, Place, Target};
-use cctl_config::{Config, Kubernetes, Problem, RemoteState};
+use cctl_config::{AllowedSources, Config, Kubernetes, Problem, Provider, RemoteState};
 use cctl_engine::tfvars::Variables;
 use cctl_lifecycle::{Code, Error, Result};
 use clap::Args;
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// The release of Kubernetes [default: the newest that all add-ons support]
     #[arg(long, value_name = "VERSION", conflicts_with_all = ["infrastructure_only", "from_tfvars"])]
     kubernetes_version: Option<String>,
+    /// The addresses or ranges that may reach the API and SSH, separated by commas. At a terminal, cctl asks for them [default: 0.0.0.0/0]
+    #[arg(long, value_name = "RANGES")]
+    allowed_sources: Option<String>,
     /// On AWS, Azure and GCP, keep the state in this bucket or storage account. At a terminal, cctl asks for it
     #[arg(long, value_name = "NAME")]
     state_bucket: Option<String>,
@@ -60,9 +64,15 @@ impl Arguments {
         if self.infrastructure_only {
             config.kubernetes = None;
         }
+        config.network.allowed_sources = self.allowed_sources(context, &config)?;
         config.state = self.state(context, target, &config)?;
         let yaml = schema_file::provide(&context.workspace)? + &config.to_yaml();
         new_file::write(&path, yaml.as_bytes(), 0o666)?;
+        if let Some(ports) = open_ports(&config) {
+            context.terminal.notice(&format!(
+                "{ports} will be open to the whole internet. To limit that, edit `network.allowedSources` in cctl.yaml"
+            ));
+        }
 
         let (file, name, region) =
             (path.display().to_string(), &config.name, target.config.place(&config).region);
@@ -107,6 +117,25 @@ impl Arguments {
                 None => context.terminal.notice(&format!("use one of: {names}")),
             }
         }
+    }
+
+    /// cctl does not suggest this machine's public address, which only an outside service could tell it.
+    fn allowed_sources(&self, context: &Context, config: &Config) -> Result<AllowedSources> {
+        const PROMPT: &str = "Who may reach the API and SSH, this machine included \
+            (ranges such as 192.0.2.0/24, or 0.0.0.0/0 for everyone)";
+        if let Some(given) = &self.allowed_sources {
+            return read_sources(config, given).map_err(|hint| invalid("allowed-sources", hint));
+        }
+        // A variables file may have chosen already.
+        let present = &config.network.allowed_sources;
+        let is_undecided = is_public(config) && *present == AllowedSources::default();
+        while let Some(answer) = is_undecided.then(|| context.terminal.input(PROMPT, None)).flatten() {
+            match read_sources(config, &answer) {
+                Ok(sources) => return Ok(sources),
+                Err(hint) => context.terminal.notice(&hint),
+            }
+        }
+        Ok(present.clone())
     }
 
     fn state(&self, context: &Context, target: &Target, config: &Config) -> Result<Option<RemoteState>> {
@@ -172,6 +201,46 @@ fn import(target: &Target, file: &Path) -> Result<Imported> {
             format!("mend it, and check that it is a variables file of a cluster on {}", target.name());
         Error::new(Code::InvalidArguments, format!("{}: {error}", file.display()), hint)
     })
+}
+
+/// Whether the cluster's endpoint gets an address on the internet.
+fn is_public(config: &Config) -> bool {
+    !config.network.internal_load_balancer && !matches!(config.provider, Provider::Qemu(_))
+}
+
+/// What the whole internet may reach.
+fn open_ports(config: &Config) -> Option<&'static str> {
+    let AllowedSources { api, ssh } = &config.network.allowed_sources;
+    match [api, ssh].map(|ranges| is_public(config) && ranges.iter().any(|range| range.prefix_len() == 0)) {
+        [true, true] => Some("the API and SSH"),
+        [true, false] => Some("the API"),
+        [false, true] => Some("SSH"),
+        [false, false] => None,
+    }
+}
+
+/// The same ranges for the API and SSH, from a list of ranges and single addresses. An error is a hint.
+fn read_sources(config: &Config, list: &str) -> Result<AllowedSources, String> {
+    const HINT: &str =
+        "list IPv4 ranges or addresses, as in 192.0.2.0/24,198.51.100.7, or write 0.0.0.0/0 for everyone";
+    let mut ranges = BTreeSet::new();
+    for word in list.split(',').flat_map(str::split_whitespace) {
+        let range = if word.contains('/') { word.to_owned() } else { format!("{word}/32") };
+        ranges.insert(range.parse().map_err(|_| HINT)?);
+    }
+    if ranges.is_empty() {
+        return Err(HINT.to_owned());
+    }
+    let mut chosen = config.clone();
+    chosen.network.allowed_sources.api = ranges.into_iter().collect();
+    chosen.network.allowed_sources.ssh = chosen.network.allowed_sources.api.clone();
+    // A config from a variables file may have other problems, which are reported once it is written.
+    let others = problems(&config.to_yaml());
+    let is_new = |problem: &Problem| others.iter().all(|other| other.message != problem.message);
+    match problems(&chosen.to_yaml()).into_iter().find(is_new) {
+        Some(problem) => Err(problem.hint),
+        None => Ok(chosen.network.allowed_sources),
+    }
 }
 
 fn problems(yaml: &str) -> Vec<Problem> {
