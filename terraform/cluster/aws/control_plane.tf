@@ -14,6 +14,7 @@ resource "aws_instance" "control_plane" {
     volume_size = each.value.disk_size
     volume_type = coalesce(each.value.disk_type, "gp3")
     encrypted   = true
+    kms_key_id  = one(compact([try(var.node_overrides[each.key].disk_encryption_key, var.disk_encryption_key)]))
     tags        = merge(local.tags, { "Name" = each.value.name })
   }
 

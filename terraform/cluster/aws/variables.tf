@@ -81,6 +81,18 @@ variable "iam_instance_profile_worker_nodes" {
   type        = string
 }
 
+variable "disk_encryption_key" {
+  description = "The ARN of the KMS key for the nodes' disks. If null, new disks get the account's default key for EBS."
+  type        = string
+  default     = null
+
+  # EC2 reports a key by its ARN, so any other name for it would replace the control plane in every plan.
+  validation {
+    condition     = var.disk_encryption_key == null || can(regex("^arn:[^:]+:kms:[^:]+:[0-9]{12}:key/", var.disk_encryption_key))
+    error_message = "Name the key by its own ARN, and not by an id or an alias."
+  }
+}
+
 variable "enable_snp" {
   description = "Whether nodes run with AMD SEV-SNP."
   type        = bool

@@ -40,6 +40,7 @@ resource "aws_launch_template" "workers" {
       volume_size           = local.node_groups[each.key].disk_size
       volume_type           = local.node_groups[each.key].disk_type
       encrypted             = true
+      kms_key_id            = var.disk_encryption_key
       delete_on_termination = true
     }
   }

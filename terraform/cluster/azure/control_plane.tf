@@ -92,6 +92,7 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
     caching                  = "ReadWrite"
     storage_account_type     = coalesce(each.value.disk_type, "Premium_LRS")
     disk_size_gb             = each.value.disk_size
+    disk_encryption_set_id   = one(compact([try(var.node_overrides[each.key].disk_encryption_set, var.disk_encryption_set)]))
     security_encryption_type = local.control_plane_security[each.key].confidential_vm ? "VMGuestStateOnly" : null
   }
 

@@ -56,6 +56,12 @@ variable "image_id" {
   }
 }
 
+variable "disk_encryption_set" {
+  description = "The resource id of the disk encryption set for the nodes' disks. If null, Azure's own key encrypts them."
+  type        = string
+  default     = null
+}
+
 variable "confidential_vm" {
   description = "Whether nodes are confidential VMs, which takes sizes and an image that can be."
   type        = bool

@@ -59,6 +59,7 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
     caching                  = "ReadWrite"
     storage_account_type     = var.node_groups[each.key].disk_type
     disk_size_gb             = var.node_groups[each.key].disk_size
+    disk_encryption_set_id   = var.disk_encryption_set
     security_encryption_type = local.disk_encryption
   }
 

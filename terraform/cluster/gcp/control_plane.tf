@@ -30,7 +30,7 @@ resource "google_compute_address" "control_plane" {
 
 resource "google_compute_instance" "control_plane" {
   #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
-  #checkov:skip=CKV_GCP_38:Google encrypts every disk. A key that the user supplies would end up in the state.
+  #checkov:skip=CKV_GCP_38:A raw key would end up in the state. `disk_encryption_key` names one in Cloud KMS.
   for_each = module.cluster.control_plane_nodes
 
   name             = each.value.name
@@ -46,6 +46,8 @@ resource "google_compute_instance" "control_plane" {
   allow_stopping_for_update = true
 
   boot_disk {
+    kms_key_self_link = one(compact([try(var.node_overrides[each.key].disk_encryption_key, var.disk_encryption_key)]))
+
     initialize_params {
       image  = each.value.image
       size   = each.value.disk_size

@@ -68,6 +68,12 @@ variable "service_account_worker_nodes" {
   default     = null
 }
 
+variable "disk_encryption_key" {
+  description = "The resource name of the Cloud KMS key for the nodes' disks. If null, Google's own key encrypts new disks."
+  type        = string
+  default     = null
+}
+
 variable "secure_boot" {
   description = "Whether nodes boot only a signed kernel. If null, all but arm64 nodes do."
   type        = bool

@@ -26,6 +26,14 @@ resource "google_compute_instance_template" "workers" {
     disk_size_gb = local.node_groups[each.key].disk_size
     disk_type    = coalesce(local.node_groups[each.key].disk_type, local.worker_types[each.key].disk_type)
     labels       = local.labels
+
+    dynamic "disk_encryption_key" {
+      for_each = compact([var.disk_encryption_key])
+
+      content {
+        kms_key_self_link = disk_encryption_key.value
+      }
+    }
   }
 
   network_interface {

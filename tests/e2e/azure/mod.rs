@@ -2,6 +2,7 @@
 
 pub mod arm;
 mod credentials;
+mod disk_key;
 mod iam;
 mod joining;
 mod life_cycle;

@@ -145,6 +145,7 @@ impl Cloud for Google {
             ("GOOGLE_COMPUTE_CUSTOM_ENDPOINT", url("compute/v1/")),
             ("GOOGLE_STORAGE_CUSTOM_ENDPOINT", url("storage/v1/")),
             ("GOOGLE_DNS_CUSTOM_ENDPOINT", url("dns/v1/")),
+            ("GOOGLE_KMS_CUSTOM_ENDPOINT", url("kms/v1/")),
             ("GOOGLE_IAM_CUSTOM_ENDPOINT", url("iam/v1/")),
             ("GOOGLE_IAM_BETA_CUSTOM_ENDPOINT", url("iam/v1/")),
             ("GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT", url("credentials/v1/")),

@@ -1,6 +1,7 @@
 //! The gcp target, with the real provider and a stand-in for Google's APIs.
 
 mod credentials;
+mod disk_key;
 pub mod google;
 mod identity;
 mod joining;

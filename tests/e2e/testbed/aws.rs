@@ -105,15 +105,19 @@ impl Aws {
         self.call_json("ssm", &format!("AmazonSSM.{action}"), body)
     }
 
+    /// The answer, or the error.
+    pub fn kms(&self, action: &str, body: Value) -> Value {
+        self.call_json("kms", &format!("TrentService.{action}"), body)
+    }
+
     /// Those with this description. moto also has one for encrypted disks.
     pub fn count_kms_keys(&self, description: &str) -> usize {
-        let kms = |action: &str, body| self.call_json("kms", &format!("TrentService.{action}"), body);
-        let keys = kms("ListKeys", serde_json::json!({}))["Keys"].take();
+        let keys = self.kms("ListKeys", serde_json::json!({}))["Keys"].take();
         let described = keys
             .as_array()
             .unwrap()
             .iter()
-            .map(|key| kms("DescribeKey", serde_json::json!({ "KeyId": key["KeyId"] })));
+            .map(|key| self.kms("DescribeKey", serde_json::json!({ "KeyId": key["KeyId"] })));
         described.filter(|key| key["KeyMetadata"]["Description"] == description).count()
     }
 

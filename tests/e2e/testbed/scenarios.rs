@@ -164,3 +164,26 @@ pub fn leave(site: &Site<impl Cloud>, before: &Inventory) {
     }
     assert_eq!(site.inventory(), *before);
 }
+
+/// Preflight must refuse a command for the disks' key alone, with these words, and change nothing.
+#[track_caller]
+pub fn refuse_disk_key(site: &Site<impl Cloud>, command: &str, reason: &str) {
+    let before = site.inventory();
+    let refused = site.expect(2, &format!("{command} --yes -o json"));
+    let findings = refused.says(reason).json()["error"]["findings"].take();
+    let codes = Vec::from_iter(findings.as_array().unwrap().iter().map(|finding| &finding["code"]));
+    assert_eq!(codes, ["disk-encryption"]);
+    assert_eq!(site.inventory(), before);
+}
+
+/// Rebuilds a lost workspace from a config whose key is `edited`, and not `applied`. The edit must stay pending.
+#[track_caller]
+pub fn attach_with_edited_key<C: Cloud>(site: &Site<C>, applied: &str, edited: &str) -> Site<C> {
+    let (runner, uid) = lose_workspace(site);
+    runner.edit(applied, edited);
+    runner.ok(&format!("attach {uid} --yes"));
+    let edits =
+        runner.expect(3, "upgrade check --exit-code -o json").json()["plan"]["editedValues"].to_string();
+    assert!(edits.contains(applied) && edits.contains(edited), "{edits}");
+    runner
+}

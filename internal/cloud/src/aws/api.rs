@@ -18,7 +18,7 @@ use cctl_host::causes;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::xml;
 use crate::rest::backoff;
@@ -57,6 +57,8 @@ pub(crate) const S3: Service = Service { id: "S3", host: "s3", version: "2006-03
 /// It speaks JSON, and is called only through `Api::quota`.
 const QUOTAS: Service =
     Service { id: "Service Quotas", host: "servicequotas", version: "2019-06-24", paging: TOKEN };
+/// It speaks JSON too, and is called only through `Api::kms`.
+const KMS: Service = Service { id: "KMS", host: "kms", version: "2014-11-01", paging: MARKER };
 
 const THROTTLED: &[&str] = &[
     "TooManyRequestsException",
@@ -221,6 +223,17 @@ impl Api {
         answer.map_err(|refusal| refusal.into_error(&QUOTAS, ACTION))
     }
 
+    /// `None` if the key that the call names does not exist.
+    pub async fn kms<T: DeserializeOwned>(&self, action: &str, body: &Value) -> Result<Option<T>> {
+        let target = format!("TrentService.{action}");
+        let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", &target)];
+        match self.post(&KMS, &headers, &body.to_string(), read_json::<Value>).await? {
+            Ok(answer) => crate::json::parse(&format!("{}:{action}", KMS.host), answer).map(Some),
+            Err(refusal) if refusal.is_gone() => Ok(None),
+            Err(refusal) => Err(refusal.into_error(&KMS, action)),
+        }
+    }
+
     async fn try_call(
         &self,
         service: &Service,
@@ -357,8 +370,12 @@ fn read_quota(status: StatusCode, body: String) -> Result<u64, Refusal> {
     struct Quota {
         value: f64,
     }
-    match serde_json::from_str::<Answer>(&body) {
-        Ok(answer) if status.is_success() => Ok(answer.quota.value as u64),
+    read_json::<Answer>(status, body).map(|answer| answer.quota.value as u64)
+}
+
+fn read_json<T: DeserializeOwned>(status: StatusCode, body: String) -> Result<T, Refusal> {
+    match serde_json::from_str(&body) {
+        Ok(answer) if status.is_success() => Ok(answer),
         _ => Err(Refusal::new(status, serde_json::from_str(&body).unwrap_or_default())),
     }
 }

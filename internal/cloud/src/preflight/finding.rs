@@ -22,6 +22,8 @@ pub enum Code {
     DiskSize,
     /// No existing disk would have to shrink.
     DiskShrink,
+    /// The user's own key can encrypt the disks, and no node keeps a key that the config has dropped.
+    DiskEncryption,
     /// The identities that the nodes run as exist.
     Identity,
     /// An existing network can serve the cluster.

@@ -33,7 +33,7 @@ async fn check_image(cloud: &dyn Cloud, input: &Input<'_>, image: &str, groups: 
 }
 
 /// Whether the run is certain to start a machine for this group.
-fn starts_nodes(input: &Input, key: &str) -> bool {
+pub(super) fn starts_nodes(input: &Input, key: &str) -> bool {
     let group = &input.config.node_groups[key];
     let Some(running) = input.running.filter(|running| running.config.node_groups.contains_key(key)) else {
         return group.count > 0;

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod demand;
+mod disk_key;
 mod finding;
 #[cfg(test)]
 pub(crate) mod fixtures;
@@ -18,6 +19,7 @@ pub(crate) mod subnet;
 
 pub(crate) use attempt::attempt;
 pub use demand::{Demand, NodeSpec};
+pub(crate) use disk_key::DiskKey;
 pub use finding::{Code, Finding, Outcome, Report};
 pub use input::{Input, Running};
 pub use run::run;

@@ -22,6 +22,9 @@ pub struct Aws {
     #[schemars(transform = schema::iam_path)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub iam_path: Option<String>,
+    /// The ARN of a KMS key in this region, which encrypts the nodes' disks and the default StorageClass's volumes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_encryption_key: Option<String>,
     /// Runs every node with AMD SEV-SNP, which few instance types and regions have.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub enable_snp: bool,

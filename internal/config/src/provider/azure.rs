@@ -17,6 +17,9 @@ pub struct Azure {
     pub resource_group: Option<String>,
     /// The resource id of an existing managed identity for the control plane. It goes with `resourceGroup`.
     pub user_assigned_identity: Option<String>,
+    /// The resource id of a disk encryption set, whose key encrypts the nodes' disks and the default StorageClass's volumes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_encryption_set: Option<String>,
     /// Makes every node a confidential VM, which few sizes can be.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confidential_vm: bool,

@@ -14,6 +14,9 @@ pub struct Gcp {
     pub image: Option<String>,
     /// Existing service accounts, in place of those that `cctl iam create` makes.
     pub service_accounts: Option<ServiceAccounts>,
+    /// The resource name of a Cloud KMS key, which encrypts the nodes' disks and the default StorageClass's volumes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_encryption_key: Option<String>,
     /// Whether nodes boot only a signed kernel. By default, all but arm64 nodes do.
     pub secure_boot: Option<bool>,
     /// Makes every node a Confidential VM, which few machine types and zones have.

@@ -39,6 +39,27 @@ impl Provider {
         }
     }
 
+    /// The user's own key for the disks. On Azure it is a disk encryption set.
+    pub fn disk_key(&self) -> Option<&str> {
+        match self {
+            Self::Aws(own) => own.disk_encryption_key.as_deref(),
+            Self::Azure(own) => own.disk_encryption_set.as_deref(),
+            Self::Gcp(own) => own.disk_encryption_key.as_deref(),
+            Self::OpenStack(_) | Self::Qemu(_) => None,
+        }
+    }
+
+    /// A target that takes no such key stays as it is.
+    pub fn with_disk_key(mut self, key: Option<String>) -> Self {
+        match &mut self {
+            Self::Aws(own) => own.disk_encryption_key = key,
+            Self::Azure(own) => own.disk_encryption_set = key,
+            Self::Gcp(own) => own.disk_encryption_key = key,
+            Self::OpenStack(_) | Self::Qemu(_) => {}
+        }
+        self
+    }
+
     /// The target's name: this value's key in the file.
     pub fn name(&self) -> &'static str {
         match self {

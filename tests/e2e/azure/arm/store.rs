@@ -241,11 +241,14 @@ impl Store {
                 let disk_id = format!("{}/disks/{}", prefix(id, 6), text(&disk_name));
                 let os_disk = &mut properties["storageProfile"]["osDisk"];
                 merge(os_disk, json!({ "name": disk_name, "managedDisk": { "id": disk_id } }));
-                let disk = json!({
+                let mut disk = json!({
                     "name": disk_name, "location": location, "tags": tags, "managedBy": id,
                     "sku": { "name": os_disk["managedDisk"]["storageAccountType"] },
                     "properties": { "creationData": { "createOption": "FromImage" }, "diskSizeGB": os_disk["diskSizeGB"] },
                 });
+                if let Some(set) = os_disk["managedDisk"]["diskEncryptionSet"].get("id") {
+                    disk["properties"]["encryption"] = json!({ "diskEncryptionSetId": set });
+                }
                 self.keep(&disk_id, disk);
             }
             _ => {}

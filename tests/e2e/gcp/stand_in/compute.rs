@@ -86,6 +86,7 @@ impl Project {
             ));
         }
         references(&resource).iter().try_for_each(|other| self.get(other).map(drop))?;
+        self.check_disk_key(&resource)?;
         let (path, serial) = (format!("{collection}/{name}"), self.next());
         resource["selfLink"] = link(&path).into();
         resource["id"] = serial.to_string().into();
@@ -196,7 +197,11 @@ fn normalise(value: &mut Value) {
             fields.retain(|name, value| {
                 name != "resourcePolicies" || !text(&value["workloadPolicy"]).is_empty()
             });
-            fields.values_mut().for_each(normalise);
+            // A key is not one of Compute Engine's resources.
+            fields
+                .iter_mut()
+                .filter(|(name, _)| *name != "kmsKeyName")
+                .for_each(|(_, value)| normalise(value));
         }
         _ => {}
     }

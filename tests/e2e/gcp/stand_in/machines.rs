@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::compute::link;
-use super::{Answer, Call, Project, REGION, Refusal, items, not_found, relative, split, text};
+use super::{Answer, Call, Project, REGION, Refusal, items, kms, not_found, relative, split, text};
 
 /// Each machine type, with the letters of the zones that have it.
 const TYPES: [(&str, &str); 6] = [
@@ -66,8 +66,12 @@ impl Project {
             });
             self.insert(&disks, disk)?;
             let source = link(&format!("{disks}/{name}"));
-            resource["disks"] =
-                json!([{ "boot": true, "autoDelete": true, "mode": "READ_WRITE", "source": source }]);
+            let mut boot =
+                json!({ "boot": true, "autoDelete": true, "mode": "READ_WRITE", "source": source });
+            if let Some(key) = kms::disk_key(&resource) {
+                boot["diskEncryptionKey"] = json!({ "kmsKeyName": format!("{key}/cryptoKeyVersions/1") });
+            }
+            resource["disks"] = json!([boot]);
             resource["status"] = "RUNNING".into();
             resource["metadata"]["fingerprint"] = "AAAA".into();
         } else if kind == "instanceGroupManagers" {

@@ -8,6 +8,7 @@ mod access;
 mod compute;
 mod dns;
 mod iam;
+mod kms;
 mod limits;
 mod machines;
 
@@ -83,6 +84,7 @@ impl Project {
                 Err(Refusal(403, "forbidden", format!("Permission denied on project {project}")))
             }
             "compute" => self.throttle(&call).and_then(|()| self.compute(&call)),
+            "kms" => self.kms(&call),
             "dns" => self.dns(&call),
             _ => self.iam(&call),
         };

@@ -285,3 +285,23 @@ run "a_node_keeps_its_old_settings_until_the_roll_reaches_it" {
     error_message = "Only the node without an override may have the new setting."
   }
 }
+
+run "a_disk_encryption_set_reaches_the_workers_and_each_node_in_its_turn" {
+  command = plan
+
+  variables {
+    disk_encryption_set = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/keys/providers/Microsoft.Compute/diskEncryptionSets/disks"
+    control_plane_nodes = { main-0 = {}, main-1 = {} }
+    node_overrides      = { main-1 = { disk_encryption_set = "" } }
+  }
+
+  assert {
+    condition     = [for node in azurerm_linux_virtual_machine.control_plane : node.os_disk[0].disk_encryption_set_id == var.disk_encryption_set] == [true, false]
+    error_message = "Only the node without an override may have the set."
+  }
+
+  assert {
+    condition     = azurerm_linux_virtual_machine_scale_set.workers["work"].os_disk[0].disk_encryption_set_id == var.disk_encryption_set
+    error_message = "The workers lack the set."
+  }
+}

@@ -263,6 +263,26 @@ run "a_node_keeps_its_old_settings_until_the_roll_reaches_it" {
   }
 }
 
+run "a_new_key_reaches_the_workers_and_each_node_in_its_turn" {
+  command = plan
+
+  variables {
+    disk_encryption_key = "projects/dummy-project/locations/europe-west1/keyRings/ring/cryptoKeys/new"
+    control_plane_nodes = { main-0 = {}, main-1 = {} }
+    node_overrides      = { main-1 = { disk_encryption_key = "projects/dummy-project/locations/europe-west1/keyRings/ring/cryptoKeys/old" } }
+  }
+
+  assert {
+    condition     = [for node in google_compute_instance.control_plane : basename(node.boot_disk[0].kms_key_self_link)] == ["new", "old"]
+    error_message = "Only the node without an override may have the new key."
+  }
+
+  assert {
+    condition     = google_compute_instance_template.workers["work"].disk[0].disk_encryption_key[0].kms_key_self_link == var.disk_encryption_key
+    error_message = "The workers lack the key."
+  }
+}
+
 run "os_login_asks_cctl_for_no_second_factor" {
   variables {
     kubernetes       = { version = "1.34.3" }

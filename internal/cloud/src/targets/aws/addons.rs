@@ -12,7 +12,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
     match addon {
         DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release),
-        DefaultAddon::DiskDriver => driver(release),
+        DefaultAddon::DiskDriver => driver(release, config),
     }
 }
 
@@ -24,7 +24,7 @@ fn controller(release: &Release) -> Recipe {
     Recipe::new(release).edit("DaemonSet", NAME, [OnControlPlane, Container(NAME, edits)])
 }
 
-fn driver(release: &Release) -> Recipe {
+fn driver(release: &Release, config: &Config) -> Recipe {
     /// The node plugin has 9808 in the same network.
     const HEALTH_PORT: u16 = 9818;
     let controller = [
@@ -35,15 +35,12 @@ fn driver(release: &Release) -> Recipe {
         ),
         Container("liveness-probe", vec![flag(format!("--http-endpoint=:{HEALTH_PORT}"))]),
     ];
-    Recipe {
-        added: vec![addon::storage_class(
-            "gp3",
-            "ebs.csi.aws.com",
-            json!({ "type": "gp3", "encrypted": "true" }),
-        )],
-        ..Recipe::new(release)
+    let mut parameters = json!({ "type": "gp3", "encrypted": "true" });
+    if let Some(key) = config.provider.disk_key() {
+        parameters["kmsKeyId"] = key.into();
     }
-    .edit("Deployment", "ebs-csi-controller", controller)
-    // It asks the metadata service which instance it is on.
-    .edit("DaemonSet", "ebs-csi-node", [Set("/spec/template/spec/hostNetwork", true.into())])
+    Recipe { added: vec![addon::storage_class("gp3", "ebs.csi.aws.com", parameters)], ..Recipe::new(release) }
+        .edit("Deployment", "ebs-csi-controller", controller)
+        // It asks the metadata service which instance it is on.
+        .edit("DaemonSet", "ebs-csi-node", [Set("/spec/template/spec/hostNetwork", true.into())])
 }

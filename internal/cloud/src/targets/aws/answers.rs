@@ -186,6 +186,7 @@ tagged! {
     }
     Volume(volume_id) {
         pub status: String,
+        pub kms_key_id: Option<String>,
         #[serde(default)]
         pub attachment_set: List<Attachment>,
     }
@@ -237,7 +238,7 @@ answers! { "camelCase":
     AttributeValue { pub attribute_value: String }
     BlockDevice { pub device_name: String, pub ebs: Option<Ebs> }
     CpuOptions { pub core_count: u64, pub threads_per_core: u64 }
-    Ebs { pub volume_size: Option<u64> }
+    Ebs { pub volume_size: Option<u64>, pub kms_key_id: Option<String> }
     GatewayAttachment { pub vpc_id: String }
     GroupReference { pub group_id: Option<String> }
     Image {
@@ -305,6 +306,16 @@ answers! { "PascalCase":
         #[serde(rename = "VPCId")]
         pub vpc_id: Option<String>,
     }
+    DescribedKey { pub key_metadata: KeyMetadata }
+    KeyMetadata { pub key_state: String, pub key_spec: String, pub key_manager: String }
+    KeyPolicy { pub policy: String }
+    KeyGrants {
+        #[serde(default)]
+        pub grants: Vec<KeyGrant>,
+        #[serde(default)]
+        pub truncated: bool,
+    }
+    KeyGrant { pub grantee_principal: Option<String> }
     ListenerDetails { pub listener_arn: String, pub port: Option<u16> }
     GroupMember { pub instance_id: String, pub lifecycle_state: String }
     InstanceProfile {

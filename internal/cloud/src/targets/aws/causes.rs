@@ -10,6 +10,7 @@ const NODE: Causes = &[
     ("ami", &["nodeGroups.*.image", "provider.aws.image", "nodeGroups.*.instanceType"]),
     ("instance_type", INSTANCE_TYPE),
     ("cpu_options", &["provider.aws.enableSnp"]),
+    ("root_block_device[0].kms_key_id", &["provider.aws.diskEncryptionKey"]),
     ("subnet_id", &["nodeGroups.*.zones", "network.cidr", "network.existing"]),
 ];
 

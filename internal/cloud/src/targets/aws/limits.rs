@@ -5,6 +5,7 @@
 
 use cctl_config::{Config, Violation};
 
+use super::disk_key::KeyArn;
 use super::profile::settings;
 use crate::limits::{Violations, only};
 use crate::{Error, Result};
@@ -51,6 +52,21 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         "this is not an AWS region",
         REGION_HINT,
     );
+    if let Some(key) = aws.disk_encryption_key.as_deref().map(KeyArn::parse) {
+        let path = ["provider", "aws", "diskEncryptionKey"];
+        violations.require(
+            key.is_some(),
+            &path,
+            "this is not a KMS key's ARN",
+            "use the `Arn` that `aws kms describe-key` prints, and not an id or an alias",
+        );
+        violations.require(
+            key.is_none_or(|key| key.region == aws.region),
+            &path,
+            "EBS cannot use a key of another region",
+            format!("name a key in {}", aws.region),
+        );
+    }
     let hint = "use an id such as ami-0123456789abcdef0";
     violations.require_images(
         config,
@@ -242,6 +258,17 @@ tags: { team: Grüße 1+1 }
             ("demo", "sg", "security group's name"),
             ("west-1,", "west-1a,", "not an AWS region"),
             ("ami-785db401", "ubuntu", "not an AMI id"),
+            ("image:", "diskEncryptionKey: alias/disks, image:", "not a KMS key's ARN"),
+            (
+                "image:",
+                "diskEncryptionKey: 'arn:aws-us-gov:kms:us-gov-west-1:123456789012:alias/a', image:",
+                "not a KMS key's ARN",
+            ),
+            (
+                "image:",
+                "diskEncryptionKey: 'arn:aws-us-gov:kms:us-gov-east-1:123456789012:key/1', image:",
+                "another region",
+            ),
             ("m6a.large", "large", "not an EC2 instance type"),
             ("count: 1", "count: 1, diskType: io2", "disk type"),
             ("[us-gov-west-1a]", "[us-east-1a]", "not an availability zone of us-gov-west-1"),

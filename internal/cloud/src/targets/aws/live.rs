@@ -7,7 +7,7 @@ use cctl_engine::{Address, Import};
 
 use super::answers::{
     BalancerDetails, ElasticIp, Instance, LaunchData, RegionName, ScalingGroup, SecurityGroup, Tagged,
-    UserData, Vpc,
+    UserData, Volume, Vpc,
 };
 use super::find;
 use super::lookup::{self, ROOT_DEVICE};
@@ -15,6 +15,7 @@ use super::ownership_tag::UID;
 use super::parts::{CONTROL_PLANE, SCALING_GROUP};
 use super::profile::PROFILE;
 use crate::aws::api::Api;
+use crate::targets::live_key::LiveKey;
 use crate::{IamOptions, Identity, Image, LiveCluster, LiveNodes, Result};
 
 /// Each of its machines, gateways and load balancers needs one of these three to exist.
@@ -44,7 +45,7 @@ pub(super) async fn other_regions(api: &Api) -> Result<Vec<String>> {
 }
 
 pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> Result<LiveCluster> {
-    let mut live = LiveCluster::default();
+    let (mut live, mut disk_key) = (LiveCluster::default(), LiveKey::default());
     for import in find::cluster(api, identity).await?.into_iter().filter_map(|found| found.adoption) {
         let (id, key) = (import.id.as_str(), import.address.key().unwrap_or_default());
         match import.address.resource() {
@@ -63,18 +64,28 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             CONTROL_PLANE => {
                 for instance in api.list::<Instance>(&[("InstanceId.1", id)]).await? {
                     live.iam_stack = iam_stack(&instance);
+                    // Without a key in the config, the disk's may just be the account's default.
+                    if config.provider.disk_key().is_some() {
+                        disk_key.control_plane = root_volume(api, id).await?.map(|root| root.kms_key_id);
+                    }
                     live.nodes.extend(control_plane_node(api, identity, config, key, instance).await?);
                 }
             }
             SCALING_GROUP => {
                 for group in api.list(&[("AutoScalingGroupNames.member.1", id)]).await? {
-                    live.nodes.extend(worker_group(api, identity, config, key, group).await?);
+                    live.nodes.extend(worker_group(api, identity, config, key, group, &mut disk_key).await?);
                 }
             }
             _ => {}
         }
     }
-    Ok(live)
+    Ok(LiveCluster { provider: disk_key.provider(config), ..live })
+}
+
+/// The disk driver's volumes outlive the instance.
+async fn root_volume(api: &Api, instance: &str) -> Result<Option<Volume>> {
+    let attached = api.filtered::<Volume>("attachment.instance-id", instance).await?;
+    Ok(attached.into_iter().find(|volume| volume.attachment_set.iter().any(|own| own.delete_on_termination)))
 }
 
 fn iam_stack(node: &Instance) -> Option<(String, IamOptions)> {
@@ -109,12 +120,15 @@ async fn worker_group(
     config: &Config,
     key: &str,
     group: ScalingGroup,
+    disk_key: &mut LiveKey,
 ) -> Result<Option<LiveNodes>> {
     let name = group.auto_scaling_group_name.as_str();
     let Some(mut nodes) = LiveNodes::new(identity, name, key) else { return Ok(None) };
     let newest = [("LaunchTemplateName", name), ("LaunchTemplateVersion.1", "$Latest")];
     if let Some(template) = api.list_if_present::<LaunchData>(&newest).await?.pop() {
-        let root_device = template.block_device_mapping_set.first().map(|disk| disk.device_name.clone());
+        let root = template.block_device_mapping_set.first();
+        disk_key.workers = Some(root.and_then(|disk| disk.ebs.as_ref()?.kms_key_id.clone()));
+        let root_device = root.map(|disk| disk.device_name.clone());
         nodes.set_image(config, image(api, &template.image_id, root_device).await?, |_| false);
         nodes.instance_type = Some(template.instance_type);
         nodes.user_data = template.user_data.as_deref().and_then(decoded);

@@ -7,6 +7,7 @@ mod audit;
 mod blockers;
 mod causes;
 mod cloud;
+mod disk_key;
 mod find;
 mod iam;
 mod isolation;

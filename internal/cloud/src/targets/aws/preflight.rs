@@ -9,7 +9,7 @@ use super::lookup::{describe_image, describe_types};
 use super::profile::settings;
 use crate::aws::api::Api;
 
-use super::{outputs, quotas};
+use super::{disk_key, outputs, quotas};
 use crate::ImageStatus;
 use crate::Result;
 use crate::preflight::{Code, Demand, Finding, Input, attempt, rules};
@@ -18,7 +18,7 @@ use crate::preflight::{Code, Demand, Finding, Input, attempt, rules};
 const LOAD_BALANCER_ADDRESSES: u64 = 8;
 
 pub(super) async fn check(api: &Api, account: &str, input: &Input<'_>) -> Vec<Finding> {
-    let (machines, identities, network, network_quotas) = tokio::join!(
+    let (machines, identities, network, network_quotas, key) = tokio::join!(
         check_machines(api, input),
         attempt(
             Code::Identity,
@@ -28,8 +28,9 @@ pub(super) async fn check(api: &Api, account: &str, input: &Input<'_>) -> Vec<Fi
         ),
         attempt(Code::Network, "the existing network", "ec2:Describe*", check_network(api, input)),
         quotas::check_network(api, account, input),
+        disk_key::check(api, account, input),
     );
-    [machines, identities, network, network_quotas, Vec::from_iter(rules::disk_shrink(input))].concat()
+    [machines, identities, network, network_quotas, key, Vec::from_iter(rules::disk_shrink(input))].concat()
 }
 
 pub(super) async fn image_status(api: &Api, id: &str) -> Result<ImageStatus> {

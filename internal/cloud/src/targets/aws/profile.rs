@@ -27,7 +27,7 @@ pub(super) const PROFILE: Profile = Profile {
     },
     scope: None,
     user_data: UserData { limit: 16 * 1024, own: 0 },
-    node_settings: &["enable_snp"],
+    node_settings: &["disk_encryption_key", "enable_snp"],
     advice: advice::ADVICE,
     login_signs: &["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "~/.aws"],
     tags: Tags {

@@ -18,6 +18,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             image: own.ami.clone(),
             instance_profiles: profiles
                 .map(|(control_plane, worker)| InstanceProfiles { control_plane, worker }),
+            disk_encryption_key: own.disk_encryption_key.clone(),
             enable_snp: own.enable_snp.unwrap_or_default(),
             ..Aws::default()
         })
@@ -60,7 +61,8 @@ mod tests {
 version: v1
 name: demo
 description: \"${a} 5%${b}: \\\"no\\\" # \\u0085\\u007f\\ufffd\\n\"
-provider: { aws: { region: eu-west-1, image: ami-01234567, enableSnp: true, instanceProfiles: { controlPlane: a, worker: b } } }
+provider: { aws: { region: eu-west-1, image: ami-01234567, enableSnp: true,
+  diskEncryptionKey: 'arn:aws:kms:eu-west-1:123456789012:key/mrk-1', instanceProfiles: { controlPlane: a, worker: b } } }
 nodeGroups:
   'null': { role: control-plane, count: 3, instanceType: a.b, diskSize: 9, diskType: gp2, zones: [eu-west-1a, eu-west-1b] }
   work: { role: worker, count: 1, instanceType: c.d, spot: true, image: ami-76543210, diskType: gp3, zones: [eu-west-1c], autoscaling: { min: 0, max: 2 } }

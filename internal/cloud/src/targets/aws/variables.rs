@@ -28,6 +28,7 @@ pub(super) struct ClusterVariables {
     pub root_device_name: Option<String>,
     pub iam_instance_profile_control_plane: Option<String>,
     pub iam_instance_profile_worker_nodes: Option<String>,
+    pub disk_encryption_key: Option<String>,
     pub enable_snp: Option<bool>,
     pub node_groups: BTreeMap<String, NodeGroup>,
 }
@@ -72,6 +73,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         root_device_name,
         iam_instance_profile_control_plane: profile(CONTROL_PLANE),
         iam_instance_profile_worker_nodes: profile(WORKERS),
+        disk_encryption_key: aws.disk_encryption_key.clone(),
         enable_snp: Some(aws.enable_snp),
     };
     OwnVariables::new(&variables, REQUIRED)

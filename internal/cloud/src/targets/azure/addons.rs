@@ -73,7 +73,10 @@ fn driver(release: &Release, config: &Config) -> Recipe {
         { "apiGroups": ["storage.k8s.io"], "resources": ["csinodes", "volumeattachments"], "verbs": ["get", "list", "watch"] },
     ]);
     // By this tag `terminate` knows the volumes.
-    let parameters = json!({ "skuName": "StandardSSD_LRS", "tags": format!("cctl:uid={UID}") });
+    let mut parameters = json!({ "skuName": "StandardSSD_LRS", "tags": format!("cctl:uid={UID}") });
+    if let Some(set) = config.provider.disk_key() {
+        parameters["diskEncryptionSetID"] = set.into();
+    }
     Recipe {
         added: vec![addon::storage_class("standard-ssd", "disk.csi.azure.com", parameters)],
         files: files(config),

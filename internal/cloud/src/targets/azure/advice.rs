@@ -12,6 +12,10 @@ pub(super) const ADVICE: Advice = &[
         "these credentials do not know that subscription: `az account list` shows those that they do",
     ),
     (
+        &["keyvaultaccessforbidden", "keyvaultkeynotenabled"],
+        "enable the key, and let the disk encryption set's identity get, wrap and unwrap it: see docs/azure.md",
+    ),
+    (
         &["authorizationfailed"],
         "grant your identity the action that is named above (docs/azure.md lists all that cctl needs). A new role can take ten minutes to count",
     ),

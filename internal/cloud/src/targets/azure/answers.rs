@@ -188,7 +188,15 @@ answers! { "camelCase":
     ImageDisk {
         #[serde(rename = "diskSizeGB", alias = "sizeInGB")]
         pub size: Option<u64>,
+        pub managed_disk: Option<ManagedDisk>,
     }
+    ManagedDisk { pub disk_encryption_set: Option<Reference> }
+    EncryptionSet { pub location: String, pub properties: Encryption }
+    Encryption { pub encryption_type: Option<String>, pub active_key: Option<ActiveKey> }
+    /// A key in another subscription has no `source_vault`.
+    ActiveKey { pub key_url: String, pub source_vault: Option<Reference> }
+    VaultKey { pub attributes: KeyAttributes }
+    KeyAttributes { pub enabled: bool }
 
     #[derive(Clone)]
     Sku {
@@ -233,6 +241,13 @@ impl Envelope {
     /// Azure ignores the letter case of a tag's name.
     pub fn tag(&self, name: &str) -> Option<&str> {
         self.tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Machine {
+    pub fn disk_encryption_set(&self) -> Option<String> {
+        let disk = self.storage_profile.os_disk.as_ref()?.managed_disk.as_ref()?;
+        Some(disk.disk_encryption_set.as_ref()?.id.clone())
     }
 }
 

@@ -6,9 +6,9 @@ use super::answers::{
     Assignment, Federation, InstanceView, Named, Network, Role, SecurityRule, SecurityRules, Unnamed,
 };
 use super::api::Api;
-use super::kind::{AUTHORIZATION, COMPUTE, MANAGED_IDENTITY, NETWORK};
+use super::kind::{AUTHORIZATION, COMPUTE, ENCRYPTION_SET, MANAGED_IDENTITY, NETWORK};
 use super::parts::{MACHINE, SCALE_SET};
-use super::resource::segment;
+use super::resource::{is_of_kind, segment};
 use super::workers;
 use crate::audit::{changed_permissions, instances, is_managed};
 use crate::{AuditFinding, AuditKind, Result};
@@ -113,9 +113,7 @@ pub(super) async fn iam(api: &Api, managed: &State) -> Result<Vec<AuditFinding>>
         {
             if properties.principal_id == principal && !is_managed(managed, &id) {
                 let role = api.get::<Role>(&properties.role_definition_id, AUTHORIZATION).await?;
-                if role.as_ref().is_some_and(|role| {
-                    actions(role).iter().all(|action| SUBNET_USE.contains(&action.as_str()))
-                }) {
+                if role.as_ref().is_some_and(|role| is_expected(&actions(role), &properties.scope)) {
                     continue;
                 }
                 let role = role.map_or(properties.role_definition_id, |role| role.properties.role_name);
@@ -150,7 +148,28 @@ pub(super) async fn iam(api: &Api, managed: &State) -> Result<Vec<AuditFinding>>
     Ok(findings)
 }
 
+/// Whether a role gives only what the identity needs of an existing subnet or a disk encryption set.
+fn is_expected(actions: &[String], scope: &str) -> bool {
+    actions.iter().all(|action| {
+        SUBNET_USE.contains(&action.as_str())
+            || action.ends_with("/read") && is_of_kind(scope, ENCRYPTION_SET)
+    })
+}
+
 fn actions(role: &Role) -> Vec<String> {
     let blocks = role.properties.permissions.iter();
     blocks.flat_map(|block| block.actions.iter().chain(&block.data_actions)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_a_disk_encryption_set_is_no_finding() {
+        let group = "/subscriptions/s/resourceGroups/g";
+        let set = format!("{group}/providers/Microsoft.Compute/diskEncryptionSets/d");
+        assert!(is_expected(&["*/read".into()], &set));
+        assert!(!is_expected(&["*/read".into()], group) && !is_expected(&["*".into()], &set));
+    }
 }

@@ -21,6 +21,7 @@ const MACHINES: Causes = &[
     ("availability_set_id", ZONES),
     ("os_disk[0].storage_account_type", DISK_TYPE),
     ("os_disk[0].security_encryption_type", SECURITY),
+    ("os_disk[0].disk_encryption_set_id", &["provider.azure.diskEncryptionSet"]),
     ("secure_boot_enabled", SECURITY),
     ("vtpm_enabled", SECURITY),
     ("priority", SPOT),

@@ -109,7 +109,8 @@ fn keeps_scale_set(input: &Input, running: Running, key: &str, group: &NodeGroup
     let Some(old) = running.config.node_groups.get(key) else { return false };
     let [before, after] = [running.pins, input.pins].map(|pins| pins.held_zones(key).unwrap_or_default());
     let keeps_zones = before.iter().all(|zone| after.contains(zone));
-    keeps_zones && old.spot == group.spot && disk_type(old) == disk_type(group)
+    let keeps_key = running.config.provider.disk_key() == input.config.provider.disk_key();
+    keeps_zones && keeps_key && old.spot == group.spot && disk_type(old) == disk_type(group)
 }
 
 /// The provider has no means to change a scale set's controller.

@@ -5,6 +5,7 @@ pub(super) const GROUPS: &str = "2023-07-01";
 pub(super) const AUTHORIZATION: &str = "2022-04-01";
 pub(super) const COMPUTE: &str = "2024-03-01";
 pub(super) const STORAGE: &str = "2023-05-01";
+pub(super) const KEY_VAULT: &str = "2023-07-01";
 pub(super) const NETWORK: &str = "2023-09-01";
 
 #[derive(PartialEq)]
@@ -36,6 +37,9 @@ pub(super) const MACHINE: &ResourceKind =
     &kind("virtual machine", "Microsoft.Compute/virtualMachines", COMPUTE, "azurerm_linux_virtual_machine");
 pub(super) const DISK: &ResourceKind = &kind("disk", "Microsoft.Compute/disks", "2023-04-02", "");
 pub(super) const SNAPSHOT: &ResourceKind = &kind("snapshot", "Microsoft.Compute/snapshots", "2023-04-02", "");
+/// cctl only reads one.
+pub(super) const ENCRYPTION_SET: &ResourceKind =
+    &kind("disk encryption set", "Microsoft.Compute/diskEncryptionSets", "2023-04-02", "");
 pub(super) const INTERFACE: &ResourceKind =
     &kind("network interface", "Microsoft.Network/networkInterfaces", NETWORK, "azurerm_network_interface");
 pub(super) const PRIVATE_LINK: &ResourceKind =

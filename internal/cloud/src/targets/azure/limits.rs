@@ -64,6 +64,19 @@ fn check_provider(config: &Config, violations: &mut Violations) {
         "this is not a managed identity's resource id",
         "use the `id` that `az identity show` prints",
     );
+    // The provider reads these words of the id only in this letter case.
+    let is_set = |id: &str| {
+        is_id(id, kind::ENCRYPTION_SET)
+            && ["/subscriptions/", "/resourceGroups/", "/providers/", kind::ENCRYPTION_SET.path]
+                .iter()
+                .all(|word| id.contains(word))
+    };
+    violations.require(
+        azure.disk_encryption_set.as_deref().is_none_or(is_set),
+        &path("diskEncryptionSet"),
+        "this is not a disk encryption set's resource id",
+        "write /subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Compute/diskEncryptionSets/NAME",
+    );
     violations.require(
         group.is_some() == identity.is_some(),
         &path(if group.is_some() { "resourceGroup" } else { "userAssignedIdentity" }),
@@ -249,6 +262,12 @@ tags: { team: Grüße & <mehr> }
             ("eastus2", "eastus2, subscription: Production", "not a subscription's id"),
             ("eastus2", "eastus2, resourceGroup: g", "go together"),
             ("eastus2", "eastus2, resourceGroup: g, userAssignedIdentity: nodes", "not a managed identity's"),
+            ("eastus2", "eastus2, diskEncryptionSet: GROUP/Microsoft.KeyVault/vaults/v", "encryption set's"),
+            (
+                "eastus2",
+                "eastus2, diskEncryptionSet: GROUP/microsoft.compute/diskencryptionsets/d",
+                "encryption set's",
+            ),
             ("eastus2", "eastus2, image: Ubuntu2404", "one image"),
             ("eastus2", "eastus2, image: GROUP/Microsoft.Compute/galleries/a/images/b", "one image"),
             ("eastus2", "eastus2, image: /communityGalleries/a/images/b/versions/latest", "one image"),

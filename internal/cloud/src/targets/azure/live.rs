@@ -8,6 +8,7 @@ use super::api::Api;
 use super::profile::PROFILE;
 use super::resource::{Resource, UID, segment};
 use super::{find, image, kind};
+use crate::targets::live_key::LiveKey;
 use crate::{IamOptions, Identity, Image, LiveCluster, LiveNodes, Result};
 
 /// All that is billed for a cluster needs one of these to exist.
@@ -28,6 +29,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
     // In this order, a node has its machine before its interface, and the public endpoint comes last.
     let kinds = [kind::MACHINE, kind::SCALE_SET, kind::INTERFACE, kind::LOAD_BALANCER, kind::ADDRESS];
     let (listed, mut live) = (try_join_all(kinds.map(|kind| api.all(kind))).await?, LiveCluster::default());
+    let mut disk_key = LiveKey::default();
     let is_own =
         |resource: &&Resource| resource.tag(UID) == Some(&identity.uid) && !resource.is_in_other_group();
     for resource in listed.iter().flatten().filter(is_own) {
@@ -37,6 +39,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             (super::parts::MACHINE, Some(node)) => {
                 let machine: Machine = resource.properties()?;
                 live.iam_stack = iam_stack(resource);
+                disk_key.control_plane = Some(machine.disk_encryption_set());
                 let keys =
                     machine.os_profile.iter().filter_map(|os| os.linux_configuration.as_ref()?.ssh.as_ref());
                 live.public_keys =
@@ -45,6 +48,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             }
             (super::parts::SCALE_SET, Some(nodes)) => {
                 let ScaleSet { virtual_machine_profile } = resource.properties()?;
+                disk_key.workers = Some(virtual_machine_profile.disk_encryption_set());
                 live.nodes.push(complete(api, config, resource, virtual_machine_profile, nodes).await?);
             }
             ("azurerm_network_interface.control_plane", Some(owner)) => {
@@ -65,7 +69,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             _ => {}
         }
     }
-    Ok(live)
+    Ok(LiveCluster { provider: disk_key.provider(config), ..live })
 }
 
 fn iam_stack(machine: &Resource) -> Option<(String, IamOptions)> {

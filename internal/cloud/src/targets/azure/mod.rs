@@ -12,6 +12,7 @@ mod certificate;
 mod children;
 mod cloud;
 mod credentials;
+mod disk_key;
 mod environment;
 mod find;
 mod group;

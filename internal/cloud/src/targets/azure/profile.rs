@@ -32,7 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
     }),
     // The control plane has a boot command.
     user_data: UserData { limit: 65_535, own: 400 },
-    node_settings: &["confidential_vm", "secure_boot"],
+    node_settings: &["confidential_vm", "disk_encryption_set", "secure_boot"],
     advice: advice::ADVICE,
     login_signs: &["ARM_CLIENT_ID", "ARM_SUBSCRIPTION_ID", "~/.azure"],
     tags: Tags { attributes: &["tags"], own_keys: &["cluster-autoscaler-*", "min", "max"] },

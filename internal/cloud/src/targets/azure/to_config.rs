@@ -19,6 +19,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             image: own.image_id.clone(),
             resource_group,
             user_assigned_identity,
+            disk_encryption_set: own.disk_encryption_set.clone(),
             confidential_vm: own.confidential_vm.unwrap_or_default(),
             secure_boot: own.secure_boot.unwrap_or_default(),
             create_maa: own.create_maa.unwrap_or_default(),
@@ -53,6 +54,7 @@ provider:
     image: /CommunityGalleries/a/Images/b/Versions/1.2.3
     resourceGroup: My(Group)
     userAssignedIdentity: /subscriptions/s/resourcegroups/g/providers/Microsoft.ManagedIdentity/userAssignedIdentities/i
+    diskEncryptionSet: /subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/diskEncryptionSets/d
     confidentialVm: true
     secureBoot: true
     createMaa: true

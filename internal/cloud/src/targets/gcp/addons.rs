@@ -37,7 +37,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
     match addon {
         DefaultAddon::PodNetwork => pod_network(release, config),
         DefaultAddon::CloudController => controller(release),
-        DefaultAddon::DiskDriver => driver(release),
+        DefaultAddon::DiskDriver => driver(release, config),
     }
 }
 
@@ -106,7 +106,7 @@ fn grant(kind: &str, rules: Value) -> [Value; 2] {
     ]
 }
 
-fn driver(release: &Release) -> Recipe {
+fn driver(release: &Release, config: &Config) -> Recipe {
     // The manifests leave all images' tags to kustomize.
     let sidecar = |name| Container(name, vec![addon::image(release, name)]);
     let naming = |name, kind: &str| {
@@ -138,11 +138,11 @@ fn driver(release: &Release) -> Recipe {
         Container("gce-pd-driver", vec![image(), flag("--run-controller-service=false")]),
         Container("csi-driver-registrar", vec![addon::image(release, "csi-node-driver-registrar")]),
     ];
-    let class = addon::storage_class(
-        "@cctl-disk-type@",
-        "pd.csi.storage.gke.io",
-        json!({ "type": "@cctl-disk-type@" }),
-    );
+    let mut parameters = json!({ "type": "@cctl-disk-type@" });
+    if let Some(key) = config.provider.disk_key() {
+        parameters["disk-encryption-kms-key"] = key.into();
+    }
+    let class = addon::storage_class("@cctl-disk-type@", "pd.csi.storage.gke.io", parameters);
     let security_fix = Some("new volumes closed to other clusters");
     Recipe { added: vec![class], security_fix, ..Recipe::new(release) }
         .edit("Deployment", "csi-gce-pd-controller", controller)

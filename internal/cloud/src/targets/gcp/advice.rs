@@ -38,6 +38,10 @@ pub(super) const ADVICE: Advice = &[
         "an organization policy forbids this: change the setting that it names, or ask for an exception for this project",
     ),
     (
+        &["cloud kms error", "cloudkms.cryptokeyversions.useto"],
+        "enable the key, and grant Compute Engine's service agent roles/cloudkms.cryptoKeyEncrypterDecrypter on it: see docs/gcp.md",
+    ),
+    (
         &["does not have access to service account", "iam.serviceaccountuser"],
         "grant your identity roles/iam.serviceAccountUser on the nodes' service accounts, then run this command again",
     ),

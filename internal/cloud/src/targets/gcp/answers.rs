@@ -87,7 +87,10 @@ answers! { "camelCase":
     }
     MetadataItem { pub key: String, pub value: Option<String> }
     /// An instance's has a source, and a template's has parameters.
-    AttachedDisk { pub source: Option<String>, pub initialize_params: Option<Disk> }
+    AttachedDisk { pub source: Option<String>, pub initialize_params: Option<Disk>, pub disk_encryption_key: Option<DiskEncryption> }
+    DiskEncryption { pub kms_key_name: Option<String> }
+    CryptoKey { pub purpose: String, pub primary: Option<KeyVersion> }
+    KeyVersion { pub state: String }
     Disk { pub source_image: Option<String> }
     ManagedGroup {
         pub zone: Option<String>,
@@ -221,6 +224,14 @@ answers! { "camelCase":
         pub rest: Map<String, Value>,
     }
     AccessToken { pub access_token: String }
+}
+
+impl Machine {
+    /// The key of the boot disk. An instance also names the key's version, which is left out.
+    pub fn disk_key(&self) -> Option<String> {
+        let name = self.disks.first()?.disk_encryption_key.as_ref()?.kms_key_name.as_ref()?;
+        name.split("/cryptoKeyVersions/").next().map(str::to_owned)
+    }
 }
 
 impl Binding {

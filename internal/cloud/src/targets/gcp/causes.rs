@@ -14,6 +14,7 @@ const NODE: Causes = &[
     ),
     ("boot_disk[0].initialize_params[0].size", DISK_SIZE),
     ("boot_disk[0].initialize_params[0].type", &["nodeGroups.*.diskType", "nodeGroups.*.instanceType"]),
+    ("boot_disk[0].kms_key_self_link", &["provider.gcp.diskEncryptionKey"]),
     ("confidential_instance_config", &["provider.gcp.confidentialVm"]),
     ("network_interface", NETWORK),
 ];

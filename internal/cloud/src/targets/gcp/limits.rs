@@ -46,6 +46,21 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         "this is not a Google Cloud region",
         REGION_HINT,
     );
+    if let Some(location) = gcp.disk_encryption_key.as_deref().map(key_location) {
+        let path = ["provider", "gcp", "diskEncryptionKey"];
+        violations.require(
+            location.is_some(),
+            &path,
+            "this is not a Cloud KMS key's resource name",
+            "write projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY, with no version",
+        );
+        violations.require(
+            location.is_none_or(|location| location == gcp.region || !is_region(location)),
+            &path,
+            "a disk cannot use a key of another region",
+            format!("name a key in {}, in a multi-region that includes it, or a global one", gcp.region),
+        );
+    }
     violations.require_images(
         config,
         gcp.image.as_deref(),
@@ -237,6 +252,17 @@ pub(super) fn series(machine_type: &str) -> &str {
     machine_type.split('-').next().unwrap_or_default()
 }
 
+/// `None` unless the text is a Cloud KMS key's resource name.
+fn key_location(name: &str) -> Option<&str> {
+    let is_id = |id| only(id, 1..=63, |c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    match name.split('/').collect::<Vec<_>>()[..] {
+        ["projects", project, "locations", location, "keyRings", ring, "cryptoKeys", key] => {
+            [project, location, ring, key].into_iter().all(is_id).then_some(location)
+        }
+        _ => None,
+    }
+}
+
 fn is_region(region: &str) -> bool {
     is_name(region) && region.matches('-').count() == 1 && region.ends_with(|c: char| c.is_ascii_digit())
 }
@@ -273,6 +299,17 @@ tags: { team: grüße_1 }
             ("character", "characters", "too long"),
             ("us-east1,", "us-east1-b,", "not a Google Cloud region"),
             ("family/f", "family/../f", "names no image"),
+            ("SEV", "SEV, diskEncryptionKey: disks", "not a Cloud KMS key's"),
+            (
+                "SEV",
+                "SEV, diskEncryptionKey: projects/p/locations/us/keyRings/r/cryptoKeys/k/cryptoKeyVersions/1",
+                "not a Cloud KMS key's",
+            ),
+            (
+                "SEV",
+                "SEV, diskEncryptionKey: projects/p/locations/us-west1/keyRings/r/cryptoKeys/k",
+                "another region",
+            ),
             ("SEV", "SEV_SNP", "has no SEV_SNP"),
             (
                 "SEV",

@@ -9,6 +9,7 @@ use super::parts::{CONTROL_PLANE, REGIONAL_WORKERS, ZONAL_WORKERS};
 use super::profile::PROFILE;
 use super::service::COMPUTE;
 use super::{find, limits, lookup};
+use crate::targets::live_key::LiveKey;
 use crate::{Error, IamOptions, Identity, Image, LiveCluster, LiveNodes, Result};
 
 /// All that is billed for a cluster needs an address or a subnetwork to exist.
@@ -29,7 +30,7 @@ pub(super) async fn clusters(api: &Api) -> Result<Vec<Identity>> {
 }
 
 pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> Result<LiveCluster> {
-    let mut live = LiveCluster::default();
+    let (mut live, mut disk_key) = (LiveCluster::default(), LiveKey::default());
     for import in find::cluster(api, identity).await?.into_iter().filter_map(|found| found.adoption) {
         let (path, key) = (import.id.as_str(), import.address.key().unwrap_or_default());
         match (import.address.resource(), LiveNodes::new(identity, last(path), key)) {
@@ -38,6 +39,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             }
             (CONTROL_PLANE, Some(node)) => {
                 let machine: Machine = get(api, path).await?;
+                disk_key.control_plane = Some(machine.disk_key());
                 let account =
                     machine.service_accounts.first().and_then(|account| account.email.split_once('@'));
                 live.iam_stack = account.map(|(name, _)| (name.to_owned(), IamOptions::default()));
@@ -48,6 +50,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
                 if let Some(version) = group.versions.first() {
                     let MachineTemplate { properties } =
                         get(api, relative(&version.instance_template)).await?;
+                    disk_key.workers = Some(properties.disk_key());
                     nodes = complete(api, config, properties, nodes).await?;
                 }
                 let spread =
@@ -58,7 +61,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
             _ => {}
         }
     }
-    Ok(live)
+    Ok(LiveCluster { provider: disk_key.provider(config), ..live })
 }
 
 async fn complete(api: &Api, config: &Config, machine: Machine, mut nodes: LiveNodes) -> Result<LiveNodes> {

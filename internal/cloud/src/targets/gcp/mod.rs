@@ -9,6 +9,7 @@ mod blockers;
 mod causes;
 mod cloud;
 mod credentials;
+mod disk_key;
 mod find;
 mod iam;
 mod identities;

@@ -9,7 +9,7 @@ use super::api::Api;
 use super::limits::series;
 use super::profile::settings;
 use super::service::{COMPUTE, IAM};
-use super::{lookup, outputs, volumes};
+use super::{disk_key, lookup, outputs, volumes};
 use crate::ImageStatus;
 use crate::Result;
 use crate::preflight::{Code, Demand, Finding, Input, NodeSpec, attempt, rules, subnet};
@@ -33,7 +33,7 @@ const VCPU_QUOTAS: [(&str, &[&str]); 8] = [
 type Types<'a> = BTreeMap<&'a str, MachineType>;
 
 pub(super) async fn check(api: &Api, zones: &[String], input: &Input<'_>) -> Vec<Finding> {
-    let (machines, accounts, volumes) = tokio::join!(
+    let (machines, accounts, volumes, key) = tokio::join!(
         attempt(
             Code::Quota,
             "the machine types and the quotas",
@@ -47,10 +47,11 @@ pub(super) async fn check(api: &Api, zones: &[String], input: &Input<'_>) -> Vec
             "resourcemanager.projects.getIamPolicy",
             volumes::check(api, input)
         ),
+        disk_key::check(api, input),
     );
     let usable = (1_u64 << (32 - input.pins.cidr.prefix_len())).saturating_sub(RESERVED_ADDRESSES);
     let addresses = subnet::check_size(input, usable, input.config.network.internal_load_balancer.into());
-    machines.into_iter().chain(accounts).chain(volumes).chain(addresses).collect()
+    machines.into_iter().chain(accounts).chain(volumes).chain(key).chain(addresses).collect()
 }
 
 /// Machines still start from an image that is only `DEPRECATED`, as each one is that has a successor.

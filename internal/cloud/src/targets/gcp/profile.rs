@@ -32,7 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
     }),
     // It is one value of the metadata. The control plane has a boot command.
     user_data: UserData { limit: 256 * 1024, own: 200 },
-    node_settings: &["cc_technology", "secure_boot", "service_account_control_plane"],
+    node_settings: &["cc_technology", "disk_encryption_key", "secure_boot", "service_account_control_plane"],
     advice: advice::ADVICE,
     login_signs: &[
         "GOOGLE_APPLICATION_CREDENTIALS",

@@ -17,6 +17,7 @@ pub(super) const STORAGE: Service =
 pub(super) const IAM: Service = Service { variable: "IAM", base: "iam.googleapis.com/v1" };
 pub(super) const IAM_CREDENTIALS: Service =
     Service { variable: "IAM_CREDENTIALS", base: "iamcredentials.googleapis.com/v1" };
+pub(super) const KMS: Service = Service { variable: "KMS", base: "cloudkms.googleapis.com/v1" };
 pub(super) const PROJECTS: Service =
     Service { variable: "RESOURCE_MANAGER", base: "cloudresourcemanager.googleapis.com/v1" };
 

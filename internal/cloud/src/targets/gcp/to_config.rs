@@ -18,6 +18,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             image: own.image_id.clone(),
             service_accounts: accounts
                 .map(|(control_plane, worker)| ServiceAccounts { control_plane, worker }),
+            disk_encryption_key: own.disk_encryption_key.clone(),
             secure_boot: own.secure_boot,
             confidential_vm: own.cc_technology,
         })
@@ -53,6 +54,7 @@ name: demo
 provider:
   gcp:
     { project: my-project, region: us-east1, image: projects/p/global/images/i, secureBoot: false, confidentialVm: SEV_SNP,
+      diskEncryptionKey: projects/my-keys/locations/us/keyRings/Ring_1/cryptoKeys/disks,
       serviceAccounts: { controlPlane: a@p.iam.gserviceaccount.com, worker: b@p.iam.gserviceaccount.com } }
 nodeGroups:
   main: { role: control-plane, count: 3, instanceType: n2d-a, diskSize: 11, diskType: pd-ssd, zones: [us-east1-b, us-east1-c] }

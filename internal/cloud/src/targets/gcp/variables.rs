@@ -22,6 +22,7 @@ pub(super) struct ClusterVariables {
     pub image_id: Option<String>,
     pub service_account_control_plane: Option<String>,
     pub service_account_worker_nodes: Option<String>,
+    pub disk_encryption_key: Option<String>,
     pub secure_boot: Option<bool>,
     pub cc_technology: Option<Confidential>,
     pub node_groups: BTreeMap<String, NodeGroup>,
@@ -62,6 +63,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         image_id: inputs.image(gcp.image.as_deref()).filter(|image| !image.contains("/family/")),
         service_account_control_plane: account(CONTROL_PLANE),
         service_account_worker_nodes: account(WORKERS),
+        disk_encryption_key: gcp.disk_encryption_key.clone(),
         secure_boot: gcp.secure_boot,
         cc_technology: gcp.confidential_vm,
     };
