@@ -66,7 +66,7 @@ impl Arguments {
         }
         config.network.allowed_sources = self.allowed_sources(context, &config)?;
         config.state = self.state(context, target, &config)?;
-        let yaml = schema_file::provide(&context.workspace)? + &config.to_yaml();
+        let yaml = schema_file::provide(&context.workspace)? + &config.to_yaml_with_sources();
         new_file::write(&path, yaml.as_bytes(), 0o666)?;
         if let Some(ports) = open_ports(&config) {
             context.terminal.notice(&format!(

@@ -20,8 +20,11 @@ pub fn worker_revision(key: &str, config: &Config, pins: &Pins, version: &str) -
     let group = &config.node_groups[key];
     let Hardware { instance_type, vcpus, memory, disk_size, disk_type } = Hardware::of(group);
     let image = &pins.images[key].id;
-    let parts =
+    let mut parts =
         serde_json::json!([version, image, instance_type, vcpus, memory, disk_size, disk_type, group.spot]);
+    if let Some(key) = config.provider.disk_key() {
+        parts = serde_json::json!([parts, key]);
+    }
     hex::encode(&Sha256::digest(parts.to_string())[..5])
 }
 

@@ -201,6 +201,9 @@ impl Conformed {
                     .copied()
                     .find(|name| *name == own && siblings.iter().all(|other| other.key != own));
             }
+            None if let Some(hint) = crate::provider::instead_of(&self.path, &entry.key) => {
+                (entry.key.as_str(), hint.to_owned())
+            }
             None => (entry.key.as_str(), advice(&entry.key, known)),
         };
         let message = format!("{} has no key `{}`", self.name(), typed.escape_debug());

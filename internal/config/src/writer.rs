@@ -22,7 +22,7 @@ const GUIDE: &[(&str, &str, &str)] = &[
     ("nodeGroups", "The control plane has 1, 3 or 5 nodes. `diskSize` is in GiB.", ""),
     (
         "network",
-        "The API and SSH are open to all addresses, unless you list ranges.",
+        "`allowedSources` says who may reach the API and SSH. 0.0.0.0/0, the default, is every address.",
         "network:\n  allowedSources:\n    api: [192.0.2.0/24]\n    ssh: [192.0.2.0/24]",
     ),
     (
@@ -75,9 +75,22 @@ impl Config {
 
     /// The file, without the keys that are at their defaults.
     pub fn to_yaml(&self) -> String {
+        self.write(false)
+    }
+
+    /// The same with `network.allowedSources` written out, so that an open cluster shows in its file.
+    pub fn to_yaml_with_sources(&self) -> String {
+        self.write(true)
+    }
+
+    fn write(&self, shows_sources: bool) -> String {
         let kubernetes = self.kubernetes.as_ref().map(|_| Kubernetes::new(""));
-        let [own, defaults] = [self, &Self { kubernetes, ..Self::new("", self.provider.clone()) }]
+        let [own, mut defaults] = [self, &Self { kubernetes, ..Self::new("", self.provider.clone()) }]
             .map(|config| serde_json::to_value(config).unwrap_or_default());
+        if shows_sources {
+            // No list equals these, not even an empty one.
+            defaults["network"]["allowedSources"] = serde_json::json!({ "api": false, "ssh": false });
+        }
         let mut yaml = HEADER.to_owned();
         for (key, value) in own.as_object().into_iter().flatten() {
             let required = ["version", "name", "provider", "nodeGroups"].contains(&key.as_str());

@@ -26,6 +26,7 @@ pub mod settings;
 mod signing;
 mod snapshot;
 mod ssh;
+mod storage_class;
 pub mod verify;
 mod volumes;
 

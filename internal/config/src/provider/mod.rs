@@ -71,3 +71,40 @@ impl Provider {
         }
     }
 }
+
+/// What to do on a target that lacks a key which others have. `path` leads to the target's keys.
+pub(crate) fn instead_of(path: &[String], key: &str) -> Option<&'static str> {
+    match (path.join(".").as_str(), key) {
+        ("provider.aws" | "provider.gcp", "diskEncryptionSet") => Some("use `diskEncryptionKey`"),
+        ("provider.azure", "diskEncryptionKey") => {
+            Some("put the key into a disk encryption set, and name that in `diskEncryptionSet`")
+        }
+        ("provider.openstack", "diskEncryptionKey" | "diskEncryptionSet") => {
+            Some("remove it, and set each group's `diskType` to an encrypted volume type")
+        }
+        ("provider.qemu", "diskEncryptionKey" | "diskEncryptionSet") => {
+            Some("QEMU has no key service: remove it, and put `poolFolder` on an encrypted file system")
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_target_without_a_key_service_refuses_the_key_by_name() {
+        for (provider, instead) in
+            [("qemu: { uri: u", "`poolFolder`"), ("openstack: { region: r", "`diskType`")]
+        {
+            let text = format!(
+                "{{ version: v1, name: a, provider: {{ {provider}, diskEncryptionKey: k }} }},
+                   nodeGroups: {{ cp: {{ role: control-plane, count: 1 }} }} }}"
+            );
+            let [problem] = crate::parse(text.as_bytes(), &|_| Vec::new()).unwrap_err().try_into().unwrap();
+            assert!(
+                problem.message.contains("`diskEncryptionKey`") && problem.hint.contains(instead),
+                "{problem:?}"
+            );
+        }
+    }
+}

@@ -107,6 +107,7 @@ impl<'a> Bootstrap<'a> {
     }
 
     pub async fn install(&self, api: &Api<'_>, addon: &Rendered) -> Result<()> {
+        self.retry(async || api.delete_outdated_class(addon).await).await?;
         self.retry(async || api.apply(&addon.objects).await).await?;
         self.report_done(&addon.name, "applied");
         Ok(())

@@ -108,6 +108,11 @@ pub(crate) fn open(roll: &Roll, first: &mut ClusterRecord, mut record: Kubernete
     if !roll.holds_workers {
         record.roll.outdated = roll.outdated.keys().cloned().collect();
     }
+    // What all groups share reaches a held group too. A resumed run would find the new revision on record.
+    let is_revised = |key: &&String| {
+        roll.existing.contains(*key) && first.worker_revision(key) != roll.earlier.worker_revision(key)
+    };
+    record.roll.outdated.extend(roll.outdated.keys().filter(is_revised).cloned());
     first.kubernetes = Some(record);
 }
 

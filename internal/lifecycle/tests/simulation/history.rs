@@ -32,6 +32,8 @@ pub enum Edit {
     Image,
     Version,
     MachineSetting,
+    /// Sets a key for the disks. No random history has it.
+    DiskKey,
     ControlPlaneSize,
     ControlPlaneCount(u32),
     WorkerSize,

@@ -119,3 +119,28 @@ fn an_older_cluster_is_hardened_in_place_and_asked_first_if_it_has_one_api_serve
         assert!(world.started == started && world.violation.is_none(), "{:?}", world.violation);
     }
 }
+
+#[test]
+fn a_key_for_the_disks_reaches_every_worker_wherever_the_run_is_killed() {
+    for profile in ["aws", "azure", "gcp"] {
+        for kill in (0..150).step_by(3) {
+            let mut user = cluster(profile, 2);
+            let workers = |user: &User| {
+                let world = user.world.lock().unwrap();
+                let ids = world.machines.values().map(|machine| machine.id.clone());
+                Vec::from_iter(ids.filter(|id| id.starts_with("workers")))
+            };
+            let old = workers(&user);
+            user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::of([Edit::DiskKey]) });
+            user.converge();
+            let violation =
+                user.world.lock().unwrap().violation.take().map(|violation| violation.to_string());
+            assert_eq!(violation, None, "{profile} after {kill} calls");
+            let new = workers(&user);
+            assert!(
+                new.len() == 2 && new.iter().all(|id| !old.contains(id)),
+                "{profile} after {kill} calls: {new:?}"
+            );
+        }
+    }
+}

@@ -244,6 +244,9 @@ impl User {
                     .to_owned();
             }
             Edit::MachineSetting => return toggle_machine_setting(&mut self.config),
+            Edit::DiskKey => {
+                self.config.provider = self.config.provider.clone().with_disk_key(Some("key".into()))
+            }
             Edit::ControlPlaneSize => enlarge(groups.get_mut("control-plane").unwrap()),
             Edit::ControlPlaneCount(count) => groups.get_mut("control-plane").unwrap().count = count,
             Edit::WorkerSize => enlarge(&mut workers),
