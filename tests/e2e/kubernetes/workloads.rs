@@ -58,6 +58,9 @@ pub fn nodes_are_customised(site: &Cluster) {
             "{name}"
         );
 
+        let flags = site.cloud.run(&name, "cat /var/lib/kubelet/kubeadm-flags.env");
+        flags.says(&format!("--node-ip={}", address(&name)));
+
         let filter = format!("Filter.1.Name=private-ip-address Filter.1.Value.1={}", address(&name));
         let instance = site.cloud.api.call("ec2", &format!("DescribeInstances {filter}"));
         let (zone, id) = (instance.one("placement/availabilityZone"), instance.one("item/instanceId"));

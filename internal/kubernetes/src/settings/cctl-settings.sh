@@ -175,7 +175,7 @@ kubeadm_config() {
   # Asking for a route sends no packet.
   address=$(ip -o -4 route get 192.0.2.1 | grep -oP ' src \K\S+')
   version=$(kubeadm version -o short)
-  sed -i "s|@cctl-name|$NODE|;s|@cctl-address|$address|;s|@cctl-version|$version|;s|@cctl-patches|$2|" "$1/kubeadm.yaml"
+  sed -i "s|@cctl-name|$NODE|;s|@cctl-address|$address|g;s|@cctl-version|$version|;s|@cctl-patches|$2|" "$1/kubeadm.yaml"
   echo "$1/kubeadm.yaml"
 }
 
