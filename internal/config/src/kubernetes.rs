@@ -6,7 +6,7 @@ use cctl_catalog::{Version, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Addons, Kubelet, Oidc, schema, yaml};
+use crate::{Addons, Kubelet, MirrorLogin, Oidc, schema, yaml};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -23,6 +23,9 @@ pub struct Kubernetes {
     /// Where downloads come from, in place of their makers' servers.
     #[serde(default)]
     pub mirrors: Mirrors,
+    /// Whether nodes log in to ECR, Artifact Registry or ACR with their own identity. On by default in new clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud_registry: Option<bool>,
     /// Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oidc: Option<Oidc>,
@@ -52,6 +55,7 @@ impl Kubernetes {
             allow_unknown_version: false,
             addons: Addons::default(),
             mirrors: Mirrors::default(),
+            cloud_registry: None,
             oidc: None,
             kubelet: Kubelet::default(),
             hardening: None,
@@ -78,6 +82,9 @@ pub struct Mirrors {
     /// A mirror's URL for each registry, such as registry.k8s.io.
     #[schemars(transform = schema::registry_mirrors)]
     pub images: BTreeMap<String, String>,
+    /// A login for the host of each image mirror that needs one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub logins: BTreeMap<String, MirrorLogin>,
     /// For the start of an add-on's URL, what takes its place: a URL, or a folder relative to this file.
     pub addons: BTreeMap<String, String>,
 }

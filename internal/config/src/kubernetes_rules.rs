@@ -36,6 +36,15 @@ pub(crate) fn check(config: &Config, violations: &mut Vec<Violation>) {
     }
     check_kubeadm(&kubernetes.kubeadm, violations);
     crate::oidc::check(kubernetes, violations);
+    crate::outbound::check(config, violations);
+    if kubernetes.cloud_registry == Some(true) && ["openstack", "qemu"].contains(&config.provider.name()) {
+        let hint = "remove it, and give pods `imagePullSecrets` or the mirror a login";
+        violations.push(Violation::new(
+            &["kubernetes", "cloudRegistry"],
+            "this target has no registry",
+            hint,
+        ));
+    }
     check_cloud_init(&["kubernetes"], &kubernetes.cloud_init, violations);
     for (name, group) in &config.node_groups {
         check_cloud_init(&["nodeGroups", name], &group.cloud_init, violations);
@@ -55,6 +64,8 @@ fn refuse_without_kubernetes(config: &Config, violations: &mut Vec<Violation>) {
             .extend(is_set.then(|| Violation::new(path, message, "remove it, or add `kubernetes.version`")));
     };
     refuse(&["ssh", "jumpHost"], config.ssh.jump_host.is_some());
+    refuse(&["network", "proxy"], config.network.proxy.is_some());
+    refuse(&["network", "caCertificates"], config.network.ca_certificates.is_some());
     for (name, group) in &config.node_groups {
         refuse(&["nodeGroups", name, "labels"], !group.labels.is_empty());
         refuse(&["nodeGroups", name, "taints"], group.taints.is_some());

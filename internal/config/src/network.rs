@@ -4,7 +4,7 @@ use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::schema;
+use crate::{Proxy, schema};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -27,6 +27,12 @@ pub struct Network {
     /// A DNS name for the API, which you point at the load balancer.
     #[schemars(transform = schema::host_name)]
     pub custom_endpoint: Option<String>,
+    /// The proxy through which nodes reach other networks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Proxy>,
+    /// The PEM certificates of CAs that nodes trust besides the public ones, such as a proxy's or a mirror's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_certificates: Option<String>,
 }
 
 impl Network {
@@ -58,6 +64,8 @@ impl Default for Network {
             allowed_sources: AllowedSources::default(),
             internal_load_balancer: false,
             custom_endpoint: None,
+            proxy: None,
+            ca_certificates: None,
         }
     }
 }

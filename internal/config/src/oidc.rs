@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::outbound::is_certificate;
 use crate::{Kubernetes, Violation, schema};
 
 /// Without a prefix, whoever can name a group at the issuer could name `system:masters`.
@@ -62,11 +63,6 @@ impl Oidc {
 pub(crate) fn check(kubernetes: &Kubernetes, violations: &mut Vec<Violation>) {
     let Some(oidc) = &kubernetes.oidc else { return };
     let path = |key| ["kubernetes", "oidc", key];
-    let is_certificate = |text: &str| {
-        text.trim_start().starts_with("-----BEGIN CERTIFICATE-----\n")
-            && text.trim_end().ends_with("\n-----END CERTIFICATE-----")
-            && !text.contains("PRIVATE KEY")
-    };
     if oidc.ca.as_deref().is_some_and(|ca| !is_certificate(ca)) {
         let hint =
             "write `ca: |`, and under it the lines from BEGIN CERTIFICATE to END CERTIFICATE, with no key";

@@ -108,6 +108,27 @@ pub(crate) fn registry_mirrors(schema: &mut Schema) {
     schema.insert("additionalProperties".into(), values.into());
 }
 
+pub(crate) fn proxy(schema: &mut Schema) {
+    let meaning = "use a URL such as http://proxy.example.com:3128. In a login, percent-encode all but letters, digits and ._~-";
+    let word = "([A-Za-z0-9._~-]|%[0-9A-Fa-f]{2})+";
+    pattern(schema, &format!("^https?://({word}:{word}@)?[A-Za-z0-9.-]+(:[0-9]{{1,5}})?/?$"), meaning);
+}
+
+pub(crate) fn proxy_exceptions(schema: &mut Schema) {
+    let mut items = json_schema!({ "type": "string" });
+    let meaning = "use one host, address or range, or a domain such as .example.com, with no *";
+    pattern(&mut items, r"^\.?[A-Za-z0-9][A-Za-z0-9._-]*([:/][0-9]{1,5})?$", meaning);
+    schema.insert("items".into(), items.into());
+}
+
+pub(crate) fn user_name(schema: &mut Schema) {
+    pattern(schema, "^[!-9;-~]+$", "use printable ASCII characters, and no space or colon");
+}
+
+pub(crate) fn variable(schema: &mut Schema) {
+    pattern(schema, "^[A-Za-z_][A-Za-z0-9_]*$", "write the variable's name, with no $");
+}
+
 pub(crate) fn issuer(schema: &mut Schema) {
     pattern(schema, r"^https://[^/@?#\s]+(/[^?#\s]*)?$", "use an https URL with no login, query or fragment");
 }
