@@ -32,8 +32,8 @@ lint() {
   find action internal release tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   (cd terraform/cluster/qemu && shellcheck --shell sh --external-sources ./*.sh.tftpl)
   shellcheck terraform/modules/cluster/*.sh.tftpl
-  ruff check --no-cache tests
-  ruff format --no-cache --check tests
+  ruff check --no-cache internal tests
+  ruff format --no-cache --check internal tests
   if grep -rlE 'os::unix|rustix|signal::unix' {cli,server}/src internal/*/src terraform/src --exclude=unix.rs; then
     echo "These files have Unix-only code, which belongs in internal/host/src/unix.rs." >&2 && return 1
   fi
@@ -84,6 +84,7 @@ case ${1:-} in
     ;;
   --kubernetes)
     install_last_release
+    command -v tinyproxy >/dev/null || install_debian tinyproxy-bin
     KUBERNETES_VERSION=$EARLIER_KUBERNETES_VERSION "$TESTBED/nodes/suite.sh" true
     on_nodes "kubernetes::${2:-}" --skip targets::openstack "${@:3}"
     ;;

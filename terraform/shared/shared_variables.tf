@@ -121,6 +121,8 @@ variable "kubernetes" {
     package_mirror           = optional(string, "")
     binary_mirror            = optional(string, "https://dl.k8s.io")
     image_mirrors            = optional(map(string), {})
+    proxy                    = optional(object({ url = string, no_proxy = optional(list(string), []) }))
+    ca_certificates          = optional(string, "")
     cluster_configuration    = optional(string, "{}")
     kube_proxy_configuration = optional(string, "{}")
     skip_phases              = optional(list(string), [])

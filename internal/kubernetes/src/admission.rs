@@ -1,7 +1,7 @@
 //! The join token in the cluster, and what it may do.
 //!
 //! Its group is not kubeadm's, whose requests Kubernetes approves unseen. `cctl-approver` on the
-//! control plane approves this group's.
+//! control plane approves this group's, once the machine has answered its callback.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

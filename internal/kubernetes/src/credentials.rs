@@ -2,6 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use cctl_cloud::NodeCredentials;
+use cctl_config::{Config, Proxy};
 use cctl_engine::Secrets;
 use jiff::{ToSpan, ZonedDateTime};
 use rcgen::{
@@ -53,6 +54,16 @@ pub fn conceal(credentials: &NodeCredentials, secrets: &Secrets) {
     let token_secret = credentials.join_token.rsplit('.').next().unwrap_or_default();
     for secret in [token_secret, &credentials.control_plane_proof, &credentials.worker_proof] {
         secrets.learn_with_base64(secret);
+    }
+}
+
+/// The same for the password in the proxy's URL, which is in user-data too.
+pub fn conceal_proxy(config: &Config, secrets: &Secrets) {
+    if let Some(password) = config.network.proxy.as_ref().and_then(Proxy::password) {
+        secrets.learn_sensitive(&password.into());
+        secrets.learn_with_base64(password);
+        // So short a one would not be masked by itself.
+        secrets.learn_sensitive(&format!(":{password}@").into());
     }
 }
 

@@ -76,6 +76,17 @@ impl Kubeadm {
         self.cluster()["etcd"]["local"]["dataDir"].as_str().unwrap_or("/var/lib/etcd").to_owned()
     }
 
+    /// The load balancer's name, which the templates put first, and the one at which nodes reach it.
+    pub fn endpoint_names(&self) -> Vec<String> {
+        let cluster = self.cluster();
+        let internal =
+            cluster["controlPlaneEndpoint"].as_str().and_then(|endpoint| endpoint.strip_suffix(":6443"));
+        let mut names =
+            Vec::from_iter(cluster["apiServer"]["certSANs"][0].as_str().into_iter().chain(internal));
+        names.dedup();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
     pub fn pod_range(&self) -> String {
         self.cluster()["networking"]["podSubnet"].as_str().unwrap_or_default().to_owned()
     }

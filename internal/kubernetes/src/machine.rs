@@ -18,6 +18,10 @@ const REVISION: &str = "/etc/cctl/revision";
 /// Those from the config, and not those that an image or cloud-init has brought.
 const PATCHES: &str = "/etc/cctl/patches/*[0-9][0-9][0-9]+*.yaml";
 
+/// Those of the proxy and the CAs, which a mended config may no longer have.
+const OUTBOUND: &str =
+    "/etc/cctl/proxy.env /etc/apt/apt.conf.d/90cctl-proxy /usr/local/share/ca-certificates/cctl.crt";
+
 /// What all control-plane nodes share, under /etc/kubernetes/pki.
 pub(crate) const SHARED_KEYS: &str = "{ca,front-proxy-ca,etcd/ca}.{crt,key} sa.{key,pub} encryption.yaml";
 
@@ -131,7 +135,7 @@ impl Machine<'_> {
     pub async fn start_over(&self, files: &Files) -> Result<()> {
         let script = format!(
             "systemctl stop cctl-node\n\
-             rm -rf /var/lib/cctl/{{phase,order,failures}} /var/log/cctl-node.log {REVISION}\n\
+             rm -rf /var/lib/cctl/{{phase,order,failures}} /var/log/cctl-node.log {REVISION} {OUTBOUND}\n\
              {{ grep -lsx '# By cctl' /etc/containerd/certs.d/*/hosts.toml || :; }} | xargs rm -f\n\
              {}systemctl start --no-block cctl-node",
             write_files(files)
@@ -217,7 +221,7 @@ fn write_files(files: &Files) -> String {
     files.sort_by_key(|(path, _)| *path == REVISION);
     let mode = |path: &str| match path {
         _ if path.starts_with("/usr/local/sbin/") => 0o755,
-        _ if path.starts_with("/etc/cctl/") => 0o600,
+        _ if path.starts_with("/etc/cctl/") || path.starts_with("/etc/apt/") => 0o600,
         _ => 0o644,
     };
     let writes: String = files.iter().map(|(path, content)| write_file(path, content, mode(path))).collect();

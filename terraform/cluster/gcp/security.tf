@@ -1,6 +1,9 @@
 locals {
   etcd_ports = "2379-2381"
 
+  # A machine that reaches it counts as one of the cluster's when it asks to join.
+  admission_port = "791"
+
   health_check_ranges = concat(
     ["35.191.0.0/16"],
     var.internal_load_balancer ? ["130.211.0.0/22"] : ["209.85.152.0/22", "209.85.204.0/22"],
@@ -15,7 +18,7 @@ locals {
     api    = { ports = [local.ports.api], tags = null, ranges = var.api_source_ranges }
     ssh    = { ports = [local.ports.ssh], tags = null, ranges = var.ssh_source_ranges }
     api-from-nodes = {
-      ports  = [local.ports.api]
+      ports  = [local.ports.api, local.admission_port]
       tags   = [local.network_tags.node]
       ranges = concat([var.pod_cidr], [for address in google_compute_address.nat : "${address.address}/32" if !var.internal_load_balancer])
     }
@@ -54,7 +57,7 @@ resource "google_compute_firewall" "closed" {
 
   deny {
     protocol = "tcp"
-    ports    = [local.ports.ssh, local.etcd_ports, local.ports.api]
+    ports    = [local.ports.ssh, local.admission_port, local.etcd_ports, local.ports.api]
   }
 }
 

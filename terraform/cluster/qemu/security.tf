@@ -9,11 +9,14 @@ locals {
 
   # The control plane's guarded ports, and who may reach each. All else is open within the network,
   # since the pod network is the user's choice, and so is VRRP, by which the endpoint moves.
-  guarded_ports = {
+  guarded_ports = merge(local.admission_port, {
     ssh  = { first = 22, last = 22, sources = distinct(concat(var.ssh_source_ranges, local.control_plane_hosts)) }
     etcd = { first = 2379, last = 2381, sources = local.control_plane_hosts }
     api  = { first = 6443, last = 6443, sources = distinct(concat(var.api_source_ranges, [var.pod_cidr], local.node_hosts)) }
-  }
+  })
+
+  # A machine that reaches it counts as one of the cluster's when it asks to join. A new network has no others.
+  admission_port = { for name in ["admission"] : name => { first = 791, last = 791, sources = local.node_hosts } if var.existing_network != null }
 }
 
 resource "terraform_data" "firewall" {

@@ -44,6 +44,23 @@ locals {
     TOML
   }
 
+  # What the install needs to get out. cctl replaces these with files that have the cluster's own exceptions too.
+  proxy_files = merge([
+    for proxy in [try(var.kubernetes.proxy, null)] : {
+      "/etc/cctl/proxy.env" = join("", [
+        for name, value in { http_proxy = proxy.url, https_proxy = proxy.url, no_proxy = join(",", concat(["localhost"], proxy.no_proxy)) } :
+        "${name}='${replace(value, "'", "'\\''")}'\n"
+      ])
+      "/etc/apt/apt.conf.d/90cctl-proxy" = join("", [
+        for rest in concat([for host in proxy.no_proxy : "::${host} \"DIRECT\"" if can(regex("^[^.][^:/]*$", host))], [" \"${proxy.url}\""]) :
+        "Acquire::http::Proxy${rest};\nAcquire::https::Proxy${rest};\n"
+      ])
+    } if proxy != null
+  ]...)
+  ca_files = {
+    for text in compact([try(var.kubernetes.ca_certificates, "")]) : "/usr/local/share/ca-certificates/cctl.crt" => "${trimspace(text)}\n"
+  }
+
   # After cloud-init, so that the user's own parts can prepare the node.
   node_unit = <<-UNIT
     [Unit]
@@ -81,6 +98,8 @@ locals {
       var.is_virtual_address && group.role == "control-plane" ? { "/usr/local/sbin/cctl-endpoint" = local.scripts.endpoint } : {},
       { for path, patch in local.patch_files : path => patch.patch if patch.target == "kubeletconfiguration" },
       local.mirror_files,
+      local.proxy_files,
+      local.ca_files,
     )
   }
 

@@ -38,7 +38,7 @@ locals {
         for path, content in local.boot_files[kind.group] : {
           path        = path
           content     = content
-          permissions = startswith(path, "/usr/local/sbin/") ? "0755" : startswith(path, "/etc/cctl/") ? "0600" : "0644"
+          permissions = startswith(path, "/usr/local/sbin/") ? "0755" : can(regex("^/etc/(cctl|apt)/", path)) ? "0600" : "0644"
         }
       ]
       runcmd = ["systemctl enable --now --no-block cctl-node"]

@@ -31,7 +31,7 @@ use crate::kubeadm::{self, Kubeadm};
 use crate::machine::Files;
 use crate::script::quote;
 use crate::settings::Settings;
-use crate::{Api, LabelsAndTaints, Node, Result, Ssh};
+use crate::{Api, LabelsAndTaints, MirrorLogins, Node, Result, Ssh};
 
 pub struct Bootstrap<'a> {
     ssh: &'a Ssh,
@@ -50,6 +50,9 @@ pub struct NewNodeSettings<'a> {
     pub accepted: Option<&'a Settings>,
     /// The id of the control plane's group.
     pub control_plane_id: Option<&'a str>,
+    /// The range of the nodes' network.
+    pub node_range: &'a str,
+    pub mirror_logins: &'a MirrorLogins,
 }
 
 /// The time that one or more steps have together. It starts when it is made.

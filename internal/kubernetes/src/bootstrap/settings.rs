@@ -2,6 +2,8 @@
 
 use std::net::Ipv4Addr;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use cctl_config::Phase;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -9,7 +11,8 @@ use serde_json::{Value, json};
 use super::Bootstrap;
 use super::wait::{Outcome, Pending};
 use crate::admission::binding;
-use crate::script::{emit, write_file};
+use crate::script::{emit, quote, write_file};
+use crate::settings::outbound::{LABEL, SECRET};
 use crate::settings::{Bundle, ComponentSettings, HostSettings, Settings};
 use crate::{Api, Error, Host, Result, Trouble, retry_ssh};
 
@@ -33,6 +36,24 @@ file=$(mktemp)
 trap 'rm -f $file' EXIT
 configuration | sed "s/@cctl-version/$version/" >$file
 kubeadm init phase upload-config kubeadm --config $file >&2
+"#;
+
+/// Pods read their environment and their CAs once. The annotation says with what they have last started.
+const RESTART_READERS: &str = r#"
+kubectl -n kube-system get secret $secret -o 'jsonpath={.metadata.annotations.cctl/read}' | grep -qx "$revision" && exit
+for workload in $(kubectl -n kube-system get daemonsets,deployments,statefulsets -l $label -o name); do
+  kubectl -n kube-system rollout restart $workload
+done
+kubectl -n kube-system annotate --overwrite secret $secret "cctl/read=$revision"
+"#;
+
+/// curl exits with 60 for a certificate that the CA has not signed for this address. A node that is down
+/// shows none.
+const SHOWS_BAD_CERTIFICATE: &str = r#"
+check() {
+  curl -s -m 10 --noproxy '*' --cacert /etc/kubernetes/pki/ca.crt -o /dev/null "https://$2:10250/healthz" ||
+    [ $? != 60 ] || echo "$1"
+}
 "#;
 
 /// What became of settings on one node, or in one add-on.
@@ -111,7 +132,28 @@ impl Bootstrap<'_> {
             role,
             binding((FOR_WORKERS, Some("kube-system"))),
         ];
-        self.retry(async || api.apply(&objects).await).await
+        // A worker that finds the ConfigMap must find the Secret too.
+        let objects = [outbound_objects(&bundle), objects.into()].concat();
+        self.retry(async || api.apply(&objects).await).await?;
+        let revision = settings.host.outbound.revision();
+        if !revision.is_empty() {
+            let script = format!("secret={SECRET} label={LABEL} revision={revision}{RESTART_READERS}");
+            self.retry(async || api.run(&script).await).await?;
+        }
+        Ok(())
+    }
+
+    /// The names of the Nodes whose kubelets an API server that checks them would refuse.
+    pub async fn unverifiable_kubelets(&self, api: &Api<'_>) -> Result<Vec<String>> {
+        self.retry(async || {
+            let nodes = api.nodes().await?;
+            let checks = nodes
+                .iter()
+                .filter_map(|node| Some(format!("check {} {} &\n", quote(&node.name), node.address?)));
+            let script = format!("{SHOWS_BAD_CERTIFICATE}{}wait", checks.collect::<String>());
+            Ok(api.run(&script).await?.lines().map(str::to_owned).collect())
+        })
+        .await
     }
 
     /// The script that gives a control-plane node its settings before it joins.
@@ -125,6 +167,8 @@ impl Bootstrap<'_> {
             config: self.config,
             base: self.kubeadm()?,
             control_plane: self.settings.control_plane_id,
+            node_range: self.settings.node_range,
+            mirror_logins: self.settings.mirror_logins.lines()?,
         })
     }
 
@@ -184,4 +228,26 @@ impl Bootstrap<'_> {
         }
         Ok(delivery)
     }
+}
+
+/// The Secret with the proxy, the CAs and the logins, and the right of each admitted node to read it.
+fn outbound_objects(bundle: &Bundle) -> Vec<Value> {
+    let (metadata, rbac) =
+        (json!({ "namespace": "kube-system", "name": SECRET }), "rbac.authorization.k8s.io");
+    let files = bundle.outbound_files();
+    let data: Value =
+        files.iter().map(|(name, text)| (name.as_str(), BASE64_STANDARD.encode(text))).collect();
+    let rule =
+        json!({ "apiGroups": [""], "resources": ["secrets"], "resourceNames": [SECRET], "verbs": ["get"] });
+    vec![
+        json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }),
+        json!({ "apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata, "rules": [rule] }),
+        json!({
+            "apiVersion": format!("{rbac}/v1"),
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": { "apiGroup": rbac, "kind": "Role", "name": SECRET },
+            "subjects": [{ "apiGroup": rbac, "kind": "Group", "name": "system:nodes" }],
+        }),
+    ]
 }

@@ -13,7 +13,11 @@ const FOLDER: &str = "/var/lib/cctl/upgrade";
 const LOG: &str = "/var/log/cctl-upgrade.log";
 
 const FETCH: &str = r#"
-get() { curl -fsSL --retry 3 --connect-timeout 20 --speed-limit 1000 --speed-time 60 "$@"; }
+get() (
+  set -a
+  [ ! -e /etc/cctl/proxy.env ] || . /etc/cctl/proxy.env
+  curl -fsSL --retry 3 --connect-timeout 20 --speed-limit 1000 --speed-time 60 "$@"
+)
 for program in kubeadm kubelet kubectl; do
   [ ! -x $program ] || continue
   url=$BINARY_MIRROR/release/$version/bin/linux/$(dpkg --print-architecture)/$program

@@ -5,13 +5,26 @@ use std::collections::BTreeMap;
 use cctl_config::{Addon, Config, Kubelet, PatchTarget, Phase};
 use serde_json::{Value, json};
 
-use super::{ComponentSettings, HostSettings, Settings};
+use super::{ComponentSettings, HostSettings, Outbound, Settings, approver, cloud_registry, outbound};
 use crate::kubeadm::Kubeadm;
 use crate::machine::Files;
 use crate::script::{quote, write_file};
 
 const PROGRAM: &str = include_str!("cctl-settings.sh");
 const PROGRAM_PATH: &str = "/usr/local/sbin/cctl-settings";
+const LIBRARY: [(&str, &str); 10] = [
+    ("api.py", include_str!("node/api.py")),
+    ("approver.py", include_str!("node/approver.py")),
+    ("callback.py", include_str!("node/callback.py")),
+    ("cloud.py", include_str!("node/cloud.py")),
+    ("csr.py", include_str!("node/csr.py")),
+    ("issuing.py", include_str!("node/issuing.py")),
+    ("kubelet.py", include_str!("node/kubelet.py")),
+    ("registry_login.py", include_str!("node/registry_login.py")),
+    ("rules.py", include_str!("node/rules.py")),
+    ("scale_sets.py", include_str!("node/scale_sets.py")),
+];
+const LIBRARY_PATH: &str = "/usr/local/lib/cctl";
 const STAGED: &str = "/var/lib/cctl/staged";
 
 /// All that the scripts take from the cluster besides its settings.
@@ -21,16 +34,29 @@ pub(crate) struct Bundle<'a> {
     pub base: Kubeadm,
     /// The id of the control plane's group.
     pub control_plane: Option<&'a str>,
+    pub node_range: &'a str,
+    /// As `MirrorLogins` has them.
+    pub mirror_logins: &'a str,
 }
 
 impl Bundle<'_> {
     /// The script that installs the program. It goes before any of the others.
     pub fn program() -> String {
-        write_file(PROGRAM_PATH, PROGRAM, 0o755)
+        let library = LIBRARY.map(|(name, text)| write_file(&format!("{LIBRARY_PATH}/{name}"), text, 0o755));
+        library.concat() + &write_file(PROGRAM_PATH, PROGRAM, 0o755)
+    }
+
+    /// They may hold passwords.
+    pub fn outbound_files(&self) -> Files {
+        let direct = [vec![self.node_range.to_owned()], self.base.endpoint_names()].concat();
+        outbound::files(self.config, &direct, self.mirror_logins)
     }
 
     pub fn for_host(&self, host: &HostSettings) -> String {
-        script(self.host_files(host), "host")
+        script(
+            self.host_files(host).into_iter().chain(under("outbound", self.outbound_files())).collect(),
+            "host",
+        )
     }
 
     pub fn for_control_plane(&self, components: &ComponentSettings) -> String {
@@ -38,7 +64,7 @@ impl Bundle<'_> {
     }
 
     pub fn for_worker(&self, components: &ComponentSettings, group_id: Option<&str>) -> String {
-        script(under("wanted", worker_files(components, group_id)), "components")
+        script(under("wanted", self.worker_files(components, group_id)), "components")
     }
 
     /// If the add-on does not work with `wanted`, it goes back to `previous`.
@@ -54,19 +80,22 @@ impl Bundle<'_> {
     }
 
     pub fn for_new_control_plane(&self, settings: &Settings) -> String {
-        self.for_new_node(&settings.host, self.control_plane_files(&settings.components))
+        let mut files = under("wanted", self.control_plane_files(&settings.components));
+        files.extend(under("outbound", self.outbound_files()));
+        self.for_new_node(&settings.host, files)
     }
 
     /// The ConfigMap's data, as `cctl-node` reads it: the program, and a script for each group that needs its own.
     pub fn for_new_workers(&self, settings: &Settings) -> BTreeMap<String, String> {
         let Settings { host, components } = settings;
-        let script = |group_id| self.for_new_node(host, worker_files(components, group_id));
+        let script =
+            |group_id| self.for_new_node(host, under("wanted", self.worker_files(components, group_id)));
         let own = components.group_kubelets.keys().map(|id| (id.clone(), script(Some(id.as_str()))));
         own.chain([("program".to_owned(), Self::program()), ("default".to_owned(), script(None))]).collect()
     }
 
-    fn for_new_node(&self, host: &HostSettings, components: Files) -> String {
-        script(self.host_files(host).into_iter().chain(under("wanted", components)).collect(), "install_all")
+    fn for_new_node(&self, host: &HostSettings, files: Files) -> String {
+        script(self.host_files(host).into_iter().chain(files).collect(), "install_all")
     }
 
     fn host_files(&self, host: &HostSettings) -> Files {
@@ -74,14 +103,22 @@ impl Bundle<'_> {
         let logins = if self.config.provider.name() == "azure" { "cctl,ubuntu" } else { "cctl" };
         let mirror =
             |(registry, url): (&String, &String)| (format!("mirrors/{registry}/hosts.toml"), hosts_toml(url));
+        let secret = if host.outbound == Outbound::default() { "" } else { outbound::SECRET };
+        let approver = host
+            .calls_back
+            .then(|| ("approver.json".to_owned(), approver::settings(self.config, &self.base)));
         let own = [
             ("ssh-keys".to_owned(), host.ssh_keys.iter().map(|key| format!("{key}\n")).collect()),
             (
                 "host.env".to_owned(),
-                variables(&[("LOGINS", logins), ("REVOKE", flag(host.revokes_other_keys))]),
+                variables(&[
+                    ("LOGINS", logins),
+                    ("REVOKE", flag(host.revokes_other_keys)),
+                    ("OUTBOUND_SECRET", secret),
+                ]),
             ),
         ];
-        host.image_mirrors.iter().map(mirror).chain(own).collect()
+        host.image_mirrors.iter().map(mirror).chain(own).chain(approver).collect()
     }
 
     fn control_plane_files(&self, components: &ComponentSettings) -> Files {
@@ -89,26 +126,33 @@ impl Bundle<'_> {
         let skipped =
             [Phase::CoreDns, Phase::KubeProxy].into_iter().filter(|addon| components.kubeadm.skips(*addon));
         let has_pod_network = self.config.kubernetes.iter().any(|own| own.addons.pod_network != Addon::None);
+        // Whoever may read pods in kube-system would see the password, so it takes an issuer to be worth that.
+        let has_password = self.config.network.proxy.iter().any(|proxy| proxy.password().is_some());
         let own = [
+            ("PROXIES_API_SERVER", flag(!has_password || components.oidc.is_some())),
             ("ETCD_FOLDER", &*configuration.etcd_folder()),
             ("SKIPPED", &*skipped.map(addon_name).collect::<Vec<_>>().join(",")),
             ("HAS_POD_NETWORK", flag(has_pod_network)),
         ];
         let mut files = node_files(components, self.control_plane, |_| true, &own);
+        files.extend(self.registry_login(components));
         files.extend(under("api-server", components.api_server_files()));
         files.insert("kubeadm.yaml".to_owned(), configuration.for_running_node());
         files
     }
-}
 
-/// The join token can read these, so they hold no patch of the control plane.
-fn worker_files(components: &ComponentSettings, group_id: Option<&str>) -> Files {
-    node_files(
-        components,
-        group_id,
-        |target| target == PatchTarget::Kubeletconfiguration,
-        &[("ETCD_FOLDER", "")],
-    )
+    /// The join token can read these, so they hold no patch of the control plane.
+    fn worker_files(&self, components: &ComponentSettings, group_id: Option<&str>) -> Files {
+        let is_wanted = |target| target == PatchTarget::Kubeletconfiguration;
+        let mut files = node_files(components, group_id, is_wanted, &[("ETCD_FOLDER", "")]);
+        files.extend(self.registry_login(components));
+        files
+    }
+
+    fn registry_login(&self, components: &ComponentSettings) -> Option<(String, String)> {
+        let configuration = || cloud_registry::configuration(self.config.provider.name());
+        components.uses_cloud_registry.then(|| ("registry-login.json".to_owned(), configuration()))
+    }
 }
 
 /// kubeadm applies patches in the order of their names, so the typed keys come last.
@@ -136,6 +180,8 @@ fn node_files(
     let shared = [
         ("HARDEN", flag(components.is_hardened)),
         ("RESERVE", flag(reserves)),
+        ("SERVING", flag(components.has_serving_certificates)),
+        ("OUTBOUND", &components.outbound.revision()),
         ("IMAGE_REPOSITORY", cluster["imageRepository"].as_str().unwrap_or("registry.k8s.io")),
     ];
     files.insert("components.env".to_owned(), variables(&shared) + &variables(own_variables));

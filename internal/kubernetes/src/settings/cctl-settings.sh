@@ -2,10 +2,11 @@
 # Puts the settings that cctl has staged on this node into effect.
 #
 #   install_all      all of them, on a machine that is about to join
-#   host             SSH keys and image mirrors
+#   host             SSH keys, image mirrors, the approver, and the proxy, CAs and logins
 #   components       the kubelet's and the control plane's. If one of these fails, the old settings come back.
 #   addon NAME       kube-proxy's or CoreDNS's, in the whole cluster, with the same way back
 #   prepare_kubelet  runs before each start of the kubelet
+#   renew            runs each hour, for the kubelet's serving certificate
 set -euo pipefail
 shopt -s nullglob
 export HOME=/root
@@ -17,6 +18,11 @@ DRAFT=$STATE/draft
 MANIFESTS=/etc/kubernetes/manifests
 KUBELET=/var/lib/kubelet/config.yaml
 CONTAINERD=/etc/containerd/config.toml
+UNITS=/etc/systemd/system
+DROP_IN=$UNITS/kubelet.service.d/20-cctl.conf
+SERVING_CERTIFICATE=/var/lib/kubelet/pki/kubelet.crt
+PROGRAMS=/usr/local/lib/cctl
+PROXY=/etc/cctl/proxy.env
 CERTIFICATES=(apiserver etcd/server etcd/peer)
 NODE=${HOSTNAME%%.*}
 NODE=${NODE,,}
@@ -44,6 +50,10 @@ replace() {
   install -D -m "$1" /dev/stdin "$2.new"
   mv "$2.new" "$2"
 }
+
+is_worker() { grep -qx "ROLE='worker'" /etc/cctl/settings; }
+
+for_kubelet() { /usr/bin/python3 -B $PROGRAMS/kubelet.py "$@"; }
 
 # --- SSH keys and mirrors
 
@@ -102,11 +112,72 @@ update_mirrors() {
   done
 }
 
+# --- The approver
+
+# It takes the place of the templates' script, which knows no callback.
+update_approver() {
+  if is_worker || [ ! -e "$STAGED/approver.json" ]; then return 0; fi
+  replace 600 /etc/cctl/approver.json <"$STAGED/approver.json"
+  printf '%s\n' '[Service]' "EnvironmentFile=-$PROXY" ExecStart= \
+    "ExecStart=/usr/bin/python3 -B $PROGRAMS/approver.py /etc/cctl/approver.json" |
+    replace 644 $UNITS/cctl-approver.service.d/20-cctl.conf
+  systemctl daemon-reload
+  if systemctl -q is-enabled cctl-approver 2>/dev/null; then systemctl restart cctl-approver; fi
+}
+
+# --- The proxy, the CAs and the mirrors' logins
+
+# mirror_file MODE NAME FILE: the file is as the staged one of that name, or gone with it.
+mirror_file() {
+  if [ -e "$STAGED/outbound/$2" ]; then replace "$1" "$3" <"$STAGED/outbound/$2"; else rm -f "$3"; fi
+}
+
+# Only here does containerd take a login for the pause image and for kubeadm's pulls too.
+update_logins() {
+  local listed=$STAGED/outbound/registry-logins plugin=io.containerd.grpc.v1.cri registry login
+  [ -e "$listed" ] || grep -qsx '# Logins by cctl' $CONTAINERD || return 0
+  if grep -qE '^version *= *[3-9]' $CONTAINERD; then plugin=io.containerd.cri.v1.images; fi
+  {
+    sed '/^# Logins by cctl$/,/^# End of the logins$/d' $CONTAINERD | awk 1
+    if [ -e "$listed" ]; then
+      echo '# Logins by cctl'
+      while read -r registry login; do
+        printf '[plugins."%s".registry.configs."%s".auth]\nauth = "%s"\n' $plugin "$registry" "$login"
+      done <"$listed"
+      echo '# End of the logins'
+    fi
+  } | replace 600 "$STAGED/config.toml"
+  containerd --config "$STAGED/config.toml" config dump &>/dev/null ||
+    fail "$CONTAINERD cannot take the mirrors' logins. Remove your own for the same hosts from it"
+  replace 600 $CONTAINERD <"$STAGED/config.toml"
+}
+
+# containerd reads all three only when it starts. Containers go on running.
+update_outbound() {
+  local applied=$STATE/outbound trusted=/usr/local/share/ca-certificates/cctl.crt wanted had_cas=''
+  # A machine that is still installing gets these before it joins.
+  [ -e $UNITS/kubelet.service ] || return 0
+  wanted=$(cat /dev/null "$STAGED"/outbound/* | sha256sum)
+  [ ! -e $trusted ] || had_cas=yes
+  mirror_file 600 proxy.env $PROXY
+  mirror_file 600 apt.conf /etc/apt/apt.conf.d/90cctl-proxy
+  mirror_file 644 ca.crt $trusted
+  if [ -n "$had_cas" ] || [ -e $trusted ]; then update-ca-certificates --fresh &>/dev/null; fi
+  update_logins
+  [ "$wanted" != "$(cat $applied 2>/dev/null || sha256sum </dev/null)" ] || return 0
+  printf '[Service]\nEnvironmentFile=-%s\n' $PROXY | replace 644 $UNITS/containerd.service.d/20-cctl.conf
+  systemctl daemon-reload
+  systemctl restart containerd
+  replace 600 $applied <<<"$wanted"
+}
+
 host() {
   # shellcheck source=/dev/null
   . "$STAGED/host.env"
   update_ssh_keys
   update_mirrors
+  update_outbound
+  update_approver
   sync
 }
 
@@ -118,10 +189,40 @@ place_files() {
   mkdir -p /etc/cctl/{patches,api-server}
   rm -f /etc/cctl/patches/*[0-9][0-9][0-9]+*.yaml
   for file in "$1"/{patches,api-server}/* "$1/components.env"; do cp "$file" "/etc/cctl/${file#"$1"/}"; done
-  printf '[Service]\nExecStartPre=-/usr/local/sbin/cctl-settings prepare_kubelet\n' |
-    replace 600 /etc/systemd/system/kubelet.service.d/20-cctl.conf
+  [ ! -e "$1/registry-login.json" ] || replace 600 /etc/cctl/registry-login.json <"$1/registry-login.json"
+  # shellcheck source=/dev/null
+  . /etc/cctl/components.env
+  kubelet_drop_in "$1" | replace 600 $DROP_IN
+  if [ -n "$OUTBOUND" ] && ! is_worker; then
+    api_server_patch | replace 600 /etc/cctl/patches/kube-apiserver998+strategic.yaml
+  fi
+  printf '%s\n' '[Service]' Type=oneshot 'ExecStart=/usr/local/sbin/cctl-settings renew' |
+    replace 644 $UNITS/cctl-renew.service
+  printf '%s\n' '[Timer]' OnActiveSec=5min OnUnitActiveSec=1h RandomizedDelaySec=10min '[Install]' WantedBy=timers.target |
+    replace 644 $UNITS/cctl-renew.timer
   systemctl daemon-reload
+  systemctl -q enable --now cctl-renew.timer
 }
+
+# kubelet_drop_in FOLDER: the user's own flags come later on the command line, and so win.
+kubelet_drop_in() {
+  local flags="--image-credential-provider-config=/etc/cctl/registry-login.json --image-credential-provider-bin-dir=$PROGRAMS"
+  printf '%s\n' '[Service]' "# Proxy and CAs: $OUTBOUND" "EnvironmentFile=-$PROXY" \
+    'ExecStartPre=-/usr/local/sbin/cctl-settings prepare_kubelet'
+  [ -e "$1/registry-login.json" ] || return 0
+  echo ExecStart=
+  sed -n "/^ExecStart=/s| | $flags |p" $UNITS/kubelet.service
+}
+
+# The annotation restarts it for new CAs, which it reads from the host.
+api_server_patch() (
+  # shellcheck source=/dev/null
+  [ ! -e $PROXY ] || . $PROXY
+  echo "metadata: { annotations: { cctl/outbound: '$OUTBOUND' } }"
+  [ -n "$PROXIES_API_SERVER" ] && [ -e $PROXY ] || exit 0
+  echo "spec: { containers: [{ name: kube-apiserver, env: [
+    { name: HTTPS_PROXY, value: '${HTTPS_PROXY:-}' }, { name: NO_PROXY, value: '${NO_PROXY:-}' }] }] }"
+)
 
 # Only in the file that cctl-node has written, which has no spaces around this `=`.
 set_pause_image() {
@@ -146,7 +247,7 @@ reserve_resources() {
 }
 
 restrict_files() {
-  chmod 600 $KUBELET /etc/systemd/system/kubelet.service{,.d/*.conf}
+  chmod 600 $KUBELET $UNITS/kubelet.service{,.d/*.conf}
   [ -n "$ETCD_FOLDER" ] || return 0
   id etcd &>/dev/null || useradd --system --user-group --no-create-home --shell /usr/sbin/nologin etcd
   install -d -m 700 -o etcd -g etcd "$ETCD_FOLDER"
@@ -158,12 +259,38 @@ prepare_kubelet() {
   # shellcheck source=/dev/null
   . /etc/cctl/components.env
   [ -e $KUBELET ] || return 0
+  [ ! -e /etc/kubernetes/bootstrap-kubelet.conf ] || for_kubelet place
+  if [ -n "${SERVING:-}" ] && is_control_plane && [ ! -e $SERVING_CERTIFICATE ]; then for_kubelet serve 0; fi
   reserve_resources
   [ -z "${HARDEN:-}" ] || restrict_files
 }
 
+renew() {
+  local before
+  exec 8>/run/cctl-settings.lock
+  flock 8
+  # shellcheck source=/dev/null
+  . /etc/cctl/components.env
+  if [ -z "${SERVING:-}" ] || [ ! -e $STATE/joined ]; then return 0; fi
+  before=$(kubelet_inputs)
+  for_kubelet serve $PATIENCE
+  [ "$before" = "$(kubelet_inputs)" ] || systemctl try-restart kubelet
+}
+
+# The kubelet of a failed attempt would keep the node's name taken.
+get_admitted() {
+  # shellcheck source=/dev/null
+  . <(cat "$STAGED/host.env" "$STAGED/wanted/components.env")
+  systemctl stop kubelet
+  echo "Waiting to be admitted"
+  for_kubelet admit $PATIENCE
+  [ -z "$SERVING" ] || for_kubelet serve $PATIENCE
+  [ -z "$OUTBOUND_SECRET" ] || for_kubelet secret "$OUTBOUND_SECRET" "$STAGED/outbound"
+}
+
 install_all() {
-  rm -rf $UNDO
+  rm -rf $UNDO $STATE/outbound
+  if is_worker; then get_admitted; fi
   host
   place_files "$STAGED/wanted"
   set_pause_image
@@ -182,6 +309,9 @@ kubeadm_config() {
 # --- The kubelet
 
 kubelet_patches() { tail -vn +1 /dev/null /etc/cctl/patches/kubeletconfiguration*; }
+
+# What a kubelet reads only when it starts.
+kubelet_inputs() { cat $KUBELET $DROP_IN $SERVING_CERTIFICATE 2>/dev/null || :; }
 
 as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --request-timeout 10s get "$@" 2>/dev/null || :; }
 
@@ -327,8 +457,8 @@ back_up() {
   local name
   rm -rf $UNDO.new
   install -d -m 700 $UNDO.new/{,patches,pki/etcd}
-  touch /etc/cctl/components.env
-  cp -p /etc/cctl/components.env $KUBELET $CONTAINERD $UNDO.new
+  touch /etc/cctl/components.env $DROP_IN
+  cp -p /etc/cctl/components.env $KUBELET $DROP_IN $CONTAINERD $UNDO.new
   find /etc/cctl/patches -name '*[0-9][0-9][0-9]+*.yaml' -exec cp -pt $UNDO.new/patches {} +
   if is_control_plane; then
     cp -rp $MANIFESTS $UNDO.new
@@ -344,6 +474,8 @@ restore_files() {
   for file in "$UNDO"/patches/* $UNDO/components.env; do cp -p "$file" "/etc/cctl/${file#"$UNDO"/}"; done
   for file in "$UNDO"/pki/{,etcd/}*.{crt,key}; do cp -p "$file" "/etc/kubernetes/${file#"$UNDO"/}"; done
   cp -p $UNDO/config.yaml $KUBELET
+  cp -p $UNDO/20-cctl.conf $DROP_IN
+  systemctl daemon-reload
   if [ "$(<$UNDO/config.toml)" != "$(<$CONTAINERD)" ]; then
     cp -p $UNDO/config.toml $CONTAINERD
     systemctl --no-block restart containerd
@@ -358,8 +490,9 @@ abandon_trial() {
 }
 
 try_settings() {
-  local patches
+  local patches before
   patches=$(kubelet_patches)
+  before=$(kubelet_inputs)
   place_files "$STAGED/wanted"
   set_pause_image
   if [ "$patches" != "$(kubelet_patches)" ]; then
@@ -368,15 +501,16 @@ try_settings() {
     "${write[@]}" &>/dev/null || { sleep 10 && "${write[@]}" >/dev/null; }
   fi
   prepare_kubelet
-  [ "$(<$UNDO/config.yaml)" = "$(<$KUBELET)" ] || restart_kubelet
+  [ -z "$SERVING" ] || for_kubelet serve $PATIENCE
+  [ "$before" = "$(kubelet_inputs)" ] || restart_kubelet
   if is_control_plane; then update_control_plane; fi
 }
 
 return_to_old_settings() {
   local pod tried
-  tried=$(<$KUBELET)
+  tried=$(kubelet_inputs)
   restore_files
-  [ "$tried" = "$(<$KUBELET)" ] || systemctl restart kubelet
+  [ "$tried" = "$(kubelet_inputs)" ] || systemctl restart kubelet
   if is_control_plane; then
     switch_pods $UNDO/manifests return
     for pod in etcd kube-apiserver; do await_pod $pod; done

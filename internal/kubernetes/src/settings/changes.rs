@@ -46,6 +46,18 @@ const HARDENING: Effect = with_api_server(
     &[ControlPlane, Workers],
     "in place, for the audit log and the CIS settings: the API server, controller manager and scheduler restart, node by node",
 );
+const OUTBOUND: Effect = with_api_server(
+    &[ControlPlane, Workers],
+    "in place: containerd and the add-ons restart, then the kubelet and the API server, node by node, undrained",
+);
+const SERVING: Effect = effect(
+    &[ControlPlane, Workers],
+    "in place: each kubelet gets one from the cluster's CA and restarts, node by node, undrained",
+);
+const VERIFYING: Effect = with_api_server(
+    &[ControlPlane],
+    "in place, once every kubelet has its certificate: the API server restarts, node by node",
+);
 const CONTROLLER_MANAGER: Effect =
     effect(&[ControlPlane], "in place: the controller manager restarts, node by node");
 const SCHEDULER: Effect = effect(&[ControlPlane], "in place: the scheduler restarts, node by node");
@@ -70,6 +82,23 @@ impl ComponentSettings {
             changes.extend(differs.then(|| Change { key: key.to_owned(), effect }));
         };
         add(self.is_hardened != wanted.is_hardened, "kubernetes.hardening", HARDENING);
+        add(
+            self.has_serving_certificates != wanted.has_serving_certificates,
+            "kubelet certificates",
+            SERVING,
+        );
+        add(
+            self.verifies_kubelets != wanted.verifies_kubelets,
+            "the check of kubelet certificates",
+            VERIFYING,
+        );
+        add(self.uses_cloud_registry != wanted.uses_cloud_registry, "kubernetes.cloudRegistry", KUBELETS);
+        add(self.outbound.proxy != wanted.outbound.proxy, "network.proxy", OUTBOUND);
+        add(
+            self.outbound.ca_certificates != wanted.outbound.ca_certificates,
+            "network.caCertificates",
+            OUTBOUND,
+        );
         add(self.custom_endpoint != wanted.custom_endpoint, "network.customEndpoint", CERTIFICATE);
         // Only kubeconfigs have the scopes.
         let [old, new] = [self, wanted]

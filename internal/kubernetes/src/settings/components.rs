@@ -6,6 +6,10 @@ use cctl_config::{Config, Kubeadm, Kubelet, Kubernetes, Oidc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Outbound, cloud_registry};
+
+pub(super) const KUBELET_CA_FLAG: &str = "kubelet-certificate-authority";
+
 /// Raised with each default that only new clusters get. The clusters of cctl 0.1.0 have 0.
 pub const GENERATION: u32 = 1;
 
@@ -21,6 +25,17 @@ pub struct ComponentSettings {
     pub kubelet: Kubelet,
     /// By the group's id, which a rename keeps. A group without settings of its own is not among them.
     pub group_kubelets: BTreeMap<String, Kubelet>,
+    /// Whether kubelets serve with certificates from the cluster's CA.
+    #[serde(default)]
+    pub has_serving_certificates: bool,
+    /// Whether the API server checks those. It must not before every kubelet has one.
+    #[serde(default)]
+    pub verifies_kubelets: bool,
+    #[serde(default)]
+    pub uses_cloud_registry: bool,
+    /// The hosts have the values. Here they only restart what reads them.
+    #[serde(default)]
+    pub outbound: Outbound,
 }
 
 impl ComponentSettings {
@@ -30,11 +45,18 @@ impl ComponentSettings {
         kubernetes: &Kubernetes,
         group_ids: &BTreeMap<String, String>,
         generation: u32,
+        outbound: &Outbound,
     ) -> Self {
+        let is_hardened = kubernetes.hardening.unwrap_or(true);
+        let has_registry = !cloud_registry::images(config.provider.name()).is_empty();
         let own = config.node_groups.iter().filter(|(_, group)| !group.kubelet.is_empty());
         Self {
             generation,
-            is_hardened: kubernetes.hardening.unwrap_or(true),
+            is_hardened,
+            has_serving_certificates: true,
+            verifies_kubelets: is_hardened && !kubernetes.kubeadm.sets_api_server_flag(KUBELET_CA_FLAG),
+            uses_cloud_registry: has_registry && kubernetes.cloud_registry.unwrap_or(generation >= 1),
+            outbound: Outbound { mirror_logins: None, ..outbound.clone() },
             custom_endpoint: config.network.custom_endpoint.clone(),
             kubeadm: kubernetes.kubeadm.clone(),
             oidc: kubernetes.oidc.clone(),

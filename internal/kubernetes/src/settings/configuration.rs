@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::ComponentSettings;
+use super::components::KUBELET_CA_FLAG;
 use crate::kubeadm::Kubeadm;
 
 const API_SERVER_FOLDER: &str = "/etc/cctl/api-server";
@@ -30,7 +31,7 @@ impl ComponentSettings {
         let mut kube_proxy = self.own_kube_proxy();
         kube_proxy["apiVersion"] = "kubeproxy.config.k8s.io/v1alpha1".into();
         kube_proxy["kind"] = "KubeProxyConfiguration".into();
-        Kubeadm::new(vec![init, self.cluster_configuration(&base.cluster()), kube_proxy])
+        Kubeadm::new(vec![init, self.cluster_configuration(base), kube_proxy])
     }
 
     /// The files that the API server's flags name, by their names in its folder.
@@ -40,8 +41,10 @@ impl ComponentSettings {
         policy.into_iter().chain(ca).map(|(name, text)| (file_name(name, text), text.to_owned())).collect()
     }
 
-    fn cluster_configuration(&self, base: &Value) -> Value {
-        let mut cluster = self.own_cluster();
+    fn cluster_configuration(&self, base: &Kubeadm) -> Value {
+        let (mut cluster, mut names, base) = (self.own_cluster(), base.endpoint_names(), base.cluster());
+        names.extend(self.custom_endpoint.clone());
+        names.dedup();
         for key in FROM_TEMPLATES {
             cluster[key] = base[key].clone();
         }
@@ -59,7 +62,7 @@ impl ComponentSettings {
         }
 
         let api_server = section(&mut cluster, "apiServer");
-        prepend(api_server, "certSANs", self.endpoint_names(base));
+        prepend(api_server, "certSANs", names.into_iter().map(Value::from).collect());
         prepend(api_server, "extraVolumes", self.api_server_volumes());
         let required = [
             ("encryption-provider-config", "/etc/kubernetes/pki/encryption.yaml"),
@@ -89,16 +92,6 @@ impl ComponentSettings {
             prepend(component, "extraArgs", defaults);
         }
         cluster
-    }
-
-    /// The templates put the load balancer first.
-    fn endpoint_names(&self, base: &Value) -> Vec<Value> {
-        let internal =
-            base["controlPlaneEndpoint"].as_str().and_then(|endpoint| endpoint.strip_suffix(":6443"));
-        let all = [base["apiServer"]["certSANs"][0].as_str(), internal, self.custom_endpoint.as_deref()];
-        let mut names: Vec<_> = all.into_iter().flatten().map(Value::from).collect();
-        names.dedup();
-        names
     }
 
     /// Whoever has set up auditing keeps it as it is.
@@ -133,6 +126,9 @@ impl ComponentSettings {
                 ("audit-log-maxsize", "100".into()),
                 ("audit-log-compress", "true".into()),
             ]);
+        }
+        if self.verifies_kubelets {
+            flags.push((KUBELET_CA_FLAG, "/etc/kubernetes/pki/ca.crt".into()));
         }
         // In an older cluster, a pod that never reads its token again would lose its access after an hour.
         if self.is_hardened && self.generation >= 1 {

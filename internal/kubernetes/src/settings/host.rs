@@ -1,9 +1,11 @@
-//! The settings of a node's operating system. They restart nothing, so all nodes can get them at once.
+//! The settings of a node's operating system. They restart no pod and no kubelet, so all nodes can get them at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_config::Kubernetes;
 use serde::{Deserialize, Serialize};
+
+use super::Outbound;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,14 +15,25 @@ pub struct HostSettings {
     pub ssh_keys: BTreeSet<String>,
     /// Whether a node refuses the other keys that it has had from cctl, by user-data or since.
     pub revokes_other_keys: bool,
+    /// Whether the control plane calls a worker back before it admits it.
+    #[serde(default)]
+    pub calls_back: bool,
+    #[serde(default)]
+    pub outbound: Outbound,
 }
 
 impl HostSettings {
-    pub fn new<'a>(kubernetes: &Kubernetes, ssh_keys: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new<'a>(
+        kubernetes: &Kubernetes,
+        ssh_keys: impl Iterator<Item = &'a str>,
+        outbound: Outbound,
+    ) -> Self {
         Self {
             image_mirrors: kubernetes.mirrors.images.clone(),
             ssh_keys: ssh_keys.map(str::to_owned).collect(),
             revokes_other_keys: true,
+            calls_back: true,
+            outbound,
         }
     }
 

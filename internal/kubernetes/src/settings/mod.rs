@@ -2,11 +2,14 @@
 //!
 //! docs/architecture.md describes how they reach the nodes, and how to add one.
 
+mod approver;
 mod bundle;
 mod changes;
+mod cloud_registry;
 mod components;
 mod configuration;
 mod host;
+pub(crate) mod outbound;
 
 #[cfg(test)]
 mod tests;
@@ -17,6 +20,7 @@ pub(crate) use self::bundle::Bundle;
 pub use self::changes::{Change, Effect};
 pub use self::components::{ComponentSettings, GENERATION};
 pub use self::host::HostSettings;
+pub use self::outbound::Outbound;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {

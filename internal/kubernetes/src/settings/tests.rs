@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use cctl_config::Config;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use cctl_config::{Config, Proxy};
 use serde_json::{Value, json};
 
 use super::bundle::kubelet_patch;
@@ -23,7 +25,13 @@ fn group_ids() -> BTreeMap<String, String> {
 
 fn components(kubernetes: &str, workers: &str) -> ComponentSettings {
     let config = config(kubernetes, workers);
-    ComponentSettings::new(&config, config.kubernetes.as_ref().unwrap(), &group_ids(), GENERATION)
+    ComponentSettings::new(
+        &config,
+        config.kubernetes.as_ref().unwrap(),
+        &group_ids(),
+        GENERATION,
+        &Outbound::default(),
+    )
 }
 
 fn base() -> Kubeadm {
@@ -120,6 +128,7 @@ fn each_key_reaches_only_what_it_concerns() {
     for (wanted, scopes, restarts_api_server) in [
         (components(OIDC, ""), vec![ControlPlane], true),
         (components("", "kubelet: { maxPods: 50 }"), vec![ControlPlane, Workers], false),
+        (components("cloudRegistry: false", ""), vec![ControlPlane, Workers], false),
         (components(&own_flag("scheduler", "v"), ""), vec![ControlPlane], false),
         (kubeadm("kubeProxyConfiguration: 'mode: nftables'"), vec![KubeProxy], false),
         (kubeadm("skipPhases: [addon/coredns]"), vec![Dns], false),
@@ -142,9 +151,16 @@ fn each_key_reaches_only_what_it_concerns() {
 fn workers_get_no_patch_of_the_control_plane() {
     let patches = "kubeadm: { patches: [{ target: etcd, patch: 'spec: {}' }, { target: kubeletconfiguration, patch: 'maxPods: 20' }] }";
     let config = config(patches, "");
-    let host = HostSettings::new(config.kubernetes.as_ref().unwrap(), ["a key"].into_iter());
+    let host =
+        HostSettings::new(config.kubernetes.as_ref().unwrap(), ["a key"].into_iter(), Outbound::default());
     let settings = Settings { host, components: components(patches, "kubelet: { maxPods: 50 }") };
-    let bundle = Bundle { config: &config, base: base(), control_plane: Some("aaaaaa") };
+    let bundle = Bundle {
+        config: &config,
+        base: base(),
+        control_plane: Some("aaaaaa"),
+        node_range: "10.0.0.0/16",
+        mirror_logins: "",
+    };
     let scripts = bundle.for_new_workers(&settings);
     assert_eq!(Vec::from_iter(scripts.keys()), ["bbbbbb", "default", "program"]);
     for (script, has_etcd, has_typed_keys) in [
@@ -160,9 +176,83 @@ fn workers_get_no_patch_of_the_control_plane() {
 #[test]
 fn keys_are_added_before_any_is_removed() {
     let kubernetes = cctl_config::Kubernetes::new("1.34.3");
-    let host = |keys: &[&str]| HostSettings::new(&kubernetes, keys.iter().copied());
+    let host = |keys: &[&str]| HostSettings::new(&kubernetes, keys.iter().copied(), Outbound::default());
     let old = host(&["t A ada", "t B bob"]);
     assert_eq!(old.widened_to(&host(&["t A laptop", "t C"])), host(&["t A laptop", "t B bob", "t C"]));
     let unknown = HostSettings { revokes_other_keys: false, ..old.clone() };
     assert_eq!(unknown.widened_to(&old), unknown);
+}
+
+#[test]
+fn the_api_server_checks_kubelets_unless_the_user_has_decided_otherwise() {
+    let flag = "kubelet-certificate-authority";
+    assert_eq!(values(&components("", ""), "apiServer", flag), ["/etc/kubernetes/pki/ca.crt"]);
+    let own = components(&own_flag("apiServer", flag), "");
+    assert!(!own.verifies_kubelets && values(&own, "apiServer", flag) == ["own"]);
+}
+
+#[test]
+fn an_older_cluster_logs_in_to_the_registry_only_if_asked() {
+    for (keys, expected) in [("", false), ("cloudRegistry: true", true)] {
+        let config = config(keys, "");
+        let kubernetes = config.kubernetes.as_ref().unwrap();
+        let old = ComponentSettings::new(&config, kubernetes, &group_ids(), 0, &Outbound::default());
+        assert_eq!(old.uses_cloud_registry, expected);
+    }
+}
+
+/// The contents of all files that a script writes.
+fn written(script: &str) -> String {
+    let encoded = script.lines().filter_map(|line| line.strip_prefix("printf %s '")?.split('\'').next());
+    encoded.map(|text| String::from_utf8(BASE64_STANDARD.decode(text).unwrap()).unwrap()).collect()
+}
+
+#[test]
+fn the_join_token_reads_no_password_and_the_cluster_stays_clear_of_the_proxy() {
+    let mut config = config("", "");
+    let no_proxy = vec![".own.io".into(), "apt.io".into()];
+    config.network.proxy = Some(Proxy { url: "http://me:of-the-proxy@p.io:3128".into(), no_proxy });
+    let (kubernetes, outbound) = (config.kubernetes.as_ref().unwrap(), Outbound::new(&config, "key", None));
+    let settings = Settings {
+        components: ComponentSettings::new(&config, kubernetes, &group_ids(), GENERATION, &outbound),
+        host: HostSettings::new(kubernetes, ["a key"].into_iter(), outbound),
+    };
+    let (node_range, mirror_logins) = ("10.0.0.0/16", "m.io of-the-mirror\n");
+    let bundle = Bundle { config: &config, base: base(), control_plane: None, node_range, mirror_logins };
+
+    let passwords = |text: &str| ["of-the-proxy", "of-the-mirror"].map(|password| text.contains(password));
+    let for_workers = written(&bundle.for_new_workers(&settings)["default"]);
+    assert!(for_workers.contains("OUTBOUND_SECRET='cctl-outbound'"));
+    assert_eq!(passwords(&(for_workers + &json!(settings).to_string())), [false; 2]);
+    assert_eq!(passwords(&written(&bundle.for_host(&settings.host))), [true; 2]);
+    assert!(written(&bundle.for_control_plane(&settings.components)).contains("PROXIES_API_SERVER=''"));
+
+    let files = bundle.outbound_files();
+    let direct: Vec<_> = files["NO_PROXY"].split(',').collect();
+    for host in [
+        "169.254.169.254",
+        ".svc",
+        ".cluster.local",
+        "10.96.0.0/12",
+        "10.244.0.0/16",
+        node_range,
+        "inner",
+        "outer",
+        ".own.io",
+    ] {
+        assert!(direct.contains(&host), "{host} is not in {direct:?}");
+    }
+    assert_eq!(files["apt.conf"].matches("DIRECT").count(), 2);
+    assert!(files["apt.conf"].contains("Acquire::https::Proxy::apt.io \"DIRECT\";"));
+}
+
+#[test]
+fn only_in_an_existing_network_on_azure_is_the_cloud_asked() {
+    let read = |config: &Config| serde_json::from_str::<Value>(&approver::settings(config, &base())).unwrap();
+    let text = "{ version: v1, name: a, provider: { azure: { region: r } }, kubernetes: { version: 1.34.3 },
+        network: { existing: { id: n, subnets: [s] } }, nodeGroups: { cp: { role: control-plane, count: 1 } } }";
+    let mut config = cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap();
+    assert_eq!(read(&config)["scaleSets"]["prefix"], "a-1-worker-");
+    config.network.existing = None;
+    assert_eq!(read(&config), json!({ "reserved": ["10.244.0.0/16", "10.96.0.0/12"] }));
 }

@@ -1,0 +1,28 @@
+//! The settings of `approver.py`, which decides whether a machine becomes a worker.
+
+use std::net::Ipv4Addr;
+
+use cctl_config::Config;
+use serde_json::json;
+
+use super::cloud_registry::METADATA_SERVICE;
+use crate::kubeadm::Kubeadm;
+
+pub(super) fn settings(config: &Config, base: &Kubeadm) -> String {
+    let ranges = [config.network.pod_cidr, config.network.service_cidr].map(|range| range.to_string());
+    // Where the endpoint moves between nodes, a worker could take its address for a while.
+    let endpoint = base.endpoint_names().into_iter().filter(|name| name.parse::<Ipv4Addr>().is_ok());
+    let mut settings = json!({ "reserved": Vec::from_iter(ranges.into_iter().chain(endpoint)) });
+    if config.provider.name() == "azure" && config.network.existing.is_some() {
+        settings["scaleSets"] = json!({
+            "metadata": METADATA_SERVICE,
+            "managers": {
+                "azurepubliccloud": "https://management.azure.com",
+                "azureusgovernmentcloud": "https://management.usgovcloudapi.net",
+                "azurechinacloud": "https://management.chinacloudapi.cn",
+            },
+            "prefix": format!("{}-worker-", base.cluster()["clusterName"].as_str().unwrap_or_default()),
+        });
+    }
+    settings.to_string()
+}
