@@ -19,6 +19,7 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
             let names: Vec<_> = to.iter().map(|one| one.name.as_str()).collect();
             format!("Updating the {what} of {}", names.join(", "))
         }
+        Action::CheckKubelets { .. } => "Checking the kubelets' certificates".to_owned(),
         Action::ProveSshKey { .. } => "Logging in with an SSH key that stays".to_owned(),
         Action::AwaitNodes(awaited) => match awaited.sizes.keys().collect::<Vec<_>>()[..] {
             [group] if !awaited.includes_control_plane => format!("Waiting for the workers of {group}"),

@@ -114,6 +114,9 @@ pub trait SettingsDelivery {
     /// Returns the outcome for each, in their order. Each finishes or undoes its work without this process.
     async fn deliver(&self, scope: Scope, to: &[Addressee], settings: &Settings) -> Result<Vec<Delivery>>;
 
+    /// The names of the Nodes whose kubelets show a certificate that is not the cluster's for their address.
+    async fn unverifiable_kubelets(&self) -> Result<Vec<String>>;
+
     /// Fails unless one of these public keys logs in to one of these nodes.
     async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()>;
 }

@@ -158,6 +158,7 @@ impl Executor<'_, '_> {
             Action::Join { node, members } => cluster.join(node, members).await?,
             Action::PublishSettings { settings, includes_kubeadm } => cluster.publish(settings, *includes_kubeadm).await?,
             Action::DeliverSettings { scope, to, settings } => self.deliver(*scope, to, settings).await?,
+            Action::CheckKubelets { missed } => self.check_kubelets(missed).await?,
             Action::ProveSshKey { keys, members } => cluster.prove_ssh_key(keys, members).await?,
             Action::ApplyLabelsAndTaints => cluster.apply_labels_and_taints().await?,
             Action::AwaitNodes(awaited) => cluster.await_nodes(cloud, awaited).await?,
@@ -261,6 +262,19 @@ impl Executor<'_, '_> {
             }
             self.progress.deliveries.note(scope, one, settings, delivery);
         }
+        Ok(())
+    }
+
+    async fn check_kubelets(&mut self, missed: &[String]) -> Result<()> {
+        let lacking = [self.connection.unverifiable_kubelets().await?, missed.to_vec()].concat();
+        if !lacking.is_empty() {
+            self.run.invocation.notice(format!(
+                "the API server does not check kubelets yet, since these lack a certificate from the cluster's CA: {}. \
+                 Mend or remove them, and run this again",
+                lacking.join(", ")
+            ));
+        }
+        self.progress.deliveries.are_kubelets_verifiable = Some(lacking.is_empty());
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cctl_cloud::ClusterOutputs;
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::{Api, Host, NewNodeSettings, Route, Ssh};
+use cctl_kubernetes::{Api, Host, MirrorLogins, NewNodeSettings, Route, Ssh};
 use tokio::time::timeout;
 
 use crate::invocation::Invocation;
@@ -20,6 +20,8 @@ pub(crate) struct SshAccess {
     pub outputs: ClusterOutputs,
     /// The control-plane nodes whose host keys are known.
     pub hosts: Vec<Host>,
+    node_range: String,
+    mirror_logins: MirrorLogins,
 }
 
 impl SshAccess {
@@ -40,7 +42,8 @@ impl SshAccess {
         if record.is_initialized() && !hosts.is_empty() || hosts.len() == outputs.control_plane_nodes.len() {
             ssh.expect_at_endpoint(&hosts)?;
         }
-        Ok(Self { ssh, record, outputs, hosts })
+        let mirror_logins = MirrorLogins::read(&cluster.config, &invocation.workspace.path(""), secrets);
+        Ok(Self { node_range: outputs.node_cidr.to_string(), ssh, record, outputs, hosts, mirror_logins })
     }
 
     /// Fails unless `kubeadm init` has run.
@@ -55,6 +58,19 @@ impl SshAccess {
 
     pub fn api(&self) -> Api<'_> {
         Api::new(&self.ssh, self.hosts.clone())
+    }
+
+    pub fn new_node_settings<'a>(&'a self, cluster: &'a ClusterRecord) -> NewNodeSettings<'a> {
+        NewNodeSettings {
+            accepted: cluster.settings().map(|settings| &settings.accepted),
+            control_plane_id: cluster
+                .pins
+                .group_ids
+                .get(cluster.config.control_plane().0)
+                .map(String::as_str),
+            node_range: &self.node_range,
+            mirror_logins: &self.mirror_logins,
+        }
     }
 
     pub fn members(&self) -> Vec<Host> {
@@ -80,13 +96,6 @@ pub(crate) fn route(invocation: &Invocation, cluster: &ClusterRecord, endpoint: 
         key_file: invocation.ssh_key_file.clone().or(only_key),
         extra_key_file: made.filter(|_| is_changing),
         public_keys,
-    }
-}
-
-pub(crate) fn new_node_settings(cluster: &ClusterRecord) -> NewNodeSettings<'_> {
-    NewNodeSettings {
-        accepted: cluster.settings().map(|settings| &settings.accepted),
-        control_plane_id: cluster.pins.group_ids.get(cluster.config.control_plane().0).map(String::as_str),
     }
 }
 

@@ -18,7 +18,7 @@ use cctl_kubernetes::{
 use futures_util::future::try_join_all;
 
 use super::launches::Launches;
-use super::ssh_access::{SshAccess, ask_once, new_node_settings};
+use super::ssh_access::{SshAccess, ask_once};
 use super::{ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery};
 use crate::invocation::{Event, Invocation};
 use crate::model::{ClusterRecord, ClusterView, Error, NodeView, Result, StackRecord, VolumeView};
@@ -76,7 +76,7 @@ impl SshCluster<'_> {
             &self.cluster.config,
             &record.credentials,
             outputs.node_files.clone(),
-            new_node_settings(&self.cluster),
+            self.access.new_node_settings(&self.cluster),
             pace,
         )
     }
@@ -346,6 +346,10 @@ impl SettingsDelivery for SshCluster<'_> {
 
     async fn deliver(&self, scope: Scope, to: &[Addressee], settings: &Settings) -> Result<Vec<Delivery>> {
         try_join_all(to.iter().map(|one| self.deliver_to(scope, one, settings))).await
+    }
+
+    async fn unverifiable_kubelets(&self) -> Result<Vec<String>> {
+        Ok(self.steps().unverifiable_kubelets(&self.api()).await?)
     }
 
     async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()> {

@@ -6,7 +6,7 @@ use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins,
 use cctl_config::{Addon, Config, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
-use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Settings};
+use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, KubernetesRecord, RestoreStage, Result, SettingsRecord};
@@ -99,9 +99,19 @@ impl ClusterRecord {
     /// The settings that the config asks for, in a cluster that was created with this generation of defaults.
     pub(crate) fn configured_settings(&self, generation: u32) -> Option<Settings> {
         let kubernetes = self.config.kubernetes.as_ref()?;
+        let record = self.kubernetes.as_ref();
+        let key = record.map_or("", |record| &record.credentials.control_plane_proof);
+        let outbound =
+            Outbound::new(&self.config, key, record.and_then(|record| record.mirror_logins.clone()));
         Some(Settings {
-            host: HostSettings::new(kubernetes, self.public_keys()),
-            components: ComponentSettings::new(&self.config, kubernetes, &self.pins.group_ids, generation),
+            components: ComponentSettings::new(
+                &self.config,
+                kubernetes,
+                &self.pins.group_ids,
+                generation,
+                &outbound,
+            ),
+            host: HostSettings::new(kubernetes, self.public_keys(), outbound),
         })
     }
 

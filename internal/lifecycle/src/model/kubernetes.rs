@@ -29,6 +29,9 @@ pub struct KubernetesRecord {
     /// `None` as long as the nodes have their settings from the templates, as those of cctl 0.1.0 do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<SettingsRecord>,
+    /// The fingerprint of the mirrors' logins that the last run was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirror_logins: Option<String>,
     /// The nodes that were not Ready before the last rollout began, which therefore does not wait for them.
     pub excused: BTreeSet<Ipv4Addr>,
     /// Whether the last rollout finished.
@@ -110,6 +113,7 @@ impl KubernetesRecord {
             addons: BTreeMap::new(),
             labels_and_taints: LabelsAndTaints::of(config),
             settings: None,
+            mirror_logins: None,
             excused: BTreeSet::new(),
             is_settled: false,
             roll: RollRecord::default(),

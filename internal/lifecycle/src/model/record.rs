@@ -154,6 +154,9 @@ impl Record {
         self.kubernetes()
             .into_iter()
             .for_each(|kubernetes| cctl_kubernetes::conceal(&kubernetes.credentials, secrets));
+        self.cluster_record()
+            .into_iter()
+            .for_each(|cluster| cctl_kubernetes::conceal_proxy(&cluster.config, secrets));
         self.cluster.iter().chain(&self.iam).for_each(|entry| entry.identity.keep_readable(secrets));
     }
 

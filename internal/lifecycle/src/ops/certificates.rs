@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use super::Mode;
 use super::locked::{Subject, locked};
 use crate::exec::Run;
-use crate::exec::ssh_access::{SshAccess, new_node_settings};
+use crate::exec::ssh_access::SshAccess;
 use crate::invocation::{Event, Invocation};
 use crate::model::{Error, Result};
 
@@ -67,7 +67,7 @@ async fn renew_all(run: &Run<'_>, time_limit: Duration) -> Result<Vec<Renewal>> 
         &cluster.config,
         &access.record.credentials,
         access.outputs.node_files.clone(),
-        new_node_settings(cluster),
+        access.new_node_settings(cluster),
         pace,
     );
     let api = Api::new(ssh, reached.clone());

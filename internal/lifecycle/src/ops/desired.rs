@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_cloud::{Cloud, Identity, NodeCredentials, NodeIdentities, Pins, Stack, Target};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::Authority;
+use cctl_kubernetes::{Authority, MirrorLogins};
 
 use super::request::Request;
 use super::{ApplyOptions, Mode};
@@ -27,6 +27,7 @@ pub(super) async fn cluster_request(
 ) -> Result<Request> {
     let (invocation, config) = (run.invocation, run.invocation.required_config()?);
     let target = invocation.target(config.provider.name())?;
+    cctl_kubernetes::conceal_proxy(config, &invocation.session.secrets);
     let earlier = run
         .record()
         .cluster_record()
@@ -35,6 +36,9 @@ pub(super) async fn cluster_request(
     let (earlier, place) = (earlier.as_ref(), target.config.place(config));
     earlier.into_iter().try_for_each(|earlier| check_can_change(target, earlier, config))?;
     let (mut kubernetes, new_ca) = kubernetes_record(run, config, earlier, &nodes)?.unzip();
+    if let Some(record) = &mut kubernetes {
+        record.mirror_logins = mirror_logins(invocation, config, record, earlier, mode)?;
+    }
     let is_preview = mode == Mode::Check && earlier.is_none();
     let (node_identities, iam, has_placeholders) = match (
         node_identities(run, target, config).await,
@@ -175,6 +179,26 @@ fn kubernetes_record(
     }
     cctl_kubernetes::conceal(&record.credentials, &run.invocation.session.secrets);
     Ok(Some((record, new_ca)))
+}
+
+/// Their fingerprint. A check needs no password, and without one takes the same keys for the same logins.
+fn mirror_logins(
+    invocation: &Invocation,
+    config: &Config,
+    record: &KubernetesRecord,
+    earlier: Option<&ClusterRecord>,
+    mode: Mode,
+) -> Result<Option<String>> {
+    let logins = MirrorLogins::read(config, &invocation.workspace.path(""), &invocation.session.secrets);
+    match logins.fingerprint(&record.credentials.control_plane_proof) {
+        Err(error) if mode == Mode::Check => {
+            invocation.notice(format!("this plan cannot show a changed password, since {error}"));
+            let keys = |config: &Config| config.kubernetes.as_ref().map(|own| own.mirrors.logins.clone());
+            let is_same = earlier.is_some_and(|earlier| keys(&earlier.config) == keys(config));
+            Ok(if is_same { record.mirror_logins.clone() } else { Some("unknown".to_owned()) })
+        }
+        fingerprint => Ok(fingerprint?),
+    }
 }
 
 /// The public half of the key that cctl makes for a config without one, and that key if it is new.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cctl_cloud::Stack;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::Snapshot;
+use cctl_kubernetes::{MirrorLogins, Snapshot};
 
 use super::converge::converge;
 use super::desired::started_groups;
@@ -58,6 +58,9 @@ pub async fn restore_snapshot(
         }
         let cluster = entry.cluster()?;
         nodes.check_names(&cluster.pins)?;
+        // The nodes need them only once the old control plane is gone.
+        MirrorLogins::read(&cluster.config, &invocation.workspace.path(""), &invocation.session.secrets)
+            .lines()?;
         // The record lacks the groups that its own run has started, whose size must stay too.
         let started_groups =
             started_groups(run, invocation.target(&entry.identity.target)?, &cluster.config).await?;

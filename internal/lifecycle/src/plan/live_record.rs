@@ -235,7 +235,10 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
         settings.components.write_into(&mut cluster.config, &cluster.pins.group_ids);
     }
     let settings = live.settings.clone().map(SettingsRecord::new);
-    cluster.kubernetes = Some(KubernetesRecord { addons: live.addons.clone(), settings, ..record });
+    let mirror_logins =
+        live.settings.as_ref().and_then(|settings| settings.host.outbound.mirror_logins.clone());
+    cluster.kubernetes =
+        Some(KubernetesRecord { addons: live.addons.clone(), settings, mirror_logins, ..record });
 }
 
 /// The same without a login, when only user-data tells anything.

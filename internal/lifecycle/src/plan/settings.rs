@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cctl_config::Kubeadm;
 use cctl_engine::Action;
 use cctl_error::Code;
-use cctl_kubernetes::settings::{ComponentSettings, GENERATION, HostSettings, Scope, Settings};
+use cctl_kubernetes::settings::{ComponentSettings, GENERATION, HostSettings, Outbound, Scope, Settings};
 
 use super::KubernetesChange;
 use crate::model::{ClusterRecord, Error, InitStage, Result, SettingsRecord};
@@ -86,6 +86,15 @@ impl SettingsPlan {
         if accepted.image_mirrors != wanted.image_mirrors {
             self.add("kubernetes.mirrors.images", "in place: every node's next pull uses them");
         }
+        if accepted.outbound.mirror_logins != wanted.outbound.mirror_logins {
+            self.add("kubernetes.mirrors.logins", "in place: containerd restarts, and containers run on");
+        }
+        if !accepted.calls_back {
+            self.add(
+                "joining",
+                "in place: a new worker must answer a callback, so the join token alone admits none",
+            );
+        }
         let (added, removed) = (wanted.keys_not_in(accepted).count(), accepted.keys_not_in(wanted).count());
         if removed > 0 {
             let detail = format!(
@@ -138,12 +147,17 @@ fn from_templates(cluster: &ClusterRecord) -> Option<SettingsRecord> {
     let Settings { host, components } = cluster.configured_settings(0)?;
     let components = ComponentSettings {
         is_hardened: false,
+        has_serving_certificates: false,
+        verifies_kubelets: false,
+        uses_cloud_registry: false,
+        outbound: Outbound::default(),
         oidc: None,
         kubelet: Default::default(),
         group_kubelets: Default::default(),
         ..components
     };
-    let host = HostSettings { revokes_other_keys: false, ..host };
+    let host =
+        HostSettings { revokes_other_keys: false, calls_back: false, outbound: Outbound::default(), ..host };
     Some(SettingsRecord { accepted: Settings { host, components }, behind: BTreeSet::from([Scope::Hosts]) })
 }
 

@@ -14,6 +14,8 @@ pub(crate) struct Deliveries {
     pub(super) published: Option<Arc<Settings>>,
     /// The first one turns the run back, and a second one ends it.
     pub(super) rejections: Vec<Trouble>,
+    /// Whether every kubelet has its serving certificate, once this run has looked.
+    pub are_kubelets_verifiable: Option<bool>,
     attempts: BTreeMap<(Scope, Recipient), Attempt>,
 }
 

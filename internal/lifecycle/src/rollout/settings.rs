@@ -57,7 +57,7 @@ pub(super) fn update_hosts(now: &Situation) -> Flow {
 /// The settings are accepted once all that runs has worked with them. After a rejection, the same loop
 /// leads back to the accepted ones. The control plane must be whole, and of one version.
 pub(super) fn update_components(now: &Situation) -> Flow {
-    let Some((SettingsRecord { accepted, behind }, mut wanted)) = due(now) else { return Continue(()) };
+    let Some((record @ SettingsRecord { accepted, .. }, mut wanted)) = due(now) else { return Continue(()) };
     // A group that is being removed keeps its own settings for as long as it exists.
     let is_leaving = |id: &String| {
         let has_group = |cluster: &ClusterRecord| cluster.pins.group_ids.values().any(|own| own == id);
@@ -71,10 +71,35 @@ pub(super) fn update_components(now: &Situation) -> Flow {
         now.once(Task::DropRejectedSettings, || RecordUpdate::DropRejectedSettings)?;
     }
     let target = match rejections.len() {
-        0 => &wanted,
+        0 => {
+            wanted.components.verifies_kubelets =
+                wanted.components.verifies_kubelets && may_verify_kubelets(now, record)?;
+            &wanted
+        }
         1 => accepted,
         _ => return rejected(),
     };
+    reach(now, record, target)?;
+    if rejections.is_empty() { Continue(()) } else { rejected() }
+}
+
+/// The control plane tries settings before the workers do, so the kubelets' certificates take a round of their own.
+fn may_verify_kubelets(now: &Situation, record: &SettingsRecord) -> Flow<bool> {
+    if record.accepted.components.verifies_kubelets {
+        return Continue(true);
+    }
+    if let Some(are_verifiable) = now.progress.deliveries.are_kubelets_verifiable {
+        return Continue(are_verifiable);
+    }
+    let mut certified = record.accepted.clone();
+    certified.components.has_serving_certificates = true;
+    reach(now, record, &certified)?;
+    let missed = shortfalls(now, Scope::Workers, &certified)?.into_iter().map(|(_, trouble)| trouble.subject);
+    take(Action::CheckKubelets { missed: missed.collect() })
+}
+
+/// Takes the next step, until these components are accepted and all that can be reached has them.
+fn reach(now: &Situation, SettingsRecord { accepted, behind }: &SettingsRecord, target: &Settings) -> Flow {
     if accepted.components.changes_etcd(&target.components) {
         now.once(Task::Snapshot, || Action::Snapshot { members: now.members(), may_prune: true })?;
     }
@@ -88,7 +113,7 @@ pub(super) fn update_components(now: &Situation) -> Flow {
     for scope in COMPONENTS.into_iter().filter(|scope| behind.contains(scope)) {
         catch_up(now, scope, accepted)?;
     }
-    if rejections.is_empty() { Continue(()) } else { rejected() }
+    Continue(())
 }
 
 /// A node that is down stays behind, and the next plan says so. One that serves must not.

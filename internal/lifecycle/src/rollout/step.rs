@@ -49,6 +49,11 @@ pub(crate) enum Action {
         to: Vec<Addressee>,
         settings: Arc<Settings>,
     },
+    /// Finds out whether the API server may check the kubelets' certificates. `missed` names the workers that
+    /// could not be given one.
+    CheckKubelets {
+        missed: Vec<String>,
+    },
     /// Logs in to one of these nodes with one of these public keys, and with no other.
     ProveSshKey {
         keys: Vec<String>,

@@ -23,6 +23,11 @@ static TEMPLATE_OUTPUTS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 /// the endpoint in a parameter, whose value is sensitive, would mask `cctl output endpoint`.
 pub(crate) fn learn(entry: &StackRecord, state: &State, secrets: &Secrets) {
     state.teach(secrets);
+    entry
+        .inputs
+        .cluster()
+        .into_iter()
+        .for_each(|cluster| cctl_kubernetes::conceal_proxy(&cluster.config, secrets));
     entry.identity.keep_readable(secrets);
     for (name, output) in &state.outputs {
         if !output.sensitive && TEMPLATE_OUTPUTS.contains(name) {

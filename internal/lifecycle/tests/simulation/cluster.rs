@@ -492,6 +492,13 @@ impl SettingsDelivery for Connection<'_> {
         outcomes
     }
 
+    async fn unverifiable_kubelets(&self) -> Result<Vec<String>> {
+        self.await_api().await?;
+        let world = self.process.world();
+        let running = settings::self_signed(&world).filter(|machine| world.is_running(machine));
+        Ok(running.map(|machine| machine.id.clone()).collect())
+    }
+
     /// The user holds the keys of the config.
     async fn prove_ssh_key(&self, keys: &[String], members: &[NodeId]) -> Result<()> {
         let prove = |world: &mut World, _| {

@@ -121,6 +121,45 @@ fn an_older_cluster_is_hardened_in_place_and_asked_first_if_it_has_one_api_serve
 }
 
 #[test]
+fn kubelets_are_checked_only_once_each_has_its_certificate() {
+    let verifies = |user: &User| {
+        let world = user.world.lock().unwrap();
+        assert!(world.violation.is_none(), "{:?}", world.violation);
+        world
+            .entries
+            .record
+            .cluster_record()
+            .unwrap()
+            .settings()
+            .unwrap()
+            .accepted
+            .components
+            .verifies_kubelets
+    };
+    for kill in 0..80 {
+        let mut user = cluster("aws", 2);
+        user.forget_settings();
+        user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::default() });
+        user.converge();
+        assert!(verifies(&user), "after {kill} calls");
+    }
+
+    let mut user = cluster("aws", 2);
+    user.forget_settings();
+    let set_hung = |user: &User, is_hung: bool| {
+        let mut world = user.world.lock().unwrap();
+        let worker = world.machines.values_mut().find(|machine| machine.group == "workers").unwrap();
+        worker.booted_at = if is_hung { u64::MAX } else { 0 };
+    };
+    set_hung(&user, true);
+    user.run(&Run::default());
+    assert!(!verifies(&user));
+    set_hung(&user, false);
+    user.converge();
+    assert!(verifies(&user));
+}
+
+#[test]
 fn a_key_for_the_disks_reaches_every_worker_wherever_the_run_is_killed() {
     for profile in ["aws", "azure", "gcp"] {
         for kill in (0..150).step_by(3) {

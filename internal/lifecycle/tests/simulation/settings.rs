@@ -9,7 +9,7 @@ use cctl_kubernetes::{Delivery, Trouble};
 use cctl_lifecycle::{Addressee, Recipient};
 
 use crate::invariants::check_quorum_without;
-use crate::world::World;
+use crate::world::{Machine, World};
 
 pub const BAD_API_SERVER: &str = "apiServer: { extraArgs: [{ name: no-such-flag, value: x }] }";
 pub const BAD_KUBE_PROXY: &str = "mode: none";
@@ -47,6 +47,13 @@ pub fn give_to_new_member(world: &mut World, address: Ipv4Addr, accepted: &Optio
     );
     let machine = world.machines.get_mut(&address).unwrap();
     (machine.host_settings, machine.component_settings) = (accepted.clone(), accepted.clone());
+}
+
+/// The nodes whose kubelets have no certificate from the cluster's CA.
+pub fn self_signed(world: &World) -> impl Iterator<Item = &Machine> {
+    let has_one = |own: &Arc<Settings>| own.components.has_serving_certificates;
+    let nodes = world.machines.values().filter(|machine| machine.has_registered);
+    nodes.filter(move |machine| !machine.component_settings.as_ref().is_some_and(has_one))
 }
 
 pub fn admits_any(world: &World, address: Ipv4Addr, keys: &[String]) -> bool {
@@ -91,6 +98,8 @@ pub fn deliver(world: &mut World, scope: Scope, to: &Addressee, settings: &Arc<S
             let keeps_api = world.etcd.len() == 1
                 || world.etcd.iter().any(|other| *other != address && world.serves_api(other));
             world.require(keeps_api, "the API stays up", format_args!("{machine} restarts its server"));
+            let keeps_logs = !settings.components.verifies_kubelets || self_signed(world).next().is_none();
+            world.require(keeps_logs, "logs and exec never break", format_args!("{machine} checks kubelets"));
             if stops_api_server(kubeadm) {
                 return rejected();
             }

@@ -212,6 +212,11 @@ impl User {
             unreachable!("it is the cluster's entry");
         };
         cluster.kubernetes.as_mut().unwrap().settings = None;
+        for settings in world.machines.values_mut().filter_map(|machine| machine.component_settings.as_mut())
+        {
+            let components = &mut Arc::make_mut(settings).components;
+            (components.has_serving_certificates, components.verifies_kubelets) = (false, false);
+        }
     }
 
     pub fn decide_hardening(&mut self, is_wanted: bool) {
