@@ -149,7 +149,9 @@ fn check_gcp(is_internal: bool, probes: &[&str]) {
     let nat = text(&first(&state, "google_compute_address", "nat")["address"]);
     hosts.extend((!is_internal).then(|| Host::new(Party::Nat, &nat, &[])));
     // The controller is told the cluster's name as the nodes' tag.
-    let given = vec![service_rule(texts(&state["outputs"]["name"], &["value"]), 1000, ANYWHERE)];
+    let service = service_rule(texts(&state["outputs"]["name"], &["value"]), 1000, ANYWHERE);
+    // An existing network may have a rule of its own that opens the port of the admission.
+    let given = vec![Rule { ports: vec![791..=791], ..service.clone() }, service];
     Firewall { planned, given, hosts, is_control_plane_a_backend: true }.assert_fits_the_flows();
 }
 

@@ -156,6 +156,16 @@ const FILLERS: &[Filler] = &[
         let mirror = |index| (format!("registry-{index}.example"), "https://mirror.example/a".into());
         kubernetes(config).mirrors.images = (0..count).map(mirror).collect();
     }),
+    ("network.proxy", true, |config, count| {
+        kubernetes(config).cloud_init = vec!["#!/bin/sh\n".into()];
+        let no_proxy = (0..count).map(|index| format!("host-{index}.example")).collect();
+        config.network.proxy = Some(cctl_config::Proxy { url: "http://proxy.example:3128".into(), no_proxy });
+    }),
+    ("network.caCertificates", true, |config, count| {
+        let lines = format!("{}\n", "A".repeat(64)).repeat(count);
+        config.network.ca_certificates =
+            Some(format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n"));
+    }),
     ("kubernetes.cloudInit", true, |config, count| {
         kubernetes(config).cloud_init = vec![format!("#!/bin/sh\n{}", "echo größe\n".repeat(8 * count))];
     }),

@@ -66,10 +66,10 @@ pub fn the_join_token_reads_no_secret(site: &Cluster) {
     }
 }
 
-/// A certificate in a running node's name would get the Secrets of that node's pods.
+/// A node's certificate would get the Secrets of the pods that land there, under any name.
 pub fn the_join_token_cannot_pass_for_a_node(site: &Cluster, member: &str) {
     let (worker, token) = (site.worker(), site.join_token(&site.worker()));
-    for (name, verdict) in [(member, "Denied"), (&worker, "Denied"), ("not-yet-a-node", "Approved")] {
+    for name in [member, &worker, "not-yet-a-node"] {
         let make = format!(
             "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout /run/test.key \
              -subj /O=system:nodes/CN=system:node:{name}"
@@ -90,6 +90,6 @@ pub fn the_join_token_cannot_pass_for_a_node(site: &Cluster, member: &str) {
         let conditions = || site.get(&format!("csr {name}"))["status"]["conditions"].take();
         wait_patiently("the request is judged", || conditions().is_array());
         let types: Vec<_> = conditions().as_array().unwrap().iter().map(|it| it["type"].clone()).collect();
-        assert_eq!(types, [verdict], "{name}");
+        assert_eq!(types, ["Denied"], "{name}");
     }
 }

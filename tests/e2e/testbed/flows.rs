@@ -43,6 +43,9 @@ pub const SERVICE_PORT: u16 = 30080;
 const SSH: Packet = Tcp(22);
 const API: Packet = Tcp(6443);
 const KUBELET: Packet = Tcp(10250);
+/// The control plane calls a joining machine on the first, which must then reach the second.
+const CALLBACK: Packet = Tcp(790);
+const ADMISSION: Packet = Tcp(791);
 const ETCD: &[Packet] = &[Tcp(2379), Tcp(2380), Tcp(2381)];
 
 /// Flannel's and Cilium's VXLAN; Calico's VXLAN, BGP and IP-in-IP; Cilium's health checks.
@@ -64,6 +67,8 @@ const REQUIRED: &[Flow] = &[
     (ControlPlane, ControlPlane, &[Vrrp], "an endpoint without a load balancer"),
     (ControlPlane, ControlPlane, POD_NETWORK, "the pod network"),
     (ControlPlane, Worker, &[SSH, KUBELET], "cctl's hop and logs"),
+    (ControlPlane, Worker, &[CALLBACK], "a worker's admission"),
+    (Worker, ControlPlane, &[ADMISSION], "a worker's admission"),
     (ControlPlane, Worker, POD_NETWORK, "the pod network"),
     (ControlPlane, Worker, WORKLOADS, "webhooks"),
     (Worker, ControlPlane, &[API, KUBELET], "the kubelet and metrics"),
@@ -92,6 +97,9 @@ const FORBIDDEN: &[Flow] = &[
     (SshClient, ControlPlane, &[API, KUBELET], "allowed only SSH"),
     (Neighbour, ControlPlane, &[KUBELET], "no node"),
     (Neighbour, Worker, &[SSH, KUBELET], "no node"),
+    (Neighbour, ControlPlane, &[ADMISSION], "no machine of the cluster"),
+    (Stranger, ControlPlane, &[ADMISSION], "no machine of the cluster"),
+    (ApiClient, ControlPlane, &[ADMISSION], "no machine of the cluster"),
     (Pod, ControlPlane, &[SSH], "no allowed source"),
     (Stranger, ControlPlane, ETCD, "no member of etcd"),
     (Neighbour, ControlPlane, ETCD, "no member of etcd"),

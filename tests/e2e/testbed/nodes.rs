@@ -18,6 +18,8 @@ pub enum Guest {
     Prebuilt,
     /// It must get them from `http://mirror.test`.
     Bare,
+    /// The same, with the proxies and the mirror of `company.py`.
+    InCompany,
     /// It has those of the minor version before, and the mirror has the current ones.
     Earlier,
 }
@@ -35,6 +37,7 @@ impl Nodes {
         match guest {
             Guest::Prebuilt => Self::watch(aws, &[&endpoint]),
             Guest::Bare => Self::watch(aws, &[&endpoint, "--bare"]),
+            Guest::InCompany => Self::watch(aws, &[&endpoint, "--bare", "--company"]),
             Guest::Earlier => Self::watch(aws, &[&endpoint, "--kubernetes", &Self::earlier_version()]),
         }
     }
@@ -127,6 +130,11 @@ impl<C> Nodes<C> {
     /// The requests that `http://mirror.test` has answered.
     pub fn mirror_log(&self) -> String {
         fs::read_to_string(self.folder.join("mirror.log")).unwrap()
+    }
+
+    /// A file of `company.py`.
+    pub fn company_file(&self, name: &str) -> PathBuf {
+        self.folder.join("company").join(name)
     }
 
     fn script(&self, arguments: &[&str]) -> Running {

@@ -34,6 +34,7 @@ table ip security_groups {{
         type filter hook input priority 0; policy accept;
         ct state established,related accept
         ip daddr {resolver} udp dport 53 accept
+        ip daddr 127.0.0.0/8 accept
         jump from_member
     }}
     chain from_balancers {{

@@ -34,14 +34,24 @@ class Handler(SimpleHTTPRequestHandler):
             print(format % arguments, file=log)
 
 
-def serve(folder: Path, vpc: Vpc, log: Path) -> None:
+def listen(
+    folder: Path, vpc: Vpc, log: Path, port: int, handler: type[Handler]
+) -> ThreadingHTTPServer:
     server = ThreadingHTTPServer(
-        ("", 80), functools.partial(Handler, directory=folder), False
+        ("", port), functools.partial(handler, directory=folder), False
     )
     server.socket, server.log = vpc.socket(), log
     log.touch()
     server.socket.bind(server.server_address)
     server.socket.listen()
+    return server
+
+
+def start(server: ThreadingHTTPServer) -> None:
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
+def serve(folder: Path, vpc: Vpc, log: Path) -> None:
     vpc.ip(f"address add {STAND_IN}/32 dev vpc")
     vpc.names["mirror.test"] = GATEWAY
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    start(listen(folder, vpc, log, 80, Handler))

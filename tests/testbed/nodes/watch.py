@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import cgroups
+import company
 import hosts
 import janitor
 import mirror
@@ -113,6 +114,9 @@ def main() -> None:
     parser.add_argument(
         "--bare", action="store_true", help="boot the guest that has no Kubernetes"
     )
+    parser.add_argument(
+        "--company", action="store_true", help="add a proxy, and a mirror behind it"
+    )
     options = parser.parse_args()
     if not hosts.is_isolated():
         sys.exit(
@@ -142,6 +146,8 @@ def main() -> None:
             datefmt="%X",
         )
         mirror.serve(offered, watcher.vpc, watcher.folder / "mirror.log")
+        if options.company:
+            company.serve(offered, watcher.vpc, watcher.folder / "company")
         # A pod that starts before the first name is published must see the copy too.
         with hosts.own_copy():
             print(watcher.folder, flush=True)

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::cis;
+use super::{admission, cis};
 use crate::kubernetes::{Cluster, OWN_POD_NETWORK, site};
 use crate::testbed::{Engine, Guest, last_release};
 
@@ -20,6 +20,8 @@ fn its_cluster_and_its_interrupted_roll_are_taken_over() {
     site.ok("upgrade check")
         .says("kubernetes.hardening")
         .says("ssh.publicKeys")
+        .says("kubelet certificates")
+        .says("must answer a callback")
         .says("The API is not interrupted");
 
     let before = site.cloud.running();
@@ -36,10 +38,15 @@ fn its_cluster_and_its_interrupted_roll_are_taken_over() {
     let after = site.cloud.running();
     assert_eq!(after.iter().filter(|node| before.contains(node)).count(), 2, "{before:?} {after:?}");
     assert_eq!((site.ready_nodes(), after.len(), site.etcd_members()), (after, 4, 3));
-    cis::passes_except(&site, &["1.2.5", "1.2.30"]);
+    cis::passes_except(&site, &["1.2.30"]);
     cis::the_audit_log_has_requests_and_no_secret(&site);
     assert!(cis::kubelet_configuration(&site, &site.worker())["kubeReserved"].is_null());
+    assert!(!site.cloud.succeeds(&site.worker(), "pgrep -af '[-]-image-credential-provider'"));
     site.ok("upgrade check --exit-code");
+
+    admission::the_api_server_checks_each_kubelet(&site);
+    admission::a_machine_with_the_user_data_alone_stays_outside(&site);
+    admission::a_late_worker_joins(&site);
     site.ok("terminate --yes");
     site.assert_nothing_is_left();
 }

@@ -52,7 +52,7 @@ fn a_bare_guest_is_installed_from_mirrors_after_a_wrong_one() {
 }
 
 /// Here the pod network's stand-in must make a network, so it gets the testbed's DaemonSet.
-fn copy_stand_ins(site: &Cluster) {
+pub(super) fn copy_stand_ins(site: &Cluster) {
     let config = cctl_config::parse(site.config().as_bytes(), &cctl_cloud::check).unwrap();
     let mut files = stand_ins::files(&config);
     for stand_ins::File { url, text, .. } in &mut files {

@@ -1,8 +1,11 @@
 //! Small clusters, each for a path that `life_cycle` does not take. `tests/run.sh --kubernetes` runs them.
 
+mod admission;
 mod broker;
 mod certificates;
 mod cis;
+mod cloud_registry;
+mod company;
 mod control_plane;
 mod failed_launch;
 mod issuer;

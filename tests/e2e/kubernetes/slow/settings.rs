@@ -29,7 +29,7 @@ fn change_in_place_while_the_api_answers() {
     site.ok("kubeconfig --merge --use");
     let before = site.cloud.running();
 
-    cis::passes_except(&site, &["1.2.5"]);
+    cis::passes_except(&site, &[]);
     cis::the_audit_log_has_requests_and_no_secret(&site);
     let node = site.get(&format!("node {}", site.worker()));
     assert_ne!(node["status"]["allocatable"]["cpu"], node["status"]["capacity"]["cpu"]);

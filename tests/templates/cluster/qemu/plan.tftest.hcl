@@ -79,6 +79,11 @@ run "existing_network" {
   }
 
   assert {
+    condition     = contains(local.guarded_ports.admission.sources, "192.168.7.200/32") && alltrue([for source in local.guarded_ports.admission.sources : endswith(source, "/32")])
+    error_message = "In an existing network, only the cluster's own machines may pass for workers."
+  }
+
+  assert {
     condition     = alltrue([for node in output.control_plane_nodes : contains(local.guarded_ports.ssh.sources, "${node.address}/32")])
     error_message = "Each control-plane node must reach the others' SSH."
   }
