@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Role, Taint};
+use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Proxy, Role, Taint};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -41,12 +41,21 @@ pub(crate) struct KubernetesVariables {
     package_mirror: Option<String>,
     binary_mirror: Option<String>,
     image_mirrors: BTreeMap<String, String>,
+    proxy: Option<ProxyVariable>,
+    ca_certificates: Option<String>,
     cluster_configuration: Option<String>,
     kube_proxy_configuration: Option<String>,
     skip_phases: Vec<Phase>,
     patches: Vec<Patch>,
     cloud_init: Vec<String>,
     groups: BTreeMap<String, Group>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct ProxyVariable {
+    url: String,
+    no_proxy: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -83,6 +92,12 @@ impl KubernetesVariables {
             package_mirror: mirrors.packages,
             binary_mirror: mirrors.binaries,
             image_mirrors: mirrors.images,
+            proxy: config
+                .network
+                .proxy
+                .clone()
+                .map(|Proxy { url, no_proxy }| ProxyVariable { url, no_proxy }),
+            ca_certificates: config.network.ca_certificates.clone(),
             cluster_configuration: kubeadm.cluster_configuration,
             kube_proxy_configuration: kubeadm.kube_proxy_configuration,
             skip_phases: kubeadm.skip_phases,
@@ -94,6 +109,8 @@ impl KubernetesVariables {
 
     /// The add-ons are not among the variables, and get their defaults.
     pub fn put_into(self, config: &mut Config) {
+        config.network.proxy = self.proxy.map(|ProxyVariable { url, no_proxy }| Proxy { url, no_proxy });
+        config.network.ca_certificates = self.ca_certificates.filter(|text| !text.is_empty());
         config.kubernetes = Some(Kubernetes {
             mirrors: Mirrors {
                 packages: self.package_mirror,

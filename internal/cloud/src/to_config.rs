@@ -106,6 +106,8 @@ impl Imported {
             },
             internal_load_balancer: shared.internal_load_balancer.unwrap_or_default(),
             custom_endpoint: shared.custom_endpoint.filter(|endpoint| !endpoint.is_empty()),
+            proxy: config.network.proxy.take(),
+            ca_certificates: config.network.ca_certificates.take(),
         };
     }
 }

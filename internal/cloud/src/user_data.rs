@@ -18,6 +18,8 @@ const MADE_KEY: usize = 150;
 const PER_TAINT: usize = 52;
 const PER_FILE: usize = 130;
 const PER_MIRROR: usize = 260;
+const PER_PROXY: usize = 420;
+const PER_EXCEPTION: usize = 85;
 const PER_PART: usize = 120;
 
 /// The depth of a text within a cloud-config, and what an archive around that adds.
@@ -74,7 +76,15 @@ impl<'a> Need<'a> {
         let repository = settings.filter_map(|text| serde_saphyr::from_str::<serde_json::Value>(text).ok());
         let repository = repository.filter_map(|settings| settings["imageRepository"].as_str().map(str::len));
         let parts = |texts: &[String]| texts.iter().map(|text| encoded(text, INDENT) + PER_PART).sum();
+        // Each of two files has the URL twice, and an exception once in one and twice in the other.
+        let proxy = config.network.proxy.iter().map(|proxy| {
+            let exceptions = proxy.no_proxy.iter().map(|host| 3 * host.len() + PER_EXCEPTION);
+            4 * proxy.url.len() + PER_PROXY + exceptions.sum::<usize>()
+        });
+        let cas = config.network.ca_certificates.iter().map(|text| encoded(text, indent) + PER_FILE);
         keys.extend([
+            (vec!["network", "proxy"], proxy.sum()),
+            (vec!["network", "caCertificates"], cas.sum()),
             (vec!["nodeGroups", key, "labels"], labels.sum()),
             (vec!["nodeGroups", key, "taints"], taints.sum()),
             (vec!["nodeGroups", key, "cloudInit"], parts(&group.cloud_init)),

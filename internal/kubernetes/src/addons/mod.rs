@@ -6,6 +6,7 @@ mod edit;
 mod edit_container;
 mod files;
 mod manifest;
+mod outbound;
 mod release;
 mod render;
 pub(crate) mod source;
@@ -72,6 +73,9 @@ async fn fetch_one((wanted, mut files): (Wanted, Vec<File>)) -> Result<Addon> {
     if let Some((chosen, recipe)) = &wanted.default {
         edit::apply(recipe, &mut objects)?;
         edit::use_images(&chosen.release.newer_images, &mut objects);
+    }
+    if wanted.uses_outbound {
+        outbound::add_to(&mut objects);
     }
     Ok(Addon { wanted, revision, objects })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use cctl_catalog::Download;
 use cctl_cloud::Target;
 use cctl_cloud::addon::Recipe;
-use cctl_config::{Config, Kubernetes};
+use cctl_config::{Config, DefaultAddon, Kubernetes};
 use sha2::{Digest, Sha256};
 
 use super::files::{self, File};
@@ -21,6 +21,8 @@ pub(crate) struct Wanted {
     fingerprint: String,
     /// `None` for the user's manifests.
     pub default: Option<(Chosen, Recipe)>,
+    /// Whether it calls the cloud, and the config has a proxy or CAs for that.
+    pub uses_outbound: bool,
 }
 
 /// What a config's add-ons are worked out from.
@@ -49,13 +51,17 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
     };
     for chosen in releases(config, installed)? {
         let own = replacements(chosen, kubernetes);
-        let fingerprint = own.iter().filter_map(|download| download.sha256.as_deref()).collect();
+        let uses_outbound = matches!(chosen.addon, DefaultAddon::CloudController | DefaultAddon::DiskDriver)
+            && (config.network.proxy.is_some() || config.network.ca_certificates.is_some());
+        let checksums = own.iter().filter_map(|download| download.sha256.as_deref());
+        let fingerprint = checksums.chain(uses_outbound.then_some("outbound")).collect();
         let downloads = if own.is_empty() { chosen.release.downloads() } else { own };
         let urls = downloads.iter().map(|download| download.url.clone()).collect();
         all.push(Wanted {
             name: chosen.addon.name().to_owned(),
             sources: downloads.into_iter().map(locate).collect::<Result<_>>()?,
             fingerprint,
+            uses_outbound,
             default: Some((
                 chosen,
                 Recipe { urls, ..target.addons.addon(chosen.addon, chosen.release, config) },
@@ -77,6 +83,7 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
             sources: vec![locate(Download { url: reference.clone(), sha256: None })?],
             fingerprint: reference.clone(),
             default: None,
+            uses_outbound: false,
         });
     }
     Ok(all)

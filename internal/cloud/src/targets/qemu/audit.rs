@@ -13,7 +13,7 @@ use crate::audit::instances;
 use crate::{AuditFinding, AuditKind, Result};
 
 /// The template's name for each guarded port, and the first of its numbers.
-const GUARDED: [(&str, &str); 3] = [("ssh", "22"), ("etcd", "2379"), ("api", "6443")];
+const GUARDED: [(&str, &str); 4] = [("ssh", "22"), ("etcd", "2379"), ("api", "6443"), ("admission", "791")];
 
 pub(super) async fn cluster(virsh: &Virsh, managed: &State) -> Result<Vec<AuditFinding>> {
     let (defined, mut findings) = (virsh.names(&["list", "--all"]).await?, Vec::new());
@@ -40,7 +40,10 @@ pub(super) async fn cluster(virsh: &Virsh, managed: &State) -> Result<Vec<AuditF
 /// Whether a network filter has other rules than those that the triggers of its resource stand for.
 pub(super) async fn is_filter_edited(virsh: &Virsh, name: &str, triggers: &Value) -> Result<bool> {
     let mut wanted = BTreeSet::new();
-    for (service, port) in GUARDED {
+    // Only a cluster in an existing network guards the last.
+    for (service, port) in
+        GUARDED.into_iter().filter(|(name, _)| *name != "admission" || !triggers[*name].is_null())
+    {
         let sources = triggers[service].as_array().into_iter().flatten();
         let sources = sources.filter_map(|source| source.as_str()?.parse::<Ipv4Net>().ok());
         wanted.extend(sources.map(|source| format!("accept in 100 ip {port} {}", source.trunc())));
