@@ -86,6 +86,18 @@ addons:
           - { reference: "ghcr.io/flannel-io/flannel-cni-plugin:v1.8.0-flannel1", architectures: [amd64, arm64] }
           - { reference: "ghcr.io/flannel-io/flannel:v0.27.4", architectures: [amd64, arm64] }
 
+  - name: kube-network-policies
+    key: networkPolicy
+    repository: https://github.com/kubernetes-sigs/kube-network-policies
+    releases:
+      - version: v1.1.1
+        minors: [33, 34, 35, 36]
+        folder: https://raw.githubusercontent.com/kubernetes-sigs/kube-network-policies/v1.1.1/
+        files:
+          - { name: install.yaml, sha256: 5491e0364d32e74807bc80abcf4264a2e9b9a98c6d4a96cf55dc7770fae1aa19 }
+        images:
+          - { reference: "registry.k8s.io/networking/kube-network-policies:v1.1.1", architectures: [amd64, arm64] }
+
   - name: cloud-provider-aws
     key: cloudController
     target: aws

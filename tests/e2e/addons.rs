@@ -249,7 +249,7 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
         for part in expected(target.name())
             .iter()
             .chain(of_clouds.iter().filter(|_| is_cloud))
-            .chain(&["172.20.0.0/16"])
+            .chain(&["172.20.0.0/16", "networking/kube-network-policies:v", r#""preemptionPolicy":"Never""#])
         {
             assert!(text.contains(part), "{}: {part}", target.name());
         }
@@ -403,6 +403,42 @@ async fn a_release_that_lacks_what_is_edited_or_a_mirror_that_lacks_a_file_is_an
         let error = fetch("disk driver").await.unwrap().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_running_cluster_does_not_depend_on_an_enforcer_that_it_never_asked_for() {
+    let (target, root) = (cctl_cloud::target("qemu").unwrap(), tempfile::tempdir().unwrap());
+    let files = stand_ins::files(&config(target, 34));
+    let whole = with_stand_ins(config(target, 34), &files);
+    let edited = |config: &Config, edit: &dyn Fn(&mut Kubernetes)| {
+        let mut config = config.clone();
+        edit(config.kubernetes.as_mut().unwrap());
+        config
+    };
+    let old_mirror = edited(&whole, &|own| _ = own.mirrors.addons.insert("https://".into(), stand_ins::serve(&files[..1])));
+    let ask = |own: &mut Kubernetes| own.addons.network_policy = Some(cctl_config::Addon::Default);
+    // For each add-on that is fetched, whether it is awaited.
+    let awaited = async |config: &Config, is_running: bool| {
+        let request = Request { target, config, installed: &Installed::new(), root: root.path() };
+        let read = addons::AddonSet::read(request).unwrap();
+        let read = if is_running { read.for_running_cluster(request) } else { read };
+        let names: Vec<_> = read.revisions().into_iter().map(|(name, _)| name).collect();
+        let rendered = read.fetch(&names).await.map_err(|error| error.to_string())?.preview(target, None);
+        Ok::<_, String>(Vec::from_iter(rendered.iter().map(|addon| !addon.awaited.is_empty())))
+    };
+
+    assert_eq!(awaited(&whole, false).await.unwrap(), [true, true]);
+    assert_eq!(awaited(&whole, true).await.unwrap(), [true, false]);
+    assert_eq!(awaited(&edited(&whole, &ask), true).await.unwrap(), [true, true]);
+    assert_eq!(awaited(&old_mirror, true).await.unwrap(), [true]);
+    for (config, is_running) in [(old_mirror.clone(), false), (edited(&old_mirror, &ask), true)] {
+        assert!(awaited(&config, is_running).await.unwrap_err().contains("install.yaml: HTTP 404"));
+    }
+
+    let own = files[1].text.replace("registry.test/toolbox", "registry.test/kube-router");
+    std::fs::write(root.path().join("own.yaml"), own).unwrap();
+    let beside = edited(&whole, &|own| own.addons.manifests = vec!["own.yaml".into()]);
+    assert!(awaited(&beside, false).await.unwrap_err().contains("beside cctl's enforcer"));
 }
 
 /// `tests/upstream.sh` fills the folder, which has each file as `HOST/PATH`.

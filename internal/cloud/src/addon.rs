@@ -21,6 +21,12 @@ pub const UID: &str = "@cctl-uid@";
 /// Where the clouds' add-ons live.
 pub const NAMESPACE: &str = "kube-system";
 
+/// The name of the default policy enforcer's DaemonSet, container and image.
+pub const ENFORCER: &str = "kube-network-policies";
+
+/// It tells cctl's enforcer from a copy that the user has installed.
+pub const ENFORCER_ANNOTATION: &str = "cctl/policy-enforcer";
+
 /// Where a container finds its add-on's files.
 pub const FOLDER: &str = "/etc/cctl";
 

@@ -5,6 +5,7 @@
 
 pub mod addon;
 mod addon_flannel;
+mod addon_network_policy;
 mod audit;
 mod aws;
 mod bucket;

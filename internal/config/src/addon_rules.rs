@@ -22,6 +22,13 @@ pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<
             refuse_login(&path, &source.url, violations);
         }
     }
+    if addons.network_policy == Some(Addon::Default) && addons.pod_network != Addon::Default {
+        violations.push(Violation::new(
+            &["kubernetes", "addons", "networkPolicy"],
+            "cctl installs its policy enforcer only beside the default pod network",
+            "remove this key, or write `custom` if your manifests enforce policies",
+        ));
+    }
     for (index, url) in addons.manifests.iter().enumerate() {
         refuse_login(&["kubernetes", "addons", "manifests", &index.to_string()], url, violations);
     }
@@ -68,5 +75,28 @@ fn refuse_login(path: &[&str], url: &str, violations: &mut Vec<Violation>) {
     if after.is_none() || host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err()) {
         let hint = "cctl.yaml holds no secrets: download the file beforehand, and name that";
         violations.push(Violation::new(path, "this URL has a login", hint));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_enforcer_comes_only_with_the_default_pod_network() {
+        let has_enforcer = |addons: &str| {
+            let text = format!(
+                "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }},
+                   nodeGroups: {{ cp: {{ role: control-plane, count: 1 }} }},
+                   kubernetes: {{ version: 1.34.3, addons: {{ manifests: [a.yaml], {addons} }} }} }}"
+            );
+            let config = crate::parse(text.as_bytes(), &|_| Vec::new()).ok()?;
+            Some(DefaultAddon::NetworkPolicy.is_chosen(&config.kubernetes?))
+        };
+        assert_eq!(has_enforcer("diskDriver: none"), Some(true));
+        for without in ["podNetwork: custom", "podNetwork: none", "networkPolicy: custom", "networkPolicy: none"] {
+            assert_eq!(has_enforcer(without), Some(false), "{without}");
+        }
+        assert_eq!(has_enforcer("podNetwork: custom, networkPolicy: default"), None);
     }
 }

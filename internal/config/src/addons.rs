@@ -14,6 +14,10 @@ pub struct Addons {
     pub cloud_controller: Addon,
     /// The cloud's disk driver and a storage class by `default`, `none`, or `custom` if `manifests` bring one.
     pub disk_driver: Addon,
+    /// What enforces NetworkPolicies: kube-network-policies by `default`, `none`, or `custom` if `manifests` bring it.
+    /// Without this key, a cluster has the default one if it has the default pod network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<Addon>,
     /// Manifests to apply, in this order: files and folders relative to this file, and URLs.
     pub manifests: Vec<String>,
     /// The release of each default add-on. Without one, a new cluster gets the newest that fits, and a running one keeps its own.
@@ -30,11 +34,12 @@ pub enum DefaultAddon {
     PodNetwork,
     CloudController,
     DiskDriver,
+    NetworkPolicy,
 }
 
 impl DefaultAddon {
     /// In the order of application.
-    pub const ALL: [Self; 3] = [Self::PodNetwork, Self::CloudController, Self::DiskDriver];
+    pub const ALL: [Self; 4] = [Self::PodNetwork, Self::CloudController, Self::DiskDriver, Self::NetworkPolicy];
 
     /// Its name in messages and in the record.
     pub fn name(self) -> &'static str {
@@ -42,6 +47,7 @@ impl DefaultAddon {
             Self::PodNetwork => "pod network",
             Self::CloudController => "cloud controller",
             Self::DiskDriver => "disk driver",
+            Self::NetworkPolicy => "policy enforcer",
         }
     }
 
@@ -51,11 +57,15 @@ impl DefaultAddon {
             Self::PodNetwork => "podNetwork",
             Self::CloudController => "cloudController",
             Self::DiskDriver => "diskDriver",
+            Self::NetworkPolicy => "networkPolicy",
         }
     }
 
-    pub fn choice(self, Addons { pod_network, cloud_controller, disk_driver, .. }: &Addons) -> Addon {
-        *self.pick([pod_network, cloud_controller, disk_driver])
+    pub fn choice(self, addons: &Addons) -> Addon {
+        // Another pod network may enforce policies itself.
+        let beside_network = if addons.pod_network == Addon::Default { Addon::Default } else { Addon::None };
+        let network_policy = addons.network_policy.unwrap_or(beside_network);
+        *self.pick([&addons.pod_network, &addons.cloud_controller, &addons.disk_driver, &network_policy])
     }
 
     pub fn is_chosen(self, kubernetes: &Kubernetes) -> bool {
@@ -64,15 +74,15 @@ impl DefaultAddon {
 
     /// The release that the config names, if it names one.
     pub fn release(self, Addons { releases, .. }: &Addons) -> Option<&str> {
-        self.pick([&releases.pod_network, &releases.cloud_controller, &releases.disk_driver]).as_deref()
+        self.pick([&releases.pod_network, &releases.cloud_controller, &releases.disk_driver, &releases.network_policy]).as_deref()
     }
 
     /// The files that replace the maker's. It is empty unless the config lists some.
     pub fn sources(self, Addons { sources, .. }: &Addons) -> &[AddonSource] {
-        self.pick([&sources.pod_network, &sources.cloud_controller, &sources.disk_driver])
+        self.pick([&sources.pod_network, &sources.cloud_controller, &sources.disk_driver, &sources.network_policy])
     }
 
-    fn pick<T: ?Sized>(self, values: [&T; 3]) -> &T {
+    fn pick<T: ?Sized>(self, values: [&T; 4]) -> &T {
         values[self as usize]
     }
 }
@@ -86,6 +96,9 @@ pub struct AddonReleases {
     pub cloud_controller: Option<String>,
     /// A release of the cloud's disk driver. `cctl upgrade available` lists newer ones.
     pub disk_driver: Option<String>,
+    /// A release of kube-network-policies, such as v1.1.1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<String>,
 }
 
 impl AddonReleases {
@@ -103,6 +116,9 @@ pub struct AddonSources {
     pub cloud_controller: Vec<AddonSource>,
     /// The files that replace all of the disk driver's.
     pub disk_driver: Vec<AddonSource>,
+    /// The files that replace all of kube-network-policies'.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub network_policy: Vec<AddonSource>,
 }
 
 impl AddonSources {

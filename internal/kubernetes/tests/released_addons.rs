@@ -43,7 +43,10 @@ fn revisions(target: &str, kubernetes: Kubernetes, recorded: &[&str]) -> Result<
         root: Path::new(""),
     })
     .map(|addons| addons.revisions());
-    Ok(all.map_err(|error| error.to_string())?.into_iter().map(|(_, revision)| revision).collect())
+    let mut all = all.map_err(|error| error.to_string())?;
+    // Every such cluster is offered it.
+    assert_eq!(all.pop().unwrap().0, DefaultAddon::NetworkPolicy.name());
+    Ok(all.into_iter().map(|(_, revision)| revision).collect())
 }
 
 fn titles(revisions: &[impl AsRef<str>]) -> Vec<&str> {

@@ -4,6 +4,7 @@ mod confine;
 mod download;
 mod edit;
 mod edit_container;
+mod enforcer;
 mod files;
 mod manifest;
 mod outbound;
@@ -12,21 +13,26 @@ mod render;
 pub(crate) mod source;
 pub(crate) mod wanted;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde_json::Value;
 
+pub use self::enforcer::PolicySurvey;
 use self::files::File;
 pub use self::release::{Chosen, Installed, releases};
 pub use self::render::{Rendered, Workload};
 pub use self::wanted::Request;
 use self::wanted::Wanted;
-use crate::Result;
+use crate::{Error, Result};
 
 /// The most that one add-on's files may hold together.
 const MAX_BYTES: usize = 32 << 20;
 
 /// Add-ons that lack only what the cluster's creation decides.
-pub struct Fetched(Vec<Addon>);
+pub struct Fetched {
+    addons: Vec<Addon>,
+    /// Why the policy enforcer is not among them, where the cluster can do without it.
+    pub enforcer_failure: Option<Error>,
+}
 
 struct Addon {
     wanted: Wanted,
@@ -45,6 +51,16 @@ impl AddonSet {
         wanted::all(request)?.into_iter().map(with_files).collect::<Result<_>>().map(Self)
     }
 
+    /// For a cluster that is in use. Its mirrors may lack a policy enforcer that its config has never asked for.
+    pub fn for_running_cluster(mut self, request: Request) -> Self {
+        let is_asked_for = request.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
+        for (wanted, _) in self.0.iter_mut().filter(|(wanted, _)| wanted.is_enforcer() && !is_asked_for) {
+            wanted.is_awaited = false;
+            wanted.is_optional = !request.installed.contains_key(&wanted.name);
+        }
+        self
+    }
+
     /// Each add-on's name, in the order of application, with a revision that changes whenever it must
     /// be applied again.
     pub fn revisions(&self) -> Vec<(String, String)> {
@@ -53,12 +69,24 @@ impl AddonSet {
 
     /// Downloads, parses and edits those that are named, so that a fault shows before anything is created.
     pub async fn fetch(self, names: &[String]) -> Result<Fetched> {
+        let has_enforcer = self.0.iter().any(|(wanted, _)| wanted.is_enforcer());
         let named = self.0.into_iter().filter(|(wanted, _)| names.contains(&wanted.name));
-        Ok(Fetched(try_join_all(named.map(fetch_one)).await?))
+        let fetches = named.map(async |(wanted, files)| (wanted.is_optional, fetch_one(wanted, files).await));
+        let mut fetched = Fetched { addons: Vec::new(), enforcer_failure: None };
+        for outcome in join_all(fetches).await {
+            match outcome {
+                (true, Err(error)) => fetched.enforcer_failure = Some(error),
+                (_, addon) => fetched.addons.push(addon?),
+            }
+        }
+        for own in fetched.addons.iter().filter(|addon| has_enforcer && addon.wanted.default.is_none()) {
+            enforcer::refuse_another(&own.wanted.name, &own.objects)?;
+        }
+        Ok(fetched)
     }
 }
 
-async fn fetch_one((wanted, mut files): (Wanted, Vec<File>)) -> Result<Addon> {
+async fn fetch_one(wanted: Wanted, mut files: Vec<File>) -> Result<Addon> {
     let revision = wanted.revision(&files);
     if files.is_empty() {
         let fetches =

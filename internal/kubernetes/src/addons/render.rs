@@ -41,7 +41,7 @@ impl Fetched {
         let identity = inputs.decided.expect("add-ons are rendered for a cluster that exists").identity;
         let target = cctl_cloud::target(inputs.config.provider.name()).expect("each provider is a target");
         let mut all = Vec::new();
-        for addon in &self.0 {
+        for addon in &self.addons {
             let (mut words, mut login) = (Words::new(), Files::new());
             if let Some((chosen, recipe)) = &addon.wanted.default {
                 words = [identity_words(identity), target.addons.addon_words(state)?].concat();
@@ -74,7 +74,7 @@ impl Fetched {
             }
             rendered
         };
-        self.0.iter().map(preview).collect()
+        self.addons.iter().map(preview).collect()
     }
 }
 
@@ -84,7 +84,7 @@ impl Addon {
         let (mut objects, mut awaited) = (self.objects.clone(), Vec::new());
         if let Some((chosen, recipe)) = &self.wanted.default {
             objects.iter_mut().for_each(|object| edit_texts(object, &|text| filled_in(text, words)));
-            awaited = objects.iter().filter_map(workload).collect();
+            awaited = objects.iter().filter_map(workload).filter(|_| self.wanted.is_awaited).collect();
             let name = format!("cctl-{}", chosen.addon.name().replace(' ', "-"));
             objects.splice(..0, confine::to_own_node(&name, &objects));
             if !recipe.files.is_empty() {

@@ -23,6 +23,10 @@ pub(crate) struct Wanted {
     pub default: Option<(Chosen, Recipe)>,
     /// Whether it calls the cloud, and the config has a proxy or CAs for that.
     pub uses_outbound: bool,
+    /// Whether a run waits until its workloads are up.
+    pub is_awaited: bool,
+    /// Whether a run goes on without it if its files cannot be had.
+    pub is_optional: bool,
 }
 
 /// What a config's add-ons are worked out from.
@@ -62,6 +66,8 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
             sources: downloads.into_iter().map(locate).collect::<Result<_>>()?,
             fingerprint,
             uses_outbound,
+            is_awaited: true,
+            is_optional: false,
             default: Some((
                 chosen,
                 Recipe { urls, ..target.addons.addon(chosen.addon, chosen.release, config) },
@@ -82,6 +88,8 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
             name,
             sources: vec![locate(Download { url: reference.clone(), sha256: None })?],
             fingerprint: reference.clone(),
+            is_awaited: false,
+            is_optional: false,
             default: None,
             uses_outbound: false,
         });
@@ -90,6 +98,10 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
 }
 
 impl Wanted {
+    pub(super) fn is_enforcer(&self) -> bool {
+        self.default.as_ref().is_some_and(|(chosen, _)| chosen.addon == DefaultAddon::NetworkPolicy)
+    }
+
     /// The user's files. None if the add-on has a URL, even a mirrored one.
     pub(super) fn own_files(&self) -> Result<Vec<File>> {
         match &self.sources[..] {
@@ -160,7 +172,7 @@ kubernetes:
         let names: Vec<_> = first.iter().map(|(name, _)| name).collect();
         assert_eq!(
             names,
-            ["pod network", "cloud controller", "a.yaml", "https://a.test/b", "https://a.test/b (2)"]
+            ["pod network", "cloud controller", "policy enforcer", "a.yaml", "https://a.test/b", "https://a.test/b (2)"]
         );
         assert_eq!(changed("10.244", "10.245", "a\nb\n"), ["pod network"]);
         assert_eq!(changed("1.34.3", "1.35.0", "a\nb\n"), ["cloud controller"]);

@@ -78,6 +78,16 @@ pub(super) fn service(namespace: &str, name: &str, service_type: &str) -> Value 
     })
 }
 
+/// The probe pods may open no connection. They still answer others'.
+pub(super) fn deny_egress(namespace: &str) -> Value {
+    json!({
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": { "name": PROBE, "namespace": namespace },
+        "spec": { "podSelector": { "matchLabels": { "app": PROBE } }, "policyTypes": ["Egress"] },
+    })
+}
+
 /// It names its node by affinity, because only the scheduler can start a volume's provisioning.
 fn pod(namespace: &str, name: &str, node: &str, container: Value) -> Value {
     let on_node = json!({ "matchFields": [{ "key": "metadata.name", "operator": "In", "values": [node] }] });

@@ -5,6 +5,7 @@ mod load_balancer;
 mod manifests;
 mod metadata;
 mod network;
+mod network_policy;
 mod outcome;
 mod placement;
 mod pods;
@@ -14,7 +15,7 @@ mod volume;
 use std::time::Duration;
 
 use cctl_cloud::{Feature, Profile};
-use cctl_config::{Addon, Kubernetes};
+use cctl_config::{Addon, DefaultAddon, Kubernetes};
 use cctl_engine::{Stop, Urgency};
 
 use self::cleanup::Cleanup;
@@ -22,6 +23,7 @@ use self::outcome::Failure;
 pub use self::outcome::{Check, Outcome};
 use self::pods::Probes;
 use self::volume::Storage;
+use crate::addons::Installed;
 use crate::{Api, Error, Node, Result};
 
 /// The start of the name of each run's namespace and StorageClass.
@@ -42,15 +44,18 @@ pub struct Expectations {
     metadata_service: bool,
     storage_class: bool,
     cloud_controller: bool,
+    policy_enforcer: bool,
 }
 
 impl Expectations {
-    pub fn new(profile: &Profile, kubernetes: &Kubernetes) -> Self {
+    pub fn new(profile: &Profile, kubernetes: &Kubernetes, installed: &Installed) -> Self {
         let is_cloud = profile.has(Feature::CloudAddons);
         Self {
             metadata_service: is_cloud,
             storage_class: is_cloud && kubernetes.addons.disk_driver == Addon::Default,
             cloud_controller: profile.has_cloud_controller(kubernetes),
+            policy_enforcer: installed.contains_key(DefaultAddon::NetworkPolicy.name())
+                || kubernetes.addons.network_policy == Some(Addon::Custom),
         }
     }
 }
@@ -135,7 +140,7 @@ async fn check_all(
 }
 
 /// One check runs at a time, on all pods at once. That stays within sshd's ten sessions for each connection.
-async fn check_from_pods(probes: &Probes<'_>, expectations: Expectations) -> [(&'static str, Outcome); 6] {
+async fn check_from_pods(probes: &Probes<'_>, expectations: Expectations) -> [(&'static str, Outcome); 7] {
     let logs = probes.unless_empty(probes.check_logs()).await;
     let exec = probes.unless_empty(probes.check_exec()).await;
     let can_exec = matches!(exec, Outcome::Passed(_));
@@ -153,6 +158,11 @@ async fn check_from_pods(probes: &Probes<'_>, expectations: Expectations) -> [(&
             } else {
                 unavailable()
             },
+        ),
+        // It comes last, since it cuts the pods off.
+        (
+            "network-policy",
+            if can_exec { network_policy::check(probes, expectations.policy_enforcer).await } else { unavailable() },
         ),
     ]
 }

@@ -73,7 +73,7 @@ impl<'a> Probes<'a> {
         Ok(format!("a pod runs on {}", nodes.join(", ")))
     }
 
-    fn find(&self, pods: &[Pod], name: &str, node: &str) -> Result<Probe, Failure> {
+    pub fn find(&self, pods: &[Pod], name: &str, node: &str) -> Result<Probe, Failure> {
         let pod = pods.iter().find(|pod| pod.metadata.name == name);
         let status = &pod.ok_or_else(|| self.sandbox.deleted("pod", name))?.status;
         let address = status.pod_ip.filter(|_| status.is_ready()).ok_or_else(|| {

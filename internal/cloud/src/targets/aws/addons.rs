@@ -13,6 +13,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
         DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release),
         DefaultAddon::DiskDriver => driver(release, config),
+        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
         DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release, config),
         DefaultAddon::DiskDriver => driver(release, config),
+        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
     }
 }
 

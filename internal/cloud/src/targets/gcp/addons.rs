@@ -38,6 +38,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
         DefaultAddon::PodNetwork => pod_network(release, config),
         DefaultAddon::CloudController => controller(release),
         DefaultAddon::DiskDriver => driver(release, config),
+        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
     }
 }
 

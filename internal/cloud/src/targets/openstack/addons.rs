@@ -29,6 +29,7 @@ pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) ->
         DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release, settings(config).load_balancer),
         DefaultAddon::DiskDriver => driver(release),
+        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
     }
 }
 
