@@ -1,0 +1,55 @@
+//! Bringing the policy enforcer to a cluster that has run without one.
+
+use cctl_error::{ErrorKind, Hint};
+
+use super::Mode;
+use crate::exec::Run;
+use crate::model::Result;
+use crate::plan::{KubernetesPlan, PlanInputs, enforcer};
+
+/// Stops an apply whose enforcer could cut workloads off. It leaves the diff alone, so that a plan which was
+/// saved without access to the cluster stays valid.
+pub(super) async fn guard(run: &Run<'_>, inputs: &mut PlanInputs, mode: Mode) -> Result<()> {
+    let cluster = inputs.goal.inputs.cluster();
+    let Some(cluster) = cluster.filter(|cluster| enforcer::is_introduced(cluster, &inputs.kubernetes)) else {
+        return Ok(());
+    };
+    let is_asked_for = cluster.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
+    run.invocation.step("Looking for NetworkPolicies that were never enforced");
+    let look = async {
+        let entry = run.record().cluster_entry()?;
+        run.clusters.connect(entry, &inputs.state, inputs.nodes.time_limit)?.survey_policies().await
+    };
+    let survey = look.await;
+    match (survey.map(|survey| enforcer::check(&survey, is_asked_for)), mode) {
+        (Ok(Err(refusal)), Mode::Check) => {
+            let hint = "To go on, set `kubernetes.addons.networkPolicy`";
+            run.invocation.advise(format!("applying this plan will stop: {refusal}"), hint.into());
+        }
+        (Ok(verdict), _) => verdict?,
+        (Err(error), _) if error.kind() == ErrorKind::Interrupted => return Err(error),
+        (Err(error), Mode::Check) => run.invocation.notice(format!(
+            "this plan does not cover NetworkPolicies that were never enforced, nor an enforcer of your own. Both are checked before the first change: {error}"
+        )),
+        // This run may be what mends the API.
+        (Err(error), _) => {
+            run.invocation.notice(format!(
+                "the policy enforcer is left to a later run, since the NetworkPolicies cannot be read: {error}"
+            ));
+            enforcer::postpone(&mut inputs.kubernetes);
+        }
+    }
+    Ok(())
+}
+
+/// Goes on without an enforcer that the add-ons' mirror lacks.
+pub(super) fn postpone_if_missing(run: &mut Run<'_>, plan: &mut KubernetesPlan) {
+    if let Some(error) = run.addons.take_enforcer_failure() {
+        run.invocation.advise(
+            format!("NetworkPolicies stay without effect, since the enforcer cannot be fetched: {error}"),
+            Hint::cli("Add what `cctl assets` lists to your mirrors, or set `kubernetes.addons.networkPolicy: none`")
+                .or_on_server("Add it to your mirrors, or set `kubernetes.addons.networkPolicy: none`"),
+        );
+        enforcer::postpone(plan);
+    }
+}
