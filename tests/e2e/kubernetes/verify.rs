@@ -40,7 +40,7 @@ pub fn finds_an_open_metadata_service_and_passes_without_it(site: &Cluster) {
     let failed = site.expect(1, "verify -o json").json();
     assert_eq!(
         exceptions(&failed),
-        ["metadata failed", "volume skipped", "load-balancer skipped"],
+        ["metadata failed", "network-policy skipped", "volume skipped", "load-balancer skipped"],
         "{failed:#}"
     );
 
@@ -56,7 +56,7 @@ pub fn finds_an_open_metadata_service_and_passes_without_it(site: &Cluster) {
     assert!(!run.has_ended(), "it did not wait for its volume to go: {}", run.finish().text());
     site.kubectl("delete pv provided");
     let passed = run.expect(0).json();
-    assert_eq!(exceptions(&passed), [""; 0], "{passed:#}");
+    assert_eq!(exceptions(&passed), ["network-policy skipped"], "{passed:#}");
     assert_eq!(leftovers(site), "");
 }
 

@@ -14,14 +14,14 @@ STAND_IN = "192.0.2.80"
 
 class Handler(SimpleHTTPRequestHandler):
     def translate_path(self, path: str) -> str:
-        # The toolbox stands in for every release of AWS's cloud controller.
+        # The toolbox stands in for every release of AWS's cloud controller, and of the policy enforcer.
         path = re.sub(
-            r"^/v2/provider-aws/[\w-]+/manifests/v[\d.]+",
+            r"^/v2/(provider-aws|networking)/[\w-]+/manifests/v[\d.]+",
             "/v2/toolbox/manifests/1",
             path,
         )
         return super().translate_path(
-            re.sub(r"^/v2/provider-aws/[\w-]+/", "/v2/toolbox/", path)
+            re.sub(r"^/v2/(provider-aws|networking)/[\w-]+/", "/v2/toolbox/", path)
         )
 
     def guess_type(self, path: str) -> str:

@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use cctl_cloud::{GROUP_LABEL, NodeCredentials, Target};
-use cctl_config::Config;
+use cctl_config::{Config, DefaultAddon};
 use cctl_engine::Stop;
 use tokio::time::Instant;
 
@@ -114,6 +114,16 @@ impl<'a> Bootstrap<'a> {
         self.retry(async || api.apply(&addon.objects).await).await?;
         self.report_done(&addon.name, "applied");
         Ok(())
+    }
+
+    /// Unlike other add-ons, it does not stay: it would go on dropping traffic, perhaps beside its successor.
+    pub async fn remove_unwanted_enforcer(&self, api: &Api<'_>, installed: &Installed) -> Result<()> {
+        let enforcer = DefaultAddon::NetworkPolicy;
+        let is_wanted = self.config.kubernetes.iter().any(|kubernetes| enforcer.is_chosen(kubernetes));
+        if is_wanted || !installed.contains_key(enforcer.name()) {
+            return Ok(());
+        }
+        self.retry(async || api.delete_default_enforcer().await).await
     }
 
     /// Leaves a copy of the add-ons' revisions in the cluster, for `cctl attach`.

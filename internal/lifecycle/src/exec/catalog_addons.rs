@@ -30,7 +30,9 @@ impl Addons for CatalogAddons<'_> {
             installed: cluster.installed_addons(),
             root: &self.invocation.workspace.path(""),
         };
-        Ok(self.read.insert(AddonSet::read(request)?).revisions())
+        let read = AddonSet::read(request)?;
+        let read = if cluster.is_in_use() { read.for_running_cluster(request) } else { read };
+        Ok(self.read.insert(read).revisions())
     }
 
     async fn fetch(&mut self, names: &[String]) -> Result<()> {
@@ -39,6 +41,10 @@ impl Addons for CatalogAddons<'_> {
             self.fetched = Some(self.invocation.unless_stopped(read.fetch(names)).await?);
         }
         Ok(())
+    }
+
+    fn take_enforcer_failure(&mut self) -> Option<cctl_kubernetes::Error> {
+        self.fetched.as_mut()?.enforcer_failure.take()
     }
 
     async fn render(&self, entry: &StackRecord, state: &State, cloud: &dyn Cloud) -> Result<Vec<Rendered>> {

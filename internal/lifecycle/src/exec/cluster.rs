@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_engine::State;
-use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::addons::{PolicySurvey, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
 
@@ -26,7 +26,7 @@ pub trait ClusterAccess {
     ) -> Result<Box<dyn ClusterConnection + '_>>;
 }
 
-/// All methods but `configure_host`, `look` and `unmanaged_pods` retry or wait, within the time limit.
+/// All methods but `configure_host`, `look`, `unmanaged_pods` and `survey_policies` retry or wait, within the time limit.
 pub trait ClusterConnection: ControlPlane + Nodes + SettingsDelivery + EtcdRestore {
     fn restart_time_limit(&mut self);
 }
@@ -79,6 +79,8 @@ pub trait Nodes {
 
     /// `NAMESPACE/NAME` of each pod on these nodes that has no controller.
     async fn unmanaged_pods(&self, nodes: &[&str]) -> Result<Vec<String>>;
+
+    async fn survey_policies(&self) -> Result<PolicySurvey>;
 
     async fn await_api(&self) -> Result<()>;
 
@@ -142,6 +144,11 @@ pub trait Addons {
 
     /// Downloads and edits those that are named.
     async fn fetch(&mut self, names: &[String]) -> Result<()>;
+
+    /// Why `fetch` has left out a policy enforcer that the cluster can do without.
+    fn take_enforcer_failure(&mut self) -> Option<cctl_kubernetes::Error> {
+        None
+    }
 
     /// Completes the fetched ones with what only an existing cluster has.
     async fn render(&self, entry: &StackRecord, state: &State, cloud: &dyn Cloud) -> Result<Vec<Rendered>>;

@@ -9,7 +9,7 @@ use cctl_cloud::{Cloud, Identity, NodeId, REVISION_LABEL};
 use cctl_config::Phase;
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::addons::{PolicySurvey, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{
     Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
@@ -273,6 +273,10 @@ impl Nodes for SshCluster<'_> {
         ask_once(self.invocation, self.api().unmanaged_pods(nodes)).await
     }
 
+    async fn survey_policies(&self) -> Result<PolicySurvey> {
+        ask_once(self.invocation, self.api().survey_policies()).await
+    }
+
     async fn await_api(&self) -> Result<()> {
         Ok(self.steps().nodes(&self.api()).await.map(drop)?)
     }
@@ -289,6 +293,7 @@ impl Nodes for SshCluster<'_> {
 
     async fn install(&self, addons: &[Rendered]) -> Result<()> {
         let (steps, api) = (self.steps(), self.api());
+        steps.remove_unwanted_enforcer(&api, &self.access.record.addons).await?;
         for addon in addons {
             steps.install(&api, addon).await?;
         }

@@ -36,6 +36,11 @@ impl ClusterRecord {
         self.kubernetes.as_ref().is_some_and(KubernetesRecord::is_initialized)
     }
 
+    /// Whether Kubernetes was once set up to the end, so that it may have workloads.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.kubernetes.iter().any(|record| record.is_initialized() && (record.is_settled || !record.addons.is_empty()))
+    }
+
     /// The Kubernetes of the control plane. `None` for a cluster without Kubernetes.
     pub fn version(&self) -> Option<&str> {
         Some(&self.config.kubernetes.as_ref()?.version)

@@ -9,7 +9,7 @@ use cctl_error::Code;
 
 use super::planning::{Planned, plan, plan_stage, propose, read_inputs};
 use super::request::Request;
-use super::{Converged, Mode, saved_plan};
+use super::{Converged, Mode, enforcer, saved_plan};
 use crate::exec::Run;
 use crate::exec::executor::roll_out;
 use crate::invocation::{Consent, Event, Question};
@@ -33,6 +33,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
         .into_iter()
         .for_each(|(notice, hint)| run.invocation.advise(notice, hint));
     let is_reviewed = saved_plan::save_or_compare(run, &request, &inputs, &proposal)?;
+    enforcer::guard(run, &mut inputs, request.mode).await?;
     if request.mode == Mode::Check {
         if request.operation == Operation::Create {
             run.addons.fetch(&inputs.kubernetes.due_addons).await?;
@@ -112,6 +113,7 @@ async fn prepare(run: &mut Run<'_>, inputs: &mut PlanInputs, diff: &Diff) -> Res
         record.check_verified()?;
         run.clusters.check_login(cluster)?;
         run.addons.fetch(&inputs.kubernetes.due_addons).await?;
+        enforcer::postpone_if_missing(run, &mut inputs.kubernetes);
         let excused = match record.is_settled && cluster.has_pod_network() {
             true => unready_nodes(run, inputs, diff).await?,
             false => record.excused.clone(),

@@ -10,6 +10,7 @@ mod converge;
 mod create;
 mod desired;
 mod doctor;
+mod enforcer;
 mod etcd;
 mod export;
 mod iam;

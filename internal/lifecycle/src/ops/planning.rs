@@ -17,7 +17,7 @@ use crate::plan::settings::SettingsPlan;
 use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
-    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, leftovers, rename,
+    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, enforcer, leftovers, rename,
     restore,
 };
 use crate::rollout::stages;
@@ -69,6 +69,9 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
     if let Some(cluster) = goal.inputs.cluster() {
         kubernetes =
             KubernetesPlan::new(cluster, run.records.record().cluster_record(), run.addons.read(cluster)?);
+        if request.restore.is_some() && enforcer::is_introduced(cluster, &kubernetes) {
+            enforcer::postpone(&mut kubernetes);
+        }
         if request.restore.is_none() && request.operation != Operation::Attach {
             settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
         }

@@ -15,7 +15,7 @@ pub async fn verify(invocation: &Invocation, options: &Options) -> Result<Vec<Ch
     let access = SshAccess::initialized(invocation, cluster, &status.state)?;
     let kubernetes = cluster.config.kubernetes.as_ref().expect("Kubernetes runs");
     let expectations =
-        Expectations::new(invocation.target(&status.entry.identity.target)?.profile, kubernetes);
+        Expectations::new(invocation.target(&status.entry.identity.target)?.profile, kubernetes, cluster.installed_addons());
     let observer = |event| match event {
         Event::Step(step) => invocation.step(step),
         Event::Notice(notice) => invocation.notice(notice),

@@ -72,7 +72,10 @@ impl KubernetesPlan {
             due_addons.push(name.clone());
         }
         for name in record.addons.keys().filter(|name| addons.iter().all(|(wanted, _)| wanted != *name)) {
-            change(Action::Forget, name, "its objects stay in the cluster until you delete them".into());
+            match super::enforcer::is_enforcer(name) {
+                true => change(Action::Delete, name, "it stops enforcing NetworkPolicies".into()),
+                false => change(Action::Forget, name, "its objects stay in the cluster until you delete them".into()),
+            }
         }
         for (group, wanted) in LabelsAndTaints::of(config) {
             let Some(old) = record.labels_and_taints.get(&group) else { continue };

@@ -7,6 +7,7 @@ pub(crate) mod attachment;
 mod causes;
 mod diff;
 mod edits;
+pub(crate) mod enforcer;
 pub(crate) mod guard;
 mod impact;
 mod inputs;

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_config::Role;
 use cctl_engine::State;
-use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::addons::{PolicySurvey, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
 use cctl_lifecycle::exec::{
@@ -353,6 +353,10 @@ impl Nodes for Connection<'_> {
 
     async fn unmanaged_pods(&self, _: &[&str]) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    async fn survey_policies(&self) -> Result<PolicySurvey> {
+        unreachable!("a simulated cluster has no add-ons")
     }
 
     async fn await_api(&self) -> Result<()> {

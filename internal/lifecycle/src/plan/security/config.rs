@@ -1,6 +1,6 @@
 //! The security changes among the edits of the config. They are the same on every target.
 
-use cctl_config::Config;
+use cctl_config::{Config, DefaultAddon};
 use ipnet::Ipv4Net;
 
 use super::values::some_of;
@@ -48,6 +48,9 @@ pub(super) fn changes(old: Option<&Config>, new: &Config, edits: &[Edit]) -> Vec
     if let Some((old, new)) = old.kubernetes.as_ref().zip(new.kubernetes.as_ref()) {
         if let Some(oidc) = new.oidc.as_ref().filter(|_| old.oidc != new.oidc) {
             add(Keys, "kubernetes.oidc", format!("lets {} decide who logs in to the API", oidc.issuer_url));
+        }
+        if DefaultAddon::NetworkPolicy.is_chosen(old) && !DefaultAddon::NetworkPolicy.is_chosen(new) {
+            add(Protection, "kubernetes.addons.networkPolicy", "goes without cctl's enforcer".to_owned());
         }
         if new.hardening == Some(false) && old.hardening != Some(false) {
             add(Protection, "kubernetes.hardening", "is turned off".to_owned());
