@@ -108,6 +108,7 @@ async fn render_as_configured(
     let (pins, started_groups) = (&serde_json::from_value(pins).unwrap(), &BTreeSet::new());
     let decided = Decided {
         has_node_settings: false,
+        has_issuer: false,
         worker_version: None,
         identity: &identity,
         scope: None,

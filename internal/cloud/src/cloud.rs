@@ -8,6 +8,7 @@ use cctl_engine::{Address, Change, State};
 use cctl_host::download::Progress;
 
 use crate::addon::{DefaultAddon, Files};
+use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
     AuditFinding, ClusterInputs, Found, Identity, ImageStatus, Isolation, LaunchFailure, LiveCluster, Lost,
@@ -84,6 +85,11 @@ pub trait Cloud: Send + Sync {
 
     /// `None` where each worker is a resource of its own, which only the engine adds and removes.
     fn scaling_groups(&self) -> Option<&dyn ScalingGroups> {
+        None
+    }
+
+    /// `None` on a target without `Feature::WorkloadIdentity`.
+    fn federation(&self) -> Option<&dyn Federation> {
         None
     }
 

@@ -34,6 +34,8 @@ pub struct Decided<'a> {
     pub worker_version: Option<&'a str>,
     /// Whether cctl brings kubeadm's settings to the nodes itself, so that the templates do not get them.
     pub has_node_settings: bool,
+    /// Whether the state has the resources of a service accounts' issuer.
+    pub has_issuer: bool,
 }
 
 impl ClusterInputs<'_> {

@@ -25,6 +25,10 @@ pub fn worker_revision(key: &str, config: &Config, pins: &Pins, version: &str) -
     if let Some(key) = config.provider.disk_key() {
         parts = serde_json::json!([parts, key]);
     }
+    // A running worker does not get an identity that its scale set has gained.
+    if config.provider.has_optional_worker_identity() {
+        parts = serde_json::json!([parts, "identity"]);
+    }
     hex::encode(&Sha256::digest(parts.to_string())[..5])
 }
 

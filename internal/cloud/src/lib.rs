@@ -15,6 +15,7 @@ mod cloud;
 mod contract;
 mod environment;
 mod error;
+pub mod federation;
 mod found;
 mod iam;
 mod identity;

@@ -74,6 +74,8 @@ pub enum Feature {
     PublicSubnets,
     /// It has a cloud controller and a disk driver.
     CloudAddons,
+    /// It takes `kubernetes.serviceAccounts`.
+    WorkloadIdentity,
     IamResourceGroup,
     IamKey,
 }
@@ -176,6 +178,8 @@ impl Profile {
                 judge(&["nodeGroups", name, key], is_set, is_allowed, is_required);
             }
         }
+        let has_accounts = config.kubernetes.iter().any(|kubernetes| !kubernetes.service_accounts.is_empty());
+        judge(&["kubernetes", "serviceAccounts"], has_accounts, self.has(Feature::WorkloadIdentity), false);
         let network = &config.network;
         if let Some(existing) = &network.existing {
             let path = |key| ["network", "existing", key];

@@ -34,3 +34,11 @@ output "nat_addresses" {
   description = "The public addresses from which nodes reach the internet, by zone. Empty in an existing network."
   value       = { for zone, address in aws_eip.nat : zone => address.public_ip }
 }
+
+output "workload_identity" {
+  description = "The issuer of the service accounts' tokens, and the ARN of each account's role. Null without accounts."
+  value = one([for bucket in aws_s3_bucket.issuer : {
+    issuer   = "https://${bucket.bucket_regional_domain_name}"
+    accounts = { for account, role in aws_iam_role.service_accounts : account => role.arn }
+  }])
+}

@@ -98,3 +98,21 @@ variable "enable_snp" {
   type        = bool
   default     = false
 }
+
+variable "service_accounts" {
+  description = "The ARNs of the policies for each Kubernetes service account that gets a role, by `NAMESPACE/NAME`."
+  type        = map(list(string))
+  default     = {}
+}
+
+variable "iam_path" {
+  description = "The start of the path of the service accounts' roles."
+  type        = string
+  default     = "/"
+}
+
+variable "permissions_boundary" {
+  description = "The ARN of a permissions boundary for the service accounts' roles."
+  type        = string
+  default     = null
+}

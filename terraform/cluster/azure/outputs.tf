@@ -54,3 +54,13 @@ output "ssh_user" {
   description = "The user whom the SSH keys log in."
   value       = local.admin
 }
+
+output "workload_identity" {
+  description = "The issuer of the service accounts' tokens, and the client id of each account's identity. Null without accounts."
+  value = one([for key, url in local.issuer_urls : {
+    issuer          = url
+    storage_account = azurerm_storage_account.issuer[key].id
+    tenant_id       = values(azurerm_user_assigned_identity.service_accounts)[0].tenant_id
+    accounts        = { for account, identity in azurerm_user_assigned_identity.service_accounts : account => identity.client_id }
+  }])
+}

@@ -79,3 +79,15 @@ variable "create_maa" {
   type        = bool
   default     = false
 }
+
+variable "container_registries" {
+  description = "The resource ids of the registries from which workers may pull. Without one, workers have no identity."
+  type        = list(string)
+  default     = []
+}
+
+variable "service_accounts" {
+  description = "The roles for each Kubernetes service account that gets an identity, by `NAMESPACE/NAME`. Each is `ROLE@SCOPE`, or a role in the cluster's resource group."
+  type        = map(list(string))
+  default     = null
+}

@@ -22,5 +22,10 @@ provider "azurerm" {
       roll_instances_when_required = false
       reimage_on_manual_upgrade    = false
     }
+
+    # Otherwise it waits for, and in each plan reads, the queues and the website that the issuer's account lacks.
+    storage {
+      data_plane_available = var.service_accounts == null
+    }
   }
 }

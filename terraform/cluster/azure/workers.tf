@@ -34,6 +34,15 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
     }
   }
 
+  dynamic "identity" {
+    for_each = azurerm_user_assigned_identity.workers
+
+    content {
+      type         = "UserAssigned"
+      identity_ids = [identity.value.id]
+    }
+  }
+
   dynamic "admin_ssh_key" {
     for_each = local.admin_keys
 

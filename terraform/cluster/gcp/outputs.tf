@@ -51,3 +51,8 @@ output "nat_addresses" {
   description = "The public addresses from which nodes reach the internet. None on an existing network."
   value       = [for address in google_compute_address.nat : address.address]
 }
+
+output "workload_identity" {
+  description = "The provider that trusts the service accounts' tokens, and each account's principal. Null without a pool."
+  value       = one([for provider in google_iam_workload_identity_pool_provider.issuer : { provider = provider.name, accounts = local.principals }])
+}

@@ -90,3 +90,15 @@ variable "cc_technology" {
     error_message = "The technology must be SEV, SEV_SNP or TDX."
   }
 }
+
+variable "service_accounts" {
+  description = "The roles in the project for each Kubernetes service account, by `NAMESPACE/NAME`. If empty, the workload identity pool is disabled, and if null, there is none."
+  type        = map(list(string))
+  default     = null
+}
+
+variable "dns_domain" {
+  description = "The DNS domain of Kubernetes' Services, from which kubeadm names the issuer of service accounts' tokens."
+  type        = string
+  default     = "cluster.local"
+}

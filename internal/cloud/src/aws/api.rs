@@ -380,13 +380,23 @@ fn read_json<T: DeserializeOwned>(status: StatusCode, body: String) -> Result<T,
     }
 }
 
-fn default_endpoint<'a>(service: &Service, region: &'a str) -> (String, &'a str) {
-    let (domain, iam_host, iam_region) = match region {
+/// The domain of a region's services.
+pub(crate) fn domain(region: &str) -> &'static str {
+    partition(region).0
+}
+
+/// The domain, and IAM's host and region.
+fn partition(region: &str) -> (&'static str, &'static str, &'static str) {
+    match region {
         _ if region.starts_with("cn-") => ("amazonaws.com.cn", "iam.cn-north-1", "cn-north-1"),
         _ if region.starts_with("us-gov-") => ("amazonaws.com", "iam.us-gov", "us-gov-west-1"),
         _ if region.starts_with("eusc-") => ("amazonaws.eu", "iam.eusc-de-east-1", "eusc-de-east-1"),
         _ => ("amazonaws.com", "iam", "us-east-1"),
-    };
+    }
+}
+
+fn default_endpoint<'a>(service: &Service, region: &'a str) -> (String, &'a str) {
+    let (domain, iam_host, iam_region) = partition(region);
     match service.host {
         "iam" => (format!("https://{iam_host}.{domain}/"), iam_region),
         host => (format!("https://{host}.{region}.{domain}/"), region),

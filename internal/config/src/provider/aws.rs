@@ -14,7 +14,7 @@ pub struct Aws {
     pub image: Option<String>,
     /// Existing instance profiles, in place of those that `cctl iam create` makes.
     pub instance_profiles: Option<InstanceProfiles>,
-    /// The ARN of a permissions boundary for the roles that `cctl iam create` makes.
+    /// The ARN of a permissions boundary for the roles that `cctl iam create` makes, and those of service accounts.
     #[schemars(transform = schema::policy_arn)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions_boundary: Option<String>,

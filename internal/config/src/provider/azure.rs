@@ -20,6 +20,9 @@ pub struct Azure {
     /// The resource id of a disk encryption set, whose key encrypts the nodes' disks and the default StorageClass's volumes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disk_encryption_set: Option<String>,
+    /// The resource ids of the container registries from which workers may pull.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub container_registries: Vec<String>,
     /// Makes every node a confidential VM, which few sizes can be.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confidential_vm: bool,

@@ -60,6 +60,11 @@ impl Provider {
         self
     }
 
+    /// Whether workers have an identity that only some configs give them.
+    pub fn has_optional_worker_identity(&self) -> bool {
+        matches!(self, Self::Azure(own) if !own.container_registries.is_empty())
+    }
+
     /// The target's name: this value's key in the file.
     pub fn name(&self) -> &'static str {
         match self {

@@ -8,6 +8,7 @@ mod enforcer;
 mod files;
 mod manifest;
 mod outbound;
+mod pod_logins;
 mod release;
 mod render;
 pub(crate) mod source;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub use self::enforcer::PolicySurvey;
 use self::files::File;
+pub use self::pod_logins::admission_policy;
 pub use self::release::{Chosen, Installed, releases};
 pub use self::render::{Rendered, Workload};
 pub use self::wanted::Request;

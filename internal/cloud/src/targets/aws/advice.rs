@@ -4,6 +4,10 @@ use crate::profile::Advice;
 
 pub(super) const ADVICE: Advice = &[
     (
+        &["blockpublicpolicy"],
+        "the account blocks public bucket policies, and `kubernetes.serviceAccounts` needs one for two public files: see docs/workload-identity.md",
+    ),
+    (
         &["expiredtoken", "requestexpired", "token has expired", "sso session"],
         "your AWS session has expired: sign in again, for example with `aws sso login`, then run this command again",
     ),

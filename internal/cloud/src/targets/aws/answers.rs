@@ -59,6 +59,9 @@ listed! {
     PolicyDocument: IAM "GetRolePolicy" "PolicyDocument";
     InlinePolicy: IAM "ListRolePolicies" "PolicyNames/member";
     AttachedPolicy: IAM "ListAttachedRolePolicies" "AttachedPolicies/member/PolicyArn";
+    OidcProvider: IAM "ListOpenIDConnectProviders" "OpenIDConnectProviderList/member/Arn";
+    ProviderTag: IAM "ListOpenIDConnectProviderTags" "Tags/member";
+    RoleTag: IAM "ListRoleTags" "Tags/member";
     Account: STS "GetCallerIdentity" "Account";
 }
 
@@ -83,12 +86,21 @@ ids!(
     ClassicBalancer,
     InlinePolicy,
     Listener,
+    OidcProvider,
     PolicyDocument,
     RegionName,
     TargetGroup,
     TrustPolicy,
     UserData
 );
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct ProviderTag(pub Tag);
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct RoleTag(pub Tag);
 
 /// An EC2 resource that can be searched for by its tags.
 pub(super) trait Tagged: Listed {
@@ -359,6 +371,12 @@ pub(super) struct List<T> {
 impl<T> Default for List<T> {
     fn default() -> Self {
         Self { item: Vec::new() }
+    }
+}
+
+impl<T> FromIterator<T> for List<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self { item: items.into_iter().collect() }
     }
 }
 

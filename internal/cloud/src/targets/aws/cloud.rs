@@ -9,6 +9,7 @@ use cctl_engine::State;
 use super::answers::Account;
 use super::{audit, blockers, find, isolation, launches, live, lookup, power, preflight, remove, workers};
 use crate::aws::api::Api;
+use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
     AuditFinding, Cloud, Connector, Error, Found, Identity, ImageStatus, Isolation, LaunchFailure,
@@ -62,6 +63,10 @@ impl Cloud for Region {
 
     fn scaling_groups(&self) -> Option<&dyn ScalingGroups> {
         Some(self)
+    }
+
+    fn federation(&self) -> Option<&dyn Federation> {
+        Some(&self.api)
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

@@ -23,3 +23,6 @@ pub(super) const VPC: &str = "VPC";
 pub(super) const INSTANCE_PROFILE: &str = "instance profile";
 pub(super) const ROLE: &str = "role";
 pub(super) const POLICY: &str = "inline policy";
+pub(super) const ATTACHMENT: &str = "policy attachment";
+pub(super) const OIDC_PROVIDER: &str = "OIDC provider";
+pub(super) const BUCKET: &str = "bucket";

@@ -8,6 +8,7 @@ mod blockers;
 mod causes;
 mod cloud;
 mod disk_key;
+mod federation;
 mod find;
 mod iam;
 mod isolation;

@@ -1,7 +1,7 @@
 //! Removing one resource that no state holds.
 
 use super::answers::{AttachedPolicy, InlinePolicy, InternetGateway, NamedInstanceProfile, RouteTable, Rule};
-use super::kind;
+use super::{federation, kind};
 use crate::aws::api::{Api, CLASSIC_ELB, EC2, ELB, IAM, SCALING};
 use crate::{Found, Result};
 
@@ -59,6 +59,8 @@ pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {
             empty_role(api, id).await?;
             (&IAM, "DeleteRole", "RoleName")
         }
+        kind::OIDC_PROVIDER => return federation::remove_provider(api, id).await,
+        kind::BUCKET => return federation::remove_bucket(api, id).await,
         // Listeners, rules, routes and associations go with what they belong to.
         _ => return Ok(()),
     };

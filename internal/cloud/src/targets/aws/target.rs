@@ -6,12 +6,12 @@ use cctl_catalog::Release;
 use cctl_config::provider::aws as keys;
 use cctl_config::{Config, Provider, Role, Violation};
 use cctl_engine::tfvars::Variables;
-use cctl_engine::{Address, Change, State};
+use cctl_engine::{Address, Change, Resource, State};
 
 use super::cloud::Login;
 use super::iam::Identities;
 use super::profile::{PROFILE, settings};
-use super::{addons, causes, limits, outputs, parts, to_config, variables};
+use super::{addons, causes, federation, limits, outputs, parts, to_config, variables};
 use crate::addon::{DefaultAddon, Recipe};
 use crate::aws::api;
 use crate::{
@@ -42,7 +42,7 @@ impl ConfigRules for Aws {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config)
+        limits::check(config).into_iter().chain(federation::check(config)).collect()
     }
 
     fn place(&self, config: &Config) -> Place {
@@ -63,6 +63,10 @@ impl TemplateVariables for Aws {
 impl Resources for Aws {
     fn part(&self, address: &Address) -> Part {
         parts::part(address)
+    }
+
+    fn cloud_id(&self, resource: &Resource) -> String {
+        federation::id_in_state(resource)
     }
 
     fn replaced_with(&self, tainted: &Address) -> Option<Address> {

@@ -20,7 +20,8 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
                 .map(|(control_plane, worker)| InstanceProfiles { control_plane, worker }),
             disk_encryption_key: own.disk_encryption_key.clone(),
             enable_snp: own.enable_snp.unwrap_or_default(),
-            ..Aws::default()
+            iam_path: own.iam_path.clone(),
+            permissions_boundary: own.permissions_boundary.clone(),
         })
     })?;
     imported.leave_out("account_id", own.account_id.is_some(), DECIDED);
@@ -36,6 +37,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         (WORKERS, own.iam_instance_profile_worker_nodes.is_some(), "the workers' profile is missing"),
     ]);
 
+    crate::federation::put_into(&mut imported.config, own.service_accounts);
     for (key, variables) in own.node_groups {
         imported.leave_out(
             &format!("node_groups.{key}.root_device"),

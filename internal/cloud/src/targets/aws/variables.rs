@@ -8,6 +8,7 @@ use super::lookup::ROOT_DEVICE;
 use super::network::NAT_ADDRESSES;
 use super::outputs::{CONTROL_PLANE, WORKERS};
 use super::profile::settings;
+use crate::federation::{self, Accounts};
 use crate::{ClusterInputs, IamOptions, Identity, Image, Isolation, OwnVariables};
 
 const REQUIRED: &[(&str, &str)] = &[
@@ -30,6 +31,9 @@ pub(super) struct ClusterVariables {
     pub iam_instance_profile_worker_nodes: Option<String>,
     pub disk_encryption_key: Option<String>,
     pub enable_snp: Option<bool>,
+    pub service_accounts: Option<Accounts>,
+    pub iam_path: Option<String>,
+    pub permissions_boundary: Option<String>,
     pub node_groups: BTreeMap<String, NodeGroup>,
 }
 
@@ -60,6 +64,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         };
         (key.clone(), variables)
     });
+    let service_accounts = federation::variable(inputs);
     let variables = ClusterVariables {
         node_groups: node_groups.collect(),
         account_id: decided.map(|decided| decided.identity.account.clone()),
@@ -75,6 +80,9 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         iam_instance_profile_worker_nodes: profile(WORKERS),
         disk_encryption_key: aws.disk_encryption_key.clone(),
         enable_snp: Some(aws.enable_snp),
+        iam_path: aws.iam_path.clone().filter(|_| service_accounts.is_some()),
+        permissions_boundary: aws.permissions_boundary.clone().filter(|_| service_accounts.is_some()),
+        service_accounts,
     };
     OwnVariables::new(&variables, REQUIRED)
 }

@@ -103,7 +103,7 @@ answers! { "camelCase":
         #[serde(default)]
         pub data_actions: Vec<String>,
     }
-    RoleAssignment { pub role_definition_id: String, pub principal_id: String, pub scope: String }
+    RoleAssignment { pub role_definition_id: String, pub principal_id: String, pub scope: String, pub description: Option<String> }
     Assignment { pub id: String, pub properties: RoleAssignment }
 
     VirtualNetwork { pub location: String, pub properties: Network }

@@ -39,7 +39,8 @@ pub(super) struct Api {
     pub region: String,
     /// The region's VM sizes, which take seconds to list.
     pub sizes: OnceCell<Vec<Sku>>,
-    rest: Rest,
+    pub rest: Rest,
+    pub secrets: Secrets,
     tokens: Tokens,
 }
 
@@ -55,12 +56,16 @@ impl Api {
             let hint = "give the id that `az account list` shows, not the name";
             return Err(Error::invalid_input(format!("{subscription:?} is not a subscription's id"), hint));
         }
-        let api = Self { subscription, region: place.region.clone(), sizes: OnceCell::new(), rest, tokens };
+        let api = Self { subscription, region: place.region.clone(), sizes: OnceCell::new(), rest, secrets: secrets.clone(), tokens };
         // Credentials without any right here would be told that every list is empty.
         api.rest
             .call::<IgnoredAny>(api.request(Method::GET, &api.path(""), kind::SUBSCRIPTIONS).await?)
             .await?;
         Ok(api)
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.tokens.environment
     }
 
     /// A path within the subscription.

@@ -3,25 +3,20 @@
 //! The engine takes a lease on the state's blob, and then writes its name into the blob's metadata. Killed
 //! between the two, it leaves a lease that never expires and that `force-unlock` refuses.
 
-use aws_lc_rs::hmac;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use cctl_config::Azurerm;
-use jiff::Timestamp;
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH};
 use reqwest::{Client, Method, StatusCode, Url};
 
-use super::answers::{StorageAccount, StorageKeys, Unnamed};
+use super::answers::{StorageAccount, Unnamed};
 use super::api::Api;
 use super::environment::Environment;
 use super::kind::STORAGE;
+use super::shared_key::{self, BLOB_API};
 use super::storage::account_id;
 use super::tokens::Tokens;
 use crate::environment::variable;
 use crate::rest::{Answer, Rest, Signs};
 use crate::{Error, Place, Result, Session};
-
-const BLOB_API: &str = "2023-11-03";
 
 pub struct OwnerlessLocks {
     rest: Rest,
@@ -54,13 +49,7 @@ impl OwnerlessLocks {
                     server = described
                         .and_then(|own| Some(own.properties.primary_endpoints?.blob))
                         .unwrap_or(server);
-                    let StorageKeys { keys } = api.post(&format!("{id}/listKeys"), STORAGE).await?;
-                    let key = keys
-                        .into_iter()
-                        .next()
-                        .ok_or_else(|| Error::unexpected_answer("listKeys", "it has no key"))?;
-                    secrets.learn(&key.value);
-                    Login::AccountKey(key.value)
+                    Login::AccountKey(shared_key::account_key(&api, &id, secrets).await?)
                 }
                 _ => {
                     let audience = Environment { manager: "https://storage.azure.com".into(), ..environment };
@@ -102,7 +91,7 @@ impl OwnerlessLocks {
         if is_lease {
             url.query_pairs_mut().append_pair("comp", "lease");
         }
-        let date = Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        let date = shared_key::now();
         let headers = [&[("x-ms-date", date.as_str())], own, &[("x-ms-version", BLOB_API)]].concat();
         let request = self.rest.client.request(method.clone(), url.clone()).header(CONTENT_LENGTH, 0);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
@@ -112,20 +101,10 @@ impl OwnerlessLocks {
             Login::AccountKey(key) => {
                 let resource =
                     format!("/{}{}{}", self.account, url.path(), if is_lease { "\ncomp:lease" } else { "" });
-                let signature = sign(key, &method, &headers, &resource)?;
+                let signature = shared_key::sign(key, &method, 0, &headers, &resource)?;
                 request.header(AUTHORIZATION, format!("SharedKey {}:{signature}", self.account))
             }
         };
         self.rest.send(request).await
     }
-}
-
-/// Shared Key authorization, for a request that has none of the eleven standard headers that it covers.
-fn sign(key: &str, method: &Method, headers: &[(&str, &str)], resource: &str) -> Result<String> {
-    let key = BASE64_STANDARD.decode(key.trim()).map_err(|_| {
-        Error::invalid_input("the storage account's key is not in base64", "correct ARM_ACCESS_KEY")
-    })?;
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
-    let text = format!("{method}{}{headers}{resource}", "\n".repeat(12));
-    Ok(BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())))
 }

@@ -5,7 +5,8 @@ use cctl_config::Config;
 use cctl_engine::State;
 
 use super::api::Api;
-use super::{audit, blockers, find, group, image, launches, live, lookup, power, preflight, remove, workers};
+use super::{audit, blockers, find, group, identities, image, launches, live, lookup, power, preflight, remove, workers};
+use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
     AuditFinding, Cloud, Connector, Found, Identity, ImageStatus, LaunchFailure, LiveCluster, Lost, NodeId,
@@ -51,6 +52,10 @@ impl Cloud for Api {
         Some(self)
     }
 
+    fn federation(&self) -> Option<&dyn Federation> {
+        Some(self)
+    }
+
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {
         power::start(self, cluster, node).await
     }
@@ -76,7 +81,11 @@ impl Cloud for Api {
 
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
         match stack {
-            Stack::Cluster => find::cluster(self, identity).await,
+            Stack::Cluster => {
+                // Machines may run as these identities, and so go first.
+                let (resources, identities) = tokio::try_join!(find::cluster(self, identity), identities::find(self, identity))?;
+                Ok([resources, identities].concat())
+            }
             Stack::Iam => group::find(self, identity).await,
         }
     }

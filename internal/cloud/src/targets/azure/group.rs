@@ -67,7 +67,7 @@ pub(super) async fn contents(api: &Api, group: &str) -> Result<BTreeSet<String>>
 }
 
 fn known_kinds() -> impl Iterator<Item = &'static ResourceKind> {
-    kind::OF_A_CLUSTER.iter().copied().chain([kind::MANAGED_IDENTITY])
+    kind::OF_A_CLUSTER.iter().copied().chain([kind::MANAGED_IDENTITY, kind::STORAGE_ACCOUNT])
 }
 
 /// Resource Manager's index lags behind creations and deletions. So it counts only for the kinds that

@@ -64,6 +64,14 @@ fn check_provider(config: &Config, violations: &mut Violations) {
         "this is not a managed identity's resource id",
         "use the `id` that `az identity show` prints",
     );
+    for (index, id) in azure.container_registries.iter().enumerate() {
+        violations.require(
+            is_id(id, kind::REGISTRY),
+            &["provider", "azure", "containerRegistries", &index.to_string()],
+            "this is not a container registry's resource id",
+            "use the `id` that `az acr show` prints",
+        );
+    }
     // The provider reads these words of the id only in this letter case.
     let is_set = |id: &str| {
         is_id(id, kind::ENCRYPTION_SET)

@@ -11,6 +11,7 @@ pub(super) const PROFILE: Profile = Profile {
     features: &[
         Feature::InstanceTypes,
         Feature::CloudAddons,
+        Feature::WorkloadIdentity,
         Feature::DiskTypes,
         Feature::Zones,
         Feature::Autoscaling,

@@ -11,7 +11,7 @@ use cctl_engine::{Address, Change, Resource, State};
 use super::cloud::Login;
 use super::iam::Identities;
 use super::profile::{PROFILE, settings};
-use super::{addons, api, causes, limits, outputs, parts, to_config, variables};
+use super::{addons, api, causes, federation, limits, outputs, parts, to_config, variables};
 use crate::addon::{DefaultAddon, Recipe, Words};
 use crate::{
     AddonRecipes, ClusterInputs, ConfigRules, GroupSummary, Imported, NodeId, OwnVariables, Part, PinRules,
@@ -46,7 +46,7 @@ impl ConfigRules for Azure {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config).into_iter().chain(addons::check(config)).collect()
+        limits::check(config).into_iter().chain(addons::check(config)).chain(federation::check(config)).collect()
     }
 
     fn place(&self, config: &Config) -> Place {

@@ -20,6 +20,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             resource_group,
             user_assigned_identity,
             disk_encryption_set: own.disk_encryption_set.clone(),
+            container_registries: own.container_registries.clone().unwrap_or_default(),
             confidential_vm: own.confidential_vm.unwrap_or_default(),
             secure_boot: own.secure_boot.unwrap_or_default(),
             create_maa: own.create_maa.unwrap_or_default(),
@@ -29,6 +30,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         (RESOURCE_GROUP, own.resource_group.is_some(), "the resource group is missing"),
         (IDENTITY, own.user_assigned_identity.is_some(), "the identity is missing"),
     ]);
+    crate::federation::put_into(&mut imported.config, own.service_accounts);
     for (key, variables) in own.node_groups {
         let group = imported.group(&key);
         group.instance_type = variables.instance_type;
@@ -55,6 +57,7 @@ provider:
     resourceGroup: My(Group)
     userAssignedIdentity: /subscriptions/s/resourcegroups/g/providers/Microsoft.ManagedIdentity/userAssignedIdentities/i
     diskEncryptionSet: /subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/diskEncryptionSets/d
+    containerRegistries: [/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerRegistry/registries/r]
     confidentialVm: true
     secureBoot: true
     createMaa: true

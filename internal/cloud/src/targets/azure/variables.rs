@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outputs::{IDENTITY, RESOURCE_GROUP};
 use super::profile::settings;
+use crate::federation::{self, Accounts};
 use crate::{ClusterInputs, IamOptions, Identity, OwnVariables};
 
 const REQUIRED: &[(&str, &str)] = &[
@@ -22,9 +23,11 @@ pub(super) struct ClusterVariables {
     pub user_assigned_identity: Option<String>,
     pub image_id: Option<String>,
     pub disk_encryption_set: Option<String>,
+    pub container_registries: Option<Vec<String>>,
     pub confidential_vm: Option<bool>,
     pub secure_boot: Option<bool>,
     pub create_maa: Option<bool>,
+    pub service_accounts: Option<Accounts>,
     pub node_groups: BTreeMap<String, NodeGroup>,
 }
 
@@ -58,6 +61,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         confidential_vm: Some(azure.confidential_vm),
         secure_boot: Some(azure.secure_boot),
         create_maa: Some(azure.create_maa),
+        container_registries: Some(azure.container_registries.clone()).filter(|ids| !ids.is_empty()),
+        service_accounts: federation::variable(inputs),
         node_groups: node_groups.collect(),
     };
     OwnVariables::new(&variables, REQUIRED)

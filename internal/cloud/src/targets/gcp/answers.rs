@@ -206,6 +206,15 @@ answers! { "camelCase":
     DnsZone { pub name: String, pub description: Option<String>, pub dns_name: String }
     /// A role or a service account. Its name is its path.
     IamResource { pub name: String, pub description: Option<String> }
+    /// A workload identity pool, or its provider.
+    PoolResource { pub state: String, pub description: Option<String> }
+    IamOperation {
+        pub name: String,
+        #[serde(default)]
+        pub done: bool,
+        pub error: Option<IamError>,
+    }
+    IamError { pub message: String }
     /// It is written back, so it keeps the fields that cctl does not know.
     #[derive(serde::Serialize)]
     Policy {

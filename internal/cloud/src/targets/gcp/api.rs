@@ -85,6 +85,10 @@ impl Api {
         self.rest.call(self.request(Method::POST, service, path).await?.json(body)).await
     }
 
+    pub async fn patch<T: DeserializeOwned>(&self, service: Service, path: &str, body: &Value) -> Result<T> {
+        self.rest.call(self.request(Method::PATCH, service, path).await?.json(body)).await
+    }
+
     /// The one page of a list that Compute Engine gives for a POST. It is empty if its owner does not exist.
     pub async fn list_by_post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<Vec<T>> {
         let request = self.request(Method::POST, COMPUTE, path).await?.json(body);

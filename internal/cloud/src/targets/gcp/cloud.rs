@@ -6,6 +6,7 @@ use cctl_engine::State;
 
 use super::api::Api;
 use super::{audit, blockers, find, identities, launches, live, lookup, power, preflight, remove, workers};
+use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
     AuditFinding, Cloud, Connector, Found, Identity, ImageStatus, LaunchFailure, LiveCluster, NodeId,
@@ -53,6 +54,10 @@ impl Cloud for Region {
 
     fn scaling_groups(&self) -> Option<&dyn ScalingGroups> {
         Some(self)
+    }
+
+    fn federation(&self) -> Option<&dyn Federation> {
+        Some(&self.api)
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

@@ -90,7 +90,7 @@ pub(super) async fn policy(api: &Api) -> Result<Policy> {
     api.post(PROJECTS, &format!("projects/{}:getIamPolicy", api.project), &options).await
 }
 
-fn binding_id(api: &Api, role: &str, member: &str) -> String {
+pub(super) fn binding_id(api: &Api, role: &str, member: &str) -> String {
     format!("{}/{role}/{member}", api.project)
 }
 

@@ -15,6 +15,8 @@ pub(super) const DNS_ZONE: &str = "DNS zone";
 pub(super) const BINDING: &str = "role binding";
 pub(super) const ROLE: &str = "role";
 pub(super) const SERVICE_ACCOUNT: &str = "service account";
+pub(super) const POOL: &str = "workload identity pool";
+pub(super) const POOL_PROVIDER: &str = "workload identity pool provider";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {

@@ -43,6 +43,9 @@ pub(super) fn part(address: &Address) -> Part {
         | "google_project_iam_member.control_plane"
         | "google_project_iam_member.volumes"
         | "google_project_iam_member.pull_images"
+        | "google_project_iam_member.service_accounts"
+        | "google_iam_workload_identity_pool.issuer"
+        | "google_iam_workload_identity_pool_provider.issuer"
         | "google_service_account_iam_member.attach_disks"
         | "time_sleep.propagation" => (Purpose::Identity, None, None),
         other if other.starts_with("google_compute_firewall.") => (Purpose::Firewall, None, None),

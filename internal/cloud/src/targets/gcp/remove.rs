@@ -24,7 +24,7 @@ pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {
     };
     match found.kind {
         kind::BINDING => identities::unbind(api, &found.id).await,
-        kind::ROLE | kind::SERVICE_ACCOUNT => delete(IAM).await.map(drop),
+        kind::ROLE | kind::SERVICE_ACCOUNT | kind::POOL => delete(IAM).await.map(drop),
         kind::DNS_RECORD | kind::DNS_ZONE => delete(DNS).await.map(drop),
         _ => {
             if found.kind == kind::FIREWALL.name

@@ -11,7 +11,7 @@ use cctl_engine::{Address, Change, Resource, State};
 use super::cloud::Login;
 use super::iam::Identities;
 use super::profile::{PROFILE, settings};
-use super::{addons, api, causes, identities, limits, outputs, parts, to_config, variables};
+use super::{addons, api, causes, federation, identities, limits, outputs, parts, to_config, variables};
 use crate::addon::{DefaultAddon, Recipe, Words};
 use crate::{
     AddonRecipes, ClusterInputs, ConfigRules, GroupSummary, Imported, NodeId, OwnVariables, Part, PinRules,
@@ -47,7 +47,7 @@ impl ConfigRules for Gcp {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config)
+        limits::check(config).into_iter().chain(federation::check(config)).collect()
     }
 
     fn place(&self, config: &Config) -> Place {

@@ -32,6 +32,7 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
         (WORKERS, own.service_account_worker_nodes.is_some(), "the workers' account is missing"),
     ]);
 
+    crate::federation::put_into(&mut imported.config, own.service_accounts);
     for (key, variables) in own.node_groups {
         let group = imported.group(&key);
         (group.instance_type, group.disk_size, group.disk_type) =

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outputs::{CONTROL_PLANE, WORKERS};
 use super::profile::settings;
+use crate::federation::{self, Accounts};
 use crate::{ClusterInputs, IamOptions, Identity, OwnVariables};
 
 const REQUIRED: &[(&str, &str)] = &[
@@ -25,6 +26,8 @@ pub(super) struct ClusterVariables {
     pub disk_encryption_key: Option<String>,
     pub secure_boot: Option<bool>,
     pub cc_technology: Option<Confidential>,
+    pub service_accounts: Option<Accounts>,
+    pub dns_domain: Option<String>,
     pub node_groups: BTreeMap<String, NodeGroup>,
 }
 
@@ -54,6 +57,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         };
         (key.clone(), variables)
     });
+    let service_accounts = federation::variable(inputs);
+    let kubeadm = config.kubernetes.as_ref().map(|kubernetes| &kubernetes.kubeadm).filter(|_| service_accounts.is_some());
     let variables = ClusterVariables {
         node_groups: node_groups.collect(),
         project: decided.map_or(&gcp.project, |decided| &decided.identity.account).clone(),
@@ -66,6 +71,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         disk_encryption_key: gcp.disk_encryption_key.clone(),
         secure_boot: gcp.secure_boot,
         cc_technology: gcp.confidential_vm,
+        dns_domain: kubeadm.and_then(|kubeadm| kubeadm.setting(&["networking", "dnsDomain"])),
+        service_accounts,
     };
     OwnVariables::new(&variables, REQUIRED)
 }
