@@ -247,11 +247,11 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
             "WaitForFirstConsumer",
             "is-default-class",
         ];
-        for part in expected(target.name())
-            .iter()
-            .chain(of_clouds.iter().filter(|_| is_cloud))
-            .chain(&["172.20.0.0/16", "networking/kube-network-policies:v", r#""preemptionPolicy":"Never""#])
-        {
+        for part in expected(target.name()).iter().chain(of_clouds.iter().filter(|_| is_cloud)).chain(&[
+            "172.20.0.0/16",
+            "networking/kube-network-policies:v",
+            r#""preemptionPolicy":"Never""#,
+        ]) {
             assert!(text.contains(part), "{}: {part}", target.name());
         }
         for part in
@@ -416,7 +416,9 @@ async fn a_running_cluster_does_not_depend_on_an_enforcer_that_it_never_asked_fo
         edit(config.kubernetes.as_mut().unwrap());
         config
     };
-    let old_mirror = edited(&whole, &|own| _ = own.mirrors.addons.insert("https://".into(), stand_ins::serve(&files[..1])));
+    let old_mirror = edited(&whole, &|own| {
+        _ = own.mirrors.addons.insert("https://".into(), stand_ins::serve(&files[..1]))
+    });
     let ask = |own: &mut Kubernetes| own.addons.network_policy = Some(cctl_config::Addon::Default);
     // For each add-on that is fetched, whether it is awaited.
     let awaited = async |config: &Config, is_running: bool| {

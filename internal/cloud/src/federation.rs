@@ -50,7 +50,9 @@ pub struct PodLogin {
 
 /// The bucket, the storage account or the pool, and what belongs to it.
 pub fn is_issuer(address: &Address) -> bool {
-    ISSUER_TYPES.contains(&address.kind()) && address.resource().ends_with(".issuer") && address.key() == Some("this")
+    ISSUER_TYPES.contains(&address.kind())
+        && address.resource().ends_with(".issuer")
+        && address.key() == Some("this")
 }
 
 const ISSUER_TYPES: [&str; 9] = [
@@ -105,12 +107,16 @@ pub(crate) fn put_into(config: &mut Config, accounts: Option<Accounts>) {
 }
 
 /// `fault` gives a message and a hint for a policy that the target cannot grant.
-pub(crate) fn check_policies(config: &Config, fault: impl Fn(&str) -> Option<(&'static str, &'static str)>) -> Vec<Violation> {
+pub(crate) fn check_policies(
+    config: &Config,
+    fault: impl Fn(&str) -> Option<(&'static str, &'static str)>,
+) -> Vec<Violation> {
     let mut violations = Violations::default();
     for (index, account) in config.kubernetes.iter().flat_map(|own| &own.service_accounts).enumerate() {
         for (place, policy) in account.policies.iter().enumerate() {
             if let Some((message, hint)) = fault(policy) {
-                let path = ["kubernetes", "serviceAccounts", &index.to_string(), "policies", &place.to_string()];
+                let path =
+                    ["kubernetes", "serviceAccounts", &index.to_string(), "policies", &place.to_string()];
                 violations.require(false, &path, message, hint);
             }
         }
@@ -126,9 +132,20 @@ mod tests {
     fn config(target: &str, policy: &str) -> String {
         let target = crate::target(target).unwrap();
         let scope = target.profile.scope.as_ref().map(|scope| scope.example.to_owned());
-        let mut config = target.config.starter("demo", &Place { region: target.profile.region.example.to_owned(), scope }, None);
-        let account = cctl_config::ServiceAccount { namespace: "apps".into(), name: "a".into(), policies: vec![policy.into()] };
-        config.kubernetes = Some(cctl_config::Kubernetes { service_accounts: vec![account], ..cctl_config::Kubernetes::newest() });
+        let mut config = target.config.starter(
+            "demo",
+            &Place { region: target.profile.region.example.to_owned(), scope },
+            None,
+        );
+        let account = cctl_config::ServiceAccount {
+            namespace: "apps".into(),
+            name: "a".into(),
+            policies: vec![policy.into()],
+        };
+        config.kubernetes = Some(cctl_config::Kubernetes {
+            service_accounts: vec![account],
+            ..cctl_config::Kubernetes::newest()
+        });
         config.to_yaml()
     }
 
@@ -152,7 +169,10 @@ mod tests {
         ] {
             let problems = cctl_config::parse(config(target, policy).as_bytes(), &crate::check).err();
             let messages: String = problems.into_iter().flatten().map(|problem| problem.message).collect();
-            assert!(messages.contains(fault) && messages.is_empty() == fault.is_empty(), "{policy}: {messages}");
+            assert!(
+                messages.contains(fault) && messages.is_empty() == fault.is_empty(),
+                "{policy}: {messages}"
+            );
         }
     }
 

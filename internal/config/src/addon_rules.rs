@@ -94,7 +94,9 @@ mod tests {
             Some(DefaultAddon::NetworkPolicy.is_chosen(&config.kubernetes?))
         };
         assert_eq!(has_enforcer("diskDriver: none"), Some(true));
-        for without in ["podNetwork: custom", "podNetwork: none", "networkPolicy: custom", "networkPolicy: none"] {
+        for without in
+            ["podNetwork: custom", "podNetwork: none", "networkPolicy: custom", "networkPolicy: none"]
+        {
             assert_eq!(has_enforcer(without), Some(false), "{without}");
         }
         assert_eq!(has_enforcer("podNetwork: custom, networkPolicy: default"), None);

@@ -39,7 +39,8 @@ pub enum DefaultAddon {
 
 impl DefaultAddon {
     /// In the order of application.
-    pub const ALL: [Self; 4] = [Self::PodNetwork, Self::CloudController, Self::DiskDriver, Self::NetworkPolicy];
+    pub const ALL: [Self; 4] =
+        [Self::PodNetwork, Self::CloudController, Self::DiskDriver, Self::NetworkPolicy];
 
     /// Its name in messages and in the record.
     pub fn name(self) -> &'static str {
@@ -74,12 +75,23 @@ impl DefaultAddon {
 
     /// The release that the config names, if it names one.
     pub fn release(self, Addons { releases, .. }: &Addons) -> Option<&str> {
-        self.pick([&releases.pod_network, &releases.cloud_controller, &releases.disk_driver, &releases.network_policy]).as_deref()
+        self.pick([
+            &releases.pod_network,
+            &releases.cloud_controller,
+            &releases.disk_driver,
+            &releases.network_policy,
+        ])
+        .as_deref()
     }
 
     /// The files that replace the maker's. It is empty unless the config lists some.
     pub fn sources(self, Addons { sources, .. }: &Addons) -> &[AddonSource] {
-        self.pick([&sources.pod_network, &sources.cloud_controller, &sources.disk_driver, &sources.network_policy])
+        self.pick([
+            &sources.pod_network,
+            &sources.cloud_controller,
+            &sources.disk_driver,
+            &sources.network_policy,
+        ])
     }
 
     fn pick<T: ?Sized>(self, values: [&T; 4]) -> &T {

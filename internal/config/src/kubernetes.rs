@@ -6,7 +6,7 @@ use cctl_catalog::{Version, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Addons, Kubelet, MirrorLogin, Oidc, schema, yaml};
+use crate::{Addons, Kubelet, MirrorLogin, Oidc, ServiceAccount, schema, yaml};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -29,6 +29,9 @@ pub struct Kubernetes {
     /// Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oidc: Option<Oidc>,
+    /// Workload identity: the pods of these ServiceAccounts get credentials for the cloud, with no stored key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub service_accounts: Vec<ServiceAccount>,
     /// Settings of every node's kubelet.
     #[serde(default, skip_serializing_if = "Kubelet::is_empty")]
     pub kubelet: Kubelet,
@@ -57,6 +60,7 @@ impl Kubernetes {
             mirrors: Mirrors::default(),
             cloud_registry: None,
             oidc: None,
+            service_accounts: Vec::new(),
             kubelet: Kubelet::default(),
             hardening: None,
             kubeadm: Kubeadm::default(),

@@ -45,6 +45,7 @@ pub(crate) fn check(config: &Config, violations: &mut Vec<Violation>) {
             hint,
         ));
     }
+    crate::service_accounts::check(kubernetes, violations);
     check_cloud_init(&["kubernetes"], &kubernetes.cloud_init, violations);
     for (name, group) in &config.node_groups {
         check_cloud_init(&["nodeGroups", name], &group.cloud_init, violations);

@@ -18,6 +18,7 @@ mod problem;
 pub mod provider;
 mod rules;
 mod schema;
+mod service_accounts;
 mod state;
 mod taint;
 mod writer;
@@ -37,6 +38,7 @@ pub use outbound::{MirrorLogin, Proxy};
 pub use problem::{Problem, Violation};
 pub use provider::Provider;
 pub use schema::{NEVER_EMPTY, schema};
+pub use service_accounts::ServiceAccount;
 pub use state::{Azurerm, Gcs, Http, KubernetesBackend, RemoteState, S3};
 pub use taint::Taint;
 

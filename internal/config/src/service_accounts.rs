@@ -52,15 +52,31 @@ pub(crate) fn check(kubernetes: &Kubernetes, violations: &mut Vec<Violation>) {
     for (index, account) in kubernetes.service_accounts.iter().enumerate() {
         let index = index.to_string();
         let mut require = |holds: bool, key: &str, message: &str, hint: &str| {
-            violations.extend((!holds).then(|| Violation::new(&[KEY[0], KEY[1], &index, key], message, hint)));
+            violations
+                .extend((!holds).then(|| Violation::new(&[KEY[0], KEY[1], &index, key], message, hint)));
         };
         let ServiceAccount { namespace, name, policies } = account;
         let form = "use a-z, 0-9 and -, with a letter or digit at each end, and no wildcard";
-        require(is_label(namespace) && namespace.len() <= 63, "namespace", "this is not a namespace's name", form);
+        require(
+            is_label(namespace) && namespace.len() <= 63,
+            "namespace",
+            "this is not a namespace's name",
+            form,
+        );
         require(name.split('.').all(is_label), "name", "this is not a ServiceAccount's name", form);
         let shorter = format!("use at most {MAX_LENGTH} characters for the namespace and the name together");
-        require(namespace.len() + name.len() <= MAX_LENGTH, "name", "this name is too long for a cloud", &shorter);
-        require(seen.insert(account.key()), "name", "an earlier entry has this account", "list all its policies in one entry");
+        require(
+            namespace.len() + name.len() <= MAX_LENGTH,
+            "name",
+            "this name is too long for a cloud",
+            &shorter,
+        );
+        require(
+            seen.insert(account.key()),
+            "name",
+            "an earlier entry has this account",
+            "list all its policies in one entry",
+        );
         let is_unique = BTreeSet::from_iter(policies).len() == policies.len();
         require(is_unique, "policies", "a policy is listed twice", "remove one of the two");
     }

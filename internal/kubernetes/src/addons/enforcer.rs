@@ -25,7 +25,11 @@ impl PolicySurvey {
         let policies = objects.iter().filter(|object| object["kind"] == "NetworkPolicy");
         Self {
             policies: policies.map(full_name).collect(),
-            other_enforcers: objects.iter().filter(|object| is_other_enforcer(object)).map(full_name).collect(),
+            other_enforcers: objects
+                .iter()
+                .filter(|object| is_other_enforcer(object))
+                .map(full_name)
+                .collect(),
             has_default_enforcer: objects.iter().any(is_default_enforcer),
         }
     }
@@ -41,7 +45,8 @@ impl Api<'_> {
     pub(crate) async fn delete_default_enforcer(&self) -> Result<()> {
         let named = format!("daemonsets -n {NAMESPACE} --field-selector metadata.name={ENFORCER}");
         if self.list::<Value>(&named).await?.iter().any(is_default_enforcer) {
-            self.run(&format!("kubectl delete daemonset --ignore-not-found -n {NAMESPACE} {ENFORCER}")).await?;
+            self.run(&format!("kubectl delete daemonset --ignore-not-found -n {NAMESPACE} {ENFORCER}"))
+                .await?;
         }
         Ok(())
     }
@@ -51,7 +56,10 @@ impl Api<'_> {
 pub(super) fn refuse_another(manifest: &str, objects: &[Value]) -> Result<()> {
     objects.iter().find(|object| is_other_enforcer(object)).map_or(Ok(()), |other| {
         Err(Error::invalid_input(
-            format!("{manifest} has {}, which would enforce NetworkPolicies beside cctl's enforcer", full_name(other)),
+            format!(
+                "{manifest} has {}, which would enforce NetworkPolicies beside cctl's enforcer",
+                full_name(other)
+            ),
             "set `kubernetes.addons.networkPolicy: custom`",
         ))
     })
@@ -91,14 +99,26 @@ mod tests {
         let mut own = daemon_set(ENFORCER, image);
         own["metadata"]["annotations"] = json!({ ENFORCER_ANNOTATION: "true" });
         let policy = json!({ "kind": "NetworkPolicy", "metadata": { "namespace": "apps", "name": "deny" } });
-        let others = [daemon_set("copy", image), daemon_set("canal", "quay.io/calico/node:v3"), daemon_set("logs", "fluentd")];
+        let others = [
+            daemon_set("copy", image),
+            daemon_set("canal", "quay.io/calico/node:v3"),
+            daemon_set("logs", "fluentd"),
+        ];
 
         let survey = PolicySurvey::new(&[&others[..], &[policy]].concat());
 
         assert_eq!((survey.policies, survey.has_default_enforcer), (vec!["apps/deny".to_owned()], false));
         assert_eq!(survey.other_enforcers, ["a/copy", "a/canal"]);
-        assert_eq!(PolicySurvey::new(&[own]), PolicySurvey { has_default_enforcer: true, ..Default::default() });
+        assert_eq!(
+            PolicySurvey::new(&[own]),
+            PolicySurvey { has_default_enforcer: true, ..Default::default() }
+        );
         assert!(refuse_another("own.yaml", &others[2..]).is_ok());
-        assert!(refuse_another("own.yaml", &others[1..]).unwrap_err().to_string().starts_with("own.yaml has a/canal"));
+        assert!(
+            refuse_another("own.yaml", &others[1..])
+                .unwrap_err()
+                .to_string()
+                .starts_with("own.yaml has a/canal")
+        );
     }
 }

@@ -31,7 +31,8 @@ impl Api<'_> {
         // Each of these is one call, which deletes what has the label and none of the names.
         for kind in ["mutatingadmissionpolicybindings", "mutatingadmissionpolicies"] {
             let path = format!("/apis/{GROUP}/{version}/{kind}");
-            let others: Vec<_> = logins.iter().map(|login| format!("metadata.name!%3D{}", name(login))).collect();
+            let others: Vec<_> =
+                logins.iter().map(|login| format!("metadata.name!%3D{}", name(login))).collect();
             let selected = format!("{path}?labelSelector={LABEL}&fieldSelector={}", others.join(","));
             self.run(&format!("kubectl delete --raw {}", quote(&selected))).await?;
         }
@@ -45,7 +46,10 @@ pub fn admission_policy(login: &PodLogin, api_version: &str) -> [Value; 2] {
     let mutations = [volume(login), containers("containers", login), containers("initContainers", login)]
         .map(|expression| json!({ "patchType": "JSONPatch", "jsonPatch": { "expression": expression } }));
     // A static pod has no account.
-    let is_account = format!("has(object.spec.serviceAccountName) && object.spec.serviceAccountName == {}", json!(account));
+    let is_account = format!(
+        "has(object.spec.serviceAccountName) && object.spec.serviceAccountName == {}",
+        json!(account)
+    );
     let policy = json!({
         "matchConstraints": {
             "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": namespace } },
@@ -58,10 +62,11 @@ pub fn admission_policy(login: &PodLogin, api_version: &str) -> [Value; 2] {
         "mutations": mutations,
     });
     let metadata = json!({ "name": name, "labels": { LABEL: "true" } });
-    let object = |kind: &str, spec: Value| {
-        json!({ "apiVersion": format!("{GROUP}/{api_version}"), "kind": kind, "metadata": metadata, "spec": spec })
-    };
-    [object("MutatingAdmissionPolicy", policy), object("MutatingAdmissionPolicyBinding", json!({ "policyName": name }))]
+    let object = |kind: &str, spec: Value| json!({ "apiVersion": format!("{GROUP}/{api_version}"), "kind": kind, "metadata": metadata, "spec": spec });
+    [
+        object("MutatingAdmissionPolicy", policy),
+        object("MutatingAdmissionPolicyBinding", json!({ "policyName": name })),
+    ]
 }
 
 /// A namespace's name has no dot, so no two accounts share one.
@@ -72,9 +77,12 @@ fn name(login: &PodLogin) -> String {
 fn volume(login: &PodLogin) -> String {
     let token = json!({ "audience": login.audience, "expirationSeconds": TOKEN_SECONDS, "path": TOKEN_FILE });
     let (mut sources, mut patches) = (vec![json!({ "serviceAccountToken": token })], Vec::new());
-    let unless = |condition: &str, path: &str, value: Value| format!("({condition} ? [] : [{}])", add(&json!(path).to_string(), &value));
+    let unless = |condition: &str, path: &str, value: Value| {
+        format!("({condition} ? [] : [{}])", add(&json!(path).to_string(), &value))
+    };
     if let Some(settings) = &login.settings {
-        let field = json!({ "apiVersion": "v1", "fieldPath": format!("metadata.annotations['{ANNOTATION}']") });
+        let field =
+            json!({ "apiVersion": "v1", "fieldPath": format!("metadata.annotations['{ANNOTATION}']") });
         sources.push(json!({ "downwardAPI": { "items": [{ "path": SETTINGS_FILE, "fieldRef": field }] } }));
         patches.push(unless("has(object.metadata.annotations)", "/metadata/annotations", json!({})));
         let path = json!(format!("/metadata/annotations/{}", ANNOTATION.replace('/', "~1")));
@@ -100,7 +108,8 @@ fn containers(list: &str, login: &PodLogin) -> String {
     ];
     for (name, value) in &login.environment {
         // Either of two names for the region would override a pod's own value under the other.
-        let names = if name.ends_with("_REGION") { vec!["AWS_REGION", "AWS_DEFAULT_REGION"] } else { vec![*name] };
+        let names =
+            if name.ends_with("_REGION") { vec!["AWS_REGION", "AWS_DEFAULT_REGION"] } else { vec![*name] };
         let is_set = format!("has(c.env) && c.env.exists(item, item.name in {})", json!(names));
         patches.push(each_unless(is_set, "env/-", json!({ "name": name, "value": value })));
     }

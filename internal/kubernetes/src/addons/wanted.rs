@@ -172,7 +172,14 @@ kubernetes:
         let names: Vec<_> = first.iter().map(|(name, _)| name).collect();
         assert_eq!(
             names,
-            ["pod network", "cloud controller", "policy enforcer", "a.yaml", "https://a.test/b", "https://a.test/b (2)"]
+            [
+                "pod network",
+                "cloud controller",
+                "policy enforcer",
+                "a.yaml",
+                "https://a.test/b",
+                "https://a.test/b (2)"
+            ]
         );
         assert_eq!(changed("10.244", "10.245", "a\nb\n"), ["pod network"]);
         assert_eq!(changed("1.34.3", "1.35.0", "a\nb\n"), ["cloud controller"]);

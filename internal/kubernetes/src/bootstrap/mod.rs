@@ -12,6 +12,7 @@ mod settings;
 mod version;
 mod wait;
 mod watch;
+mod workload_identity;
 mod workloads;
 
 use std::collections::BTreeMap;

@@ -136,6 +136,8 @@ impl Bundle<'_> {
         ];
         let mut files = node_files(components, self.control_plane, |_| true, &own);
         files.extend(self.registry_login(components));
+        let identity = components.workload_identity.as_ref().and_then(|own| own.api_server_patch());
+        files.extend(identity.map(|patch| ("patches/kube-apiserver998+json.yaml".to_owned(), patch)));
         files.extend(under("api-server", components.api_server_files()));
         files.insert("kubeadm.yaml".to_owned(), configuration.for_running_node());
         files

@@ -69,6 +69,7 @@ const KUBE_PROXY: Effect = effect(&[KubeProxy], "in place: kube-proxy restarts, 
 /// The control-plane nodes keep CoreDNS's patches for `kubeadm upgrade`.
 const DNS: Effect = effect(&[ControlPlane, Dns], "in place: CoreDNS's Deployment rolls");
 const RENEWAL: Effect = effect(&[], "in place: it holds from the next `cctl certificates renew`");
+const NEW_PODS: Effect = effect(&[], "in place: it holds for pods that start from now on");
 const NOTHING: Effect = effect(&[], "nothing that runs changes");
 
 impl ComponentSettings {
@@ -104,6 +105,10 @@ impl ComponentSettings {
         let [old, new] = [self, wanted]
             .map(|own| own.oidc.clone().map(|oidc| cctl_config::Oidc { scopes: Vec::new(), ..oidc }));
         add(old != new, "kubernetes.oidc", API_SERVER);
+        let [old, new] = [self, wanted].map(|own| own.workload_identity.as_ref());
+        let has_same_flags =
+            old.and_then(|own| own.api_server_patch()) == new.and_then(|own| own.api_server_patch());
+        add(old != new, "kubernetes.serviceAccounts", if has_same_flags { NEW_PODS } else { API_SERVER });
         add(self.kubelet != wanted.kubelet, "kubernetes.kubelet", KUBELETS);
         for (key, id) in group_ids {
             let differs = self.group_kubelets.get(id) != wanted.group_kubelets.get(id);

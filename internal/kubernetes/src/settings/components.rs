@@ -6,7 +6,7 @@ use cctl_config::{Config, Kubeadm, Kubelet, Kubernetes, Oidc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Outbound, cloud_registry};
+use super::{Outbound, WorkloadIdentity, cloud_registry};
 
 pub(super) const KUBELET_CA_FLAG: &str = "kubelet-certificate-authority";
 
@@ -22,6 +22,9 @@ pub struct ComponentSettings {
     pub custom_endpoint: Option<String>,
     pub kubeadm: Kubeadm,
     pub oidc: Option<Oidc>,
+    /// `new` leaves it out, since it depends on the cluster's uid and on what the cluster has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workload_identity: Option<WorkloadIdentity>,
     pub kubelet: Kubelet,
     /// By the group's id, which a rename keeps. A group without settings of its own is not among them.
     pub group_kubelets: BTreeMap<String, Kubelet>,
@@ -60,6 +63,7 @@ impl ComponentSettings {
             custom_endpoint: config.network.custom_endpoint.clone(),
             kubeadm: kubernetes.kubeadm.clone(),
             oidc: kubernetes.oidc.clone(),
+            workload_identity: None,
             kubelet: kubernetes.kubelet.clone(),
             group_kubelets: own
                 .filter_map(|(key, group)| Some((group_ids.get(key)?.clone(), group.kubelet.clone())))

@@ -10,6 +10,7 @@ mod components;
 mod configuration;
 mod host;
 pub(crate) mod outbound;
+mod workload_identity;
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use self::changes::{Change, Effect};
 pub use self::components::{ComponentSettings, GENERATION};
 pub use self::host::HostSettings;
 pub use self::outbound::Outbound;
+pub use self::workload_identity::WorkloadIdentity;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {

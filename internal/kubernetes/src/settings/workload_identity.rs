@@ -27,7 +27,8 @@ impl WorkloadIdentity {
     pub fn wanted(kubernetes: &Kubernetes, issuer: Option<&str>, accepted: Option<&Self>) -> Option<Self> {
         let (accounts, minor) = (&kubernetes.service_accounts, kubernetes.release().minor);
         // Settings change before an upgrade, while the servers that need the beta API still run.
-        let keeps_beta_api = minor == STABLE_MINOR && accepted.is_some_and(|accepted| accepted.serves_beta_api);
+        let keeps_beta_api =
+            minor == STABLE_MINOR && accepted.is_some_and(|accepted| accepted.serves_beta_api);
         (!accounts.is_empty() || accepted.is_some()).then(|| Self {
             issuer: issuer.map(str::to_owned),
             is_signing: true,
@@ -38,17 +39,18 @@ impl WorkloadIdentity {
 
     /// The first of two rounds through several API servers: each must accept the issuer before any signs with it.
     pub fn hold_signing(&mut self, accepted: Option<&Self>) {
-        self.is_signing &= self.issuer.is_none() || accepted.is_some_and(|accepted| accepted.issuer == self.issuer);
+        self.is_signing &=
+            self.issuer.is_none() || accepted.is_some_and(|accepted| accepted.issuer == self.issuer);
     }
 
     /// A JSON patch of the API server's pod. The first issuer signs, and kubeadm would sort `extraArgs` by their
     /// values. The server merges the other two flags with those of the user's.
     pub fn api_server_patch(&self) -> Option<String> {
-        let add = |place: &str, flag: &str| {
-            json!({ "op": "add", "path": format!("/spec/containers/0/command/{place}"), "value": flag })
-        };
+        let add = |place: &str, flag: &str| json!({ "op": "add", "path": format!("/spec/containers/0/command/{place}"), "value": flag });
         let place = if self.is_signing { "1" } else { "-" };
-        let mut steps = Vec::from_iter(self.issuer.iter().map(|url| add(place, &format!("--service-account-issuer={url}"))));
+        let mut steps = Vec::from_iter(
+            self.issuer.iter().map(|url| add(place, &format!("--service-account-issuer={url}"))),
+        );
         if self.serves_beta_api {
             steps.push(add("-", "--feature-gates=MutatingAdmissionPolicy=true"));
             steps.push(add("-", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"));
@@ -63,7 +65,11 @@ mod tests {
 
     use super::*;
 
-    fn wanted(version: &str, accounts: usize, accepted: Option<&WorkloadIdentity>) -> Option<WorkloadIdentity> {
+    fn wanted(
+        version: &str,
+        accounts: usize,
+        accepted: Option<&WorkloadIdentity>,
+    ) -> Option<WorkloadIdentity> {
         let account = ServiceAccount { namespace: "a".into(), name: "b".into(), policies: Vec::new() };
         let kubernetes = Kubernetes { service_accounts: vec![account; accounts], ..Kubernetes::new(version) };
         WorkloadIdentity::wanted(&kubernetes, Some("https://a.test"), accepted)
@@ -88,7 +94,12 @@ mod tests {
         let old = wanted("1.35.0", 1, None);
         let serves = |version, accepted| wanted(version, 1, accepted).unwrap().serves_beta_api;
         assert_eq!(
-            [serves("1.34.0", None), serves("1.36.0", None), serves("1.36.0", old.as_ref()), serves("1.37.0", old.as_ref())],
+            [
+                serves("1.34.0", None),
+                serves("1.36.0", None),
+                serves("1.36.0", old.as_ref()),
+                serves("1.37.0", old.as_ref())
+            ],
             [true, false, true, false]
         );
     }

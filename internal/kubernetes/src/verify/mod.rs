@@ -162,7 +162,11 @@ async fn check_from_pods(probes: &Probes<'_>, expectations: Expectations) -> [(&
         // It comes last, since it cuts the pods off.
         (
             "network-policy",
-            if can_exec { network_policy::check(probes, expectations.policy_enforcer).await } else { unavailable() },
+            if can_exec {
+                network_policy::check(probes, expectations.policy_enforcer).await
+            } else {
+                unavailable()
+            },
         ),
     ]
 }

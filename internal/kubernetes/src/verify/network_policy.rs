@@ -11,7 +11,8 @@ const HINT: &str = "check the enforcer's pod on that node: `kubectl -n kube-syst
 /// the target before and afterwards, since a broken pod network would drop the connection too.
 pub(super) async fn check(probes: &Probes<'_>, is_expected: bool) -> Outcome {
     if !is_expected {
-        let reason = "cctl has installed no enforcer. To test your own, set `kubernetes.addons.networkPolicy: custom`";
+        let reason =
+            "cctl has installed no enforcer. To test your own, set `kubernetes.addons.networkPolicy: custom`";
         return Outcome::Skipped(reason.into());
     }
     let sandbox = probes.sandbox;
@@ -43,7 +44,8 @@ async fn start_target(probes: &Probes<'_>) -> Result<Probe, Failure> {
 
 fn reached(response: Response, target: &Probe) -> Result<(), Failure> {
     network::fault(response, |body| body == target.token).map_or(Ok(()), |fault| {
-        let cause = format!("cannot reach the pod at {} although no policy forbids it: {fault}", target.address);
+        let cause =
+            format!("cannot reach the pod at {} although no policy forbids it: {fault}", target.address);
         Err(Failure::new(Retry::Briefly, cause, "check the pods of the pod network and of the enforcer"))
     })
 }
@@ -51,7 +53,9 @@ fn reached(response: Response, target: &Probe) -> Result<(), Failure> {
 /// An enforcer may drop packets or reject them.
 fn dropped(response: Response, target: &Probe) -> Result<(), Failure> {
     let cause = match response {
-        Err(error) if error.contains("timed out") || error.contains("can't connect to remote host") => return Ok(()),
+        Err(error) if error.contains("timed out") || error.contains("can't connect to remote host") => {
+            return Ok(());
+        }
         Err(error) => format!("cannot tell whether the connection was dropped: {error}"),
         Ok(_) => format!("a pod reaches {} although a NetworkPolicy forbids it", target.address),
     };
@@ -66,8 +70,12 @@ mod tests {
     fn only_a_network_error_counts_as_dropped_and_only_the_targets_answer_as_reached() {
         let [name, node, token] = ["a", "b", "token"].map(String::from);
         let target = Probe { name, node, token, address: "192.0.2.1".parse().unwrap() };
-        let responses: [Response; 4] =
-            [Ok("token".into()), Ok("other".into()), Err("wget: download timed out".into()), Err("wget: not found".into())];
+        let responses: [Response; 4] = [
+            Ok("token".into()),
+            Ok("other".into()),
+            Err("wget: download timed out".into()),
+            Err("wget: not found".into()),
+        ];
 
         assert_eq!(responses.clone().map(|one| reached(one, &target).is_ok()), [true, false, false, false]);
         assert_eq!(responses.map(|one| dropped(one, &target).is_ok()), [false, false, true, false]);

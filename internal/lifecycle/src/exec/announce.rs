@@ -13,6 +13,7 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         Action::HandOverCa(_) => "Installing Kubernetes".to_owned(),
         Action::KubeadmInit(_) => "Starting the control plane".to_owned(),
         Action::ApplyJoinToken => "Applying the join token and the add-ons".to_owned(),
+        Action::ConfigureWorkloadIdentity => "Setting up workload identity".to_owned(),
         Action::Join { node, .. } => format!("Joining the control plane with {node}"),
         Action::DeliverSettings { scope, to, .. } => {
             let what = if *scope == Scope::Hosts { "SSH keys and mirrors" } else { "settings" };

@@ -91,6 +91,9 @@ pub trait Nodes {
 
     async fn install(&self, addons: &[Rendered]) -> Result<()>;
 
+    /// Gives the cloud the keys that verify service accounts' tokens, and has new pods of those accounts get one.
+    async fn configure_workload_identity(&self, cloud: &dyn Cloud) -> Result<()>;
+
     async fn await_addons(&self, addons: &[Rendered]) -> Result<()>;
 
     async fn await_nodes(&self, cloud: &dyn Cloud, awaited: &AwaitedNodes) -> Result<()>;

@@ -150,6 +150,7 @@ impl Executor<'_, '_> {
             Action::KubeadmInit(node) => cluster.kubeadm_init(node).await?,
             Action::ForgetCaKey => self.run.files.forget_ca()?,
             Action::ApplyJoinToken => cluster.apply_join_token().await?,
+            Action::ConfigureWorkloadIdentity => cluster.configure_workload_identity(cloud).await?,
             Action::InstallAddons => {
                 self.addons = self.run.addons.render(self.entry()?, &self.state, cloud).await?;
                 self.run.records.check_lock().await?;

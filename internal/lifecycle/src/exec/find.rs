@@ -4,7 +4,12 @@ use cctl_cloud::{Cloud, Found, Identity, Result, Stack};
 
 use crate::model::Record;
 
-pub(super) async fn all(cloud: &dyn Cloud, record: &Record, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
+pub(super) async fn all(
+    cloud: &dyn Cloud,
+    record: &Record,
+    stack: Stack,
+    identity: &Identity,
+) -> Result<Vec<Found>> {
     let found = cloud.find(stack, identity).await?;
     let entry = record.stack(stack).filter(|entry| entry.identity == *identity);
     let cluster = entry.and_then(|entry| entry.inputs.cluster()).filter(|cluster| cluster.issuer().is_some());

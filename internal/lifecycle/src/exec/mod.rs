@@ -7,6 +7,7 @@ mod draft;
 mod engine;
 pub(crate) mod executor;
 mod files;
+mod find;
 mod launches;
 pub(crate) mod observe;
 mod run;

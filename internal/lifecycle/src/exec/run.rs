@@ -7,7 +7,7 @@ use cctl_cloud::{Cloud, Found, Identity, Place, Session, Stack, Target};
 use cctl_engine::State;
 use cctl_error::Code;
 
-use super::{Addons, ClusterAccess, Engine, LocalFiles};
+use super::{Addons, ClusterAccess, Engine, LocalFiles, find};
 use crate::invocation::{Event, Invocation};
 use crate::model::{Error, Operation, Record, Result, StackRecord, Unfinished};
 use crate::state::{Clock, RecordStore, masking};
@@ -113,9 +113,12 @@ impl Run<'_> {
     pub(crate) async fn find(&mut self, stack: Stack, identity: &Identity) -> Result<Vec<Found>> {
         let cloud = self.cloud_of(stack, identity).await?;
         // Anyone's resource that is deleted just now can fail a listing that takes several calls.
-        match self.invocation.unless_stopped(cloud.find(stack, identity)).await {
+        match self.invocation.unless_stopped(find::all(cloud.as_ref(), self.record(), stack, identity)).await
+        {
             Err(Error::Cloud(error)) if error.is_transient() => {
-                self.invocation.unless_stopped(cloud.find(stack, identity)).await
+                self.invocation
+                    .unless_stopped(find::all(cloud.as_ref(), self.record(), stack, identity))
+                    .await
             }
             found => found,
         }

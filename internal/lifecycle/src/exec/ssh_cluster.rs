@@ -302,6 +302,14 @@ impl Nodes for SshCluster<'_> {
         Ok(steps.keep_addon_revisions(&api, &installed).await?)
     }
 
+    async fn configure_workload_identity(&self, cloud: &dyn Cloud) -> Result<()> {
+        let federation = cloud.federation().expect("other targets refuse the key");
+        Ok(self
+            .steps()
+            .configure_workload_identity(&self.api(), federation, &self.identity, &self.state)
+            .await?)
+    }
+
     async fn await_addons(&self, addons: &[Rendered]) -> Result<()> {
         let awaited: Vec<_> = addons.iter().flat_map(|addon| &addon.awaited).collect();
         Ok(self.steps().await_workloads(&self.api(), &awaited).await?)

@@ -8,7 +8,7 @@ use cctl_cloud::{Cloud, Found, Removal};
 use cctl_engine::State;
 use cctl_error::Code;
 
-use super::Run;
+use super::{Run, find};
 use crate::invocation::{Event, Invocation, Removals};
 use crate::model::{Error, Result};
 use crate::plan::adoption::{CloudId, unrecorded};
@@ -116,7 +116,8 @@ impl<'a> Sweep<'a> {
     }
 
     async fn find(&self) -> Result<Vec<Found>> {
-        self.invocation.unless_stopped(self.cloud.find(self.approved.stack, &self.approved.identity)).await
+        let Removals { stack, identity, .. } = self.approved;
+        self.invocation.unless_stopped(find::all(self.cloud, self.records.record(), *stack, identity)).await
     }
 
     fn must_go(&self, found: &Found) -> bool {

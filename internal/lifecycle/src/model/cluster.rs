@@ -6,10 +6,10 @@ use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins,
 use cctl_config::{Addon, Config, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
-use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings};
+use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings, WorkloadIdentity};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, KubernetesRecord, RestoreStage, Result, SettingsRecord};
+use super::{Error, IssuerRecord, KubernetesRecord, RestoreStage, Result, SettingsRecord};
 
 /// What a cluster has installed before it exists.
 pub(crate) const NO_ADDONS: &Installed = &Installed::new();
@@ -38,7 +38,9 @@ impl ClusterRecord {
 
     /// Whether Kubernetes was once set up to the end, so that it may have workloads.
     pub(crate) fn is_in_use(&self) -> bool {
-        self.kubernetes.iter().any(|record| record.is_initialized() && (record.is_settled || !record.addons.is_empty()))
+        self.kubernetes
+            .iter()
+            .any(|record| record.is_initialized() && (record.is_settled || !record.addons.is_empty()))
     }
 
     /// The Kubernetes of the control plane. `None` for a cluster without Kubernetes.
@@ -101,6 +103,14 @@ impl ClusterRecord {
         self.kubernetes.as_ref()?.settings.as_ref()
     }
 
+    pub(crate) fn issuer(&self) -> Option<&IssuerRecord> {
+        self.kubernetes.as_ref()?.issuer.as_ref()
+    }
+
+    pub(crate) fn accepted_workload_identity(&self) -> Option<&WorkloadIdentity> {
+        self.settings()?.accepted.components.workload_identity.as_ref()
+    }
+
     /// The settings that the config asks for, in a cluster that was created with this generation of defaults.
     pub(crate) fn configured_settings(&self, generation: u32) -> Option<Settings> {
         let kubernetes = self.config.kubernetes.as_ref()?;
@@ -108,15 +118,14 @@ impl ClusterRecord {
         let key = record.map_or("", |record| &record.credentials.control_plane_proof);
         let outbound =
             Outbound::new(&self.config, key, record.and_then(|record| record.mirror_logins.clone()));
+        let components =
+            ComponentSettings::new(&self.config, kubernetes, &self.pins.group_ids, generation, &outbound);
+        let workload_identity = self.issuer().and_then(|issuer| {
+            WorkloadIdentity::wanted(kubernetes, issuer.url.as_deref(), self.accepted_workload_identity())
+        });
         Some(Settings {
-            components: ComponentSettings::new(
-                &self.config,
-                kubernetes,
-                &self.pins.group_ids,
-                generation,
-                &outbound,
-            ),
             host: HostSettings::new(kubernetes, self.public_keys(), outbound),
+            components: ComponentSettings { workload_identity, ..components },
         })
     }
 
@@ -139,6 +148,7 @@ impl ClusterRecord {
             made_key: self.made_key.as_deref(),
             worker_version: self.worker_version.as_deref(),
             has_node_settings: self.settings().is_some(),
+            has_issuer: self.issuer().is_some_and(|issuer| issuer.exists),
             node_credentials: self.kubernetes.as_ref().map(|kubernetes| &kubernetes.credentials),
         };
         ClusterInputs {

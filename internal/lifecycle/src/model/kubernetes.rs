@@ -11,7 +11,7 @@ use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Result, RollRecord};
+use super::{Error, IssuerRecord, Result, RollRecord};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +32,8 @@ pub struct KubernetesRecord {
     /// The fingerprint of the mirrors' logins that the last run was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mirror_logins: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<IssuerRecord>,
     /// The nodes that were not Ready before the last rollout began, which therefore does not wait for them.
     pub excused: BTreeSet<Ipv4Addr>,
     /// Whether the last rollout finished.
@@ -114,6 +116,7 @@ impl KubernetesRecord {
             labels_and_taints: LabelsAndTaints::of(config),
             settings: None,
             mirror_logins: None,
+            issuer: None,
             excused: BTreeSet::new(),
             is_settled: false,
             roll: RollRecord::default(),

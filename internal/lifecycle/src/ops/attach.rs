@@ -15,7 +15,7 @@ use super::list::in_configured_account;
 use super::locked::{Subject, locked};
 use super::planning::{open_draft, plan_stage, propose, read_inputs};
 use super::request::Request;
-use super::{ApplyOptions, Mode};
+use super::{ApplyOptions, Mode, workload_identity};
 use crate::exec::{Run, ssh_access};
 use crate::invocation::{Invocation, Question};
 use crate::model::{ClusterRecord, Error, Inputs, Operation, Result, StackRecord};
@@ -111,6 +111,7 @@ async fn rebuild(run: &mut Run<'_>, identity: Identity, options: &AttachOptions)
     invocation.step("Reading the cluster from the cloud");
     let live = invocation.unless_stopped(cloud.inspect(&identity, config)).await?;
     let (mut cluster, obstacle) = cluster_record(run, target, cloud.as_ref(), &live).await?;
+    workload_identity::recover_issuer(run, cloud.as_ref(), &identity, &mut cluster).await?;
     let (entry, earlier) = (
         |cluster| entry_of(target, &identity, Inputs::Cluster(Box::new(cluster))),
         run.record().cluster.clone(),

@@ -8,7 +8,7 @@ use cctl_error::{Code, Hint};
 use cctl_kubernetes::{Authority, MirrorLogins};
 
 use super::request::Request;
-use super::{ApplyOptions, Mode};
+use super::{ApplyOptions, Mode, workload_identity};
 use crate::exec::{Run, check_account};
 use crate::invocation::Invocation;
 use crate::model::{
@@ -79,7 +79,7 @@ pub(super) async fn cluster_request(
     if let Some(record) = &mut cluster.kubernetes {
         record.settings = settings;
     }
-    let goal = match &run.record().cluster {
+    let mut goal = match &run.record().cluster {
         Some(recorded) => recorded.with_cluster(cluster),
         None => StackRecord::new(
             target,
@@ -89,6 +89,7 @@ pub(super) async fn cluster_request(
             Inputs::Cluster(Box::new(cluster)),
         ),
     };
+    workload_identity::add_issuer(run, cloud.as_ref(), &mut goal, earlier).await?;
     Ok(Request {
         new_key,
         new_ca: new_ca.flatten(),

@@ -31,6 +31,7 @@ mod terminate;
 mod upgrade;
 mod validate;
 mod verify;
+mod workload_identity;
 
 pub use access::{Session, credential, session, single_sign_on};
 pub use assets::{assets, download_assets, render_addons};

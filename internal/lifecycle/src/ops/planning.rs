@@ -17,8 +17,8 @@ use crate::plan::settings::SettingsPlan;
 use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
-    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, enforcer, leftovers, rename,
-    restore,
+    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, enforcer,
+    leftovers, rename, restore,
 };
 use crate::rollout::stages;
 use crate::state::masking;

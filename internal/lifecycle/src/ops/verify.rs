@@ -14,8 +14,11 @@ pub async fn verify(invocation: &Invocation, options: &Options) -> Result<Vec<Ch
     cluster.check_not_restoring()?;
     let access = SshAccess::initialized(invocation, cluster, &status.state)?;
     let kubernetes = cluster.config.kubernetes.as_ref().expect("Kubernetes runs");
-    let expectations =
-        Expectations::new(invocation.target(&status.entry.identity.target)?.profile, kubernetes, cluster.installed_addons());
+    let expectations = Expectations::new(
+        invocation.target(&status.entry.identity.target)?.profile,
+        kubernetes,
+        cluster.installed_addons(),
+    );
     let observer = |event| match event {
         Event::Step(step) => invocation.step(step),
         Event::Notice(notice) => invocation.notice(notice),

@@ -20,7 +20,13 @@ pub(super) async fn add_issuer(
     let Some((cluster, federation)) = cluster.zip(cloud.federation()) else { return Ok(()) };
     earlier.into_iter().try_for_each(|earlier| check_version(earlier, cluster))?;
     let exists = cluster.issuer().is_some()
-        && run.engine.state(Stack::Cluster).await?.resources.iter().any(|resource| is_issuer(&resource.address));
+        && run
+            .engine
+            .state(Stack::Cluster)
+            .await?
+            .resources
+            .iter()
+            .any(|resource| is_issuer(&resource.address));
     let issuer = IssuerRecord { url: federation.issuer(&identity), exists };
     cluster.kubernetes.iter_mut().for_each(|record| record.issuer = Some(issuer.clone()));
     let settings = settings::at_start(cluster, earlier);
@@ -44,7 +50,8 @@ pub(super) async fn recover_issuer(
     if found.is_empty() && !has_accounts(cluster) && cluster.accepted_workload_identity().is_none() {
         return Ok(());
     }
-    let exists = found.iter().filter_map(|found| found.adoption.as_ref()).any(|import| is_issuer(&import.address));
+    let exists =
+        found.iter().filter_map(|found| found.adoption.as_ref()).any(|import| is_issuer(&import.address));
     let issuer = IssuerRecord { url: federation.issuer(identity), exists };
     cluster.kubernetes.iter_mut().for_each(|record| record.issuer = Some(issuer.clone()));
     // Without a login, the settings are taken from the config.
@@ -65,7 +72,11 @@ fn has_accounts(cluster: &ClusterRecord) -> bool {
 fn check_version(earlier: &ClusterRecord, goal: &ClusterRecord) -> Result<()> {
     let minor = |cluster: &ClusterRecord| cluster.config.kubernetes.as_ref().map(|own| own.release().minor);
     let is_upgrading = minor(earlier) != minor(goal) || earlier.worker_version.is_some();
-    if is_upgrading && earlier.is_initialized() && has_accounts(goal) && earlier.accepted_workload_identity().is_none() {
+    if is_upgrading
+        && earlier.is_initialized()
+        && has_accounts(goal)
+        && earlier.accepted_workload_identity().is_none()
+    {
         return Err(Error::new(
             Code::InvalidVersionChange,
             "a cluster cannot get its first service account while it gets another Kubernetes",

@@ -16,7 +16,10 @@ pub(crate) fn is_enforcer(addon: &str) -> bool {
 /// Whether this plan brings the enforcer to a cluster that is in use.
 pub(crate) fn is_introduced(cluster: &ClusterRecord, plan: &KubernetesPlan) -> bool {
     cluster.is_in_use()
-        && plan.due_addons.iter().any(|name| is_enforcer(name) && !cluster.installed_addons().contains_key(name))
+        && plan
+            .due_addons
+            .iter()
+            .any(|name| is_enforcer(name) && !cluster.installed_addons().contains_key(name))
 }
 
 /// Leaves the enforcer to a later run.
@@ -40,7 +43,10 @@ pub(crate) fn check(survey: &PolicySurvey, is_asked_for: bool) -> Result<()> {
     }
     Err(Error::new(
         Code::DecisionNeeded,
-        format!("these NetworkPolicies were never enforced, and would begin to drop traffic: {}", listed(&survey.policies)),
+        format!(
+            "these NetworkPolicies were never enforced, and would begin to drop traffic: {}",
+            listed(&survey.policies)
+        ),
         "review them, then set `kubernetes.addons.networkPolicy: default` to enforce them, or `none` to leave them without effect",
     ))
 }
@@ -60,7 +66,11 @@ mod tests {
     fn unenforced_policies_need_a_yes_and_another_enforcer_a_no() {
         let passes = |policies: usize, others: usize, has_default_enforcer| {
             let names = |count| vec!["a/b".to_owned(); count];
-            let survey = PolicySurvey { policies: names(policies), other_enforcers: names(others), has_default_enforcer };
+            let survey = PolicySurvey {
+                policies: names(policies),
+                other_enforcers: names(others),
+                has_default_enforcer,
+            };
             [false, true].map(|is_asked_for| check(&survey, is_asked_for).is_ok())
         };
         assert_eq!(passes(0, 0, false), [true, true]);

@@ -8,7 +8,7 @@ use cctl_engine::{Action, Plan};
 
 use super::node_actions::{NodeAction, group_actions, node_actions, node_of};
 use super::workers::count_of;
-use super::{Diff, Impact, NodeChanges, PlanInputs, Roll, own_files, security};
+use super::{Diff, Impact, NodeChanges, PlanInputs, Roll, own_files, security, workload_identity};
 use crate::model::{Cause, ClusterRecord, Threat};
 
 /// The diff of a plan that leads straight to the goal, with its impact.
@@ -19,6 +19,7 @@ pub(crate) fn diff_of(inputs: &PlanInputs, plan: &Plan, workers: &[Worker], roll
         rolled: roll.map(|roll| roll.rolled(plan)).unwrap_or_default(),
         ..Diff::new(inputs.target, earlier, &inputs.goal.inputs, &inputs.state, plan)
     };
+    diff.kubernetes.extend(workload_identity::change(plan));
     for Lost { address, reason } in &inputs.lost {
         diff.effects.insert(address.clone(), reason);
         // What a cluster that was once complete adopts may have served for long, however it looks now.

@@ -74,7 +74,11 @@ impl KubernetesPlan {
         for name in record.addons.keys().filter(|name| addons.iter().all(|(wanted, _)| wanted != *name)) {
             match super::enforcer::is_enforcer(name) {
                 true => change(Action::Delete, name, "it stops enforcing NetworkPolicies".into()),
-                false => change(Action::Forget, name, "its objects stay in the cluster until you delete them".into()),
+                false => change(
+                    Action::Forget,
+                    name,
+                    "its objects stay in the cluster until you delete them".into(),
+                ),
             }
         }
         for (group, wanted) in LabelsAndTaints::of(config) {

@@ -30,6 +30,7 @@ pub(crate) mod tags;
 pub(crate) mod volumes;
 pub(crate) mod warnings;
 pub(crate) mod workers;
+mod workload_identity;
 
 pub(crate) use approval::Approval;
 pub use approval::{Approved, PendingPlan};

@@ -9,7 +9,8 @@ use crate::model::{SecurityChange, SecurityKind};
 
 /// A new issuer lacks the keys, and a new identity has another id, also where the config is as it was.
 pub(super) fn change(plan: &Plan) -> Option<KubernetesChange> {
-    let mut made = plan.changes.iter().filter(|change| matches!(change.action, Action::Create | Action::Replace));
+    let mut made =
+        plan.changes.iter().filter(|change| matches!(change.action, Action::Create | Action::Replace));
     made.any(|change| concerns_pods(&change.address)).then(|| KubernetesChange {
         action: Action::Update,
         subject: "workload identity".into(),
@@ -21,7 +22,10 @@ pub(super) fn change(plan: &Plan) -> Option<KubernetesChange> {
 pub(super) fn grants(old: Option<&Config>, new: &Config) -> Vec<SecurityChange> {
     let grant = |account: &ServiceAccount| {
         let known = old.into_iter().flat_map(accounts).find(|known| known.key() == account.key());
-        let added = account.policies.iter().filter(|policy| known.is_none_or(|known| !known.policies.contains(policy)));
+        let added = account
+            .policies
+            .iter()
+            .filter(|policy| known.is_none_or(|known| !known.policies.contains(policy)));
         let granted = match Vec::from_iter(added.map(String::as_str)).join(", ") {
             added if !added.is_empty() => added,
             _ if known.is_none() => "an identity in the cloud".to_owned(),
@@ -59,7 +63,10 @@ mod tests {
         let details = |old, new| Vec::from_iter(grants(old, new).into_iter().map(|change| change.detail));
 
         assert_eq!(details(None, &old), ["gives the pods of a/b p, q"]);
-        assert_eq!(details(Some(&old), &new), ["gives the pods of a/b r", "gives the pods of c/b an identity in the cloud"]);
+        assert_eq!(
+            details(Some(&old), &new),
+            ["gives the pods of a/b r", "gives the pods of c/b an identity in the cloud"]
+        );
         assert_eq!(details(Some(&new), &new), [""; 0]);
     }
 }

@@ -20,6 +20,7 @@ pub(crate) mod stages;
 mod step;
 mod version;
 mod workers;
+mod workload_identity;
 
 pub(crate) use launches::{LaunchVerdict, LaunchWatch};
 pub(crate) use next::{finished, next_step};

@@ -8,6 +8,7 @@ use super::situation::{Flow, Situation};
 use super::step::{Action, Task};
 use super::{
     Desired, Progress, Step, bootstrap, control_plane, pending, restore, settings, version, workers,
+    workload_identity,
 };
 use crate::model::{ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
 use crate::plan::Roll;
@@ -55,6 +56,7 @@ fn set_up(now: &Situation) -> Flow {
     settings::publish(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
+    workload_identity::configure(now)?;
     now.once(Task::InstallAddons, || Action::InstallAddons)?;
     bootstrap::join(now, now.hosts())?;
     settings::update_components(now)?;
@@ -70,6 +72,7 @@ fn roll(now: &Situation, roll: &Roll) -> Flow {
     settings::publish(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
+    workload_identity::configure(now)?;
     // The add-ons may be what mends the cluster, unless they are made for a Kubernetes that it lacks yet.
     if !roll.changes_version {
         now.once(Task::InstallAddons, || Action::InstallAddons)?;

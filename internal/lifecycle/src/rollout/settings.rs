@@ -65,6 +65,9 @@ pub(super) fn update_components(now: &Situation) -> Flow {
     };
     let kept = accepted.components.group_kubelets.clone().into_iter().filter(|(id, _)| is_leaving(id));
     wanted.components.group_kubelets.extend(kept);
+    if let Some(identity) = wanted.components.workload_identity.as_mut().filter(|_| now.hosts().len() > 1) {
+        identity.hold_signing(accepted.components.workload_identity.as_ref());
+    }
     let rejections = &now.progress.deliveries.rejections;
     let rejected = || fail(cctl_kubernetes::Error::SettingsRejected(rejections.clone()).into());
     if !rejections.is_empty() {

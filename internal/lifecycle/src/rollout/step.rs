@@ -33,6 +33,7 @@ pub(crate) enum Action {
     /// Removes the CA's key from the workspace, now that the control plane has it.
     ForgetCaKey,
     ApplyJoinToken,
+    ConfigureWorkloadIdentity,
     InstallAddons,
     Join {
         node: NodeId,
@@ -184,6 +185,7 @@ pub(crate) enum Task {
     ConfigureHosts,
     ForgetCaKey,
     ApplyJoinToken,
+    ConfigureWorkloadIdentity,
     InstallAddons,
     RemoveDeadMembers,
     EndOldDrains,

@@ -12,7 +12,8 @@ use super::step::{Action, Task};
 pub(super) fn configure(now: &Situation) -> Flow {
     let Some(accepted) = now.record.accepted_workload_identity() else { return Continue(()) };
     let wanted = now.desired.goal.wanted_settings().and_then(|wanted| wanted.components.workload_identity);
-    let has_flags = wanted.as_ref().and_then(WorkloadIdentity::api_server_patch) == accepted.api_server_patch()
+    let has_flags = wanted.as_ref().and_then(WorkloadIdentity::api_server_patch)
+        == accepted.api_server_patch()
         && now.record.settings().is_some_and(|settings| !settings.behind.contains(&Scope::ControlPlane));
     if has_flags || now.desired.is_restore {
         now.once(Task::ConfigureWorkloadIdentity, || Action::ConfigureWorkloadIdentity)?;

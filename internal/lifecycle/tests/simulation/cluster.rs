@@ -375,6 +375,10 @@ impl Nodes for Connection<'_> {
         self.change(|_| {}).await
     }
 
+    async fn configure_workload_identity(&self, _: &dyn Cloud) -> Result<()> {
+        unreachable!("a simulated cluster has no service accounts")
+    }
+
     async fn await_addons(&self, _: &[Rendered]) -> Result<()> {
         self.await_api().await
     }

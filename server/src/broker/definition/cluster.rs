@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
-/// With these a user could have the broker read its own files, reach any host, or lose the cluster.
-const RESERVED: [&str; 11] = [
+/// With these a user could have the broker read its own files, reach any host, grant any role, or lose the cluster.
+const RESERVED: [&str; 13] = [
     "version",
     "name",
     "state",
@@ -19,6 +19,8 @@ const RESERVED: [&str; 11] = [
     "kubernetes.addons.manifests",
     "kubernetes.addons.sources",
     "kubernetes.mirrors",
+    "kubernetes.serviceAccounts",
+    "provider.azure.containerRegistries",
     "provider.qemu",
     "provider.openstack.cloud",
 ];

@@ -42,11 +42,18 @@ impl Federation for Api {
     async fn publish(&self, identity: &Identity, cluster: &State, keys: &str) -> Result<()> {
         let Output { issuer, .. } = federation::output(cluster)?;
         if self.issuer(identity).as_ref() != Some(&issuer) {
-            let message = format!("the roles trust {issuer}, which is not the issuer of the cluster's tokens");
-            return Err(Error::invalid_input(message, "remove what overrides the issuer's bucket in your own files"));
+            let message =
+                format!("the roles trust {issuer}, which is not the issuer of the cluster's tokens");
+            return Err(Error::invalid_input(
+                message,
+                "remove what overrides the issuer's bucket in your own files",
+            ));
         }
-        let headers = [("content-type", "application/json"), ("x-amz-expected-bucket-owner", &identity.account)];
-        s3(self, Method::PUT, &format!("{}/{KEYS_PATH}", bucket(identity)), &headers, keys, &[]).await.map(drop)
+        let headers =
+            [("content-type", "application/json"), ("x-amz-expected-bucket-owner", &identity.account)];
+        s3(self, Method::PUT, &format!("{}/{KEYS_PATH}", bucket(identity)), &headers, keys, &[])
+            .await
+            .map(drop)
     }
 
     fn logins(&self, cluster: &State) -> Result<Vec<PodLogin>> {
@@ -69,7 +76,9 @@ impl Federation for Api {
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
     let hint = "use a managed policy's ARN, such as arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
-    federation::check_policies(config, |policy| (!is_policy(policy)).then_some(("this is not a policy's ARN", hint)))
+    federation::check_policies(config, |policy| {
+        (!is_policy(policy)).then_some(("this is not a policy's ARN", hint))
+    })
 }
 
 /// An attached policy's ARN becomes part of an address, and so of HCL.
@@ -94,7 +103,11 @@ pub(super) async fn remove_bucket(api: &Api, bucket: &str) -> Result<()> {
     for provider in providers_of(api, bucket).await? {
         remove_provider(api, &provider).await?;
     }
-    for path in [format!("{bucket}/{KEYS_PATH}"), format!("{bucket}/.well-known/openid-configuration"), bucket.to_owned()] {
+    for path in [
+        format!("{bucket}/{KEYS_PATH}"),
+        format!("{bucket}/.well-known/openid-configuration"),
+        bucket.to_owned(),
+    ] {
         s3(api, Method::DELETE, &path, &[], "", &["NoSuchBucket"]).await?;
     }
     Ok(())
@@ -115,12 +128,15 @@ async fn roles(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
             continue;
         }
         let named = [("RoleName", role_name.as_str())];
-        let tags: List<Tag> = api.list_if_present::<RoleTag>(&named).await?.into_iter().map(|RoleTag(tag)| tag).collect();
+        let tags: List<Tag> =
+            api.list_if_present::<RoleTag>(&named).await?.into_iter().map(|RoleTag(tag)| tag).collect();
         let Some(role) = OwnershipTag::new(cluster).found(kind::ROLE, &role_name, &tags) else { continue };
         let account = role.adoption.as_ref().and_then(|import| import.address.key());
         for AttachedPolicy(arn) in api.list_if_present(&named).await? {
             let id = format!("{role_name}/{arn}");
-            let address = account.filter(|_| is_policy(&arn)).map(|key| Address::keyed(GRANTS, &format!("{key}/{arn}")));
+            let address = account
+                .filter(|_| is_policy(&arn))
+                .map(|key| Address::keyed(GRANTS, &format!("{key}/{arn}")));
             let adoption = address.map(|address| Import { address, id: id.clone() });
             all.push(Found { kind: kind::ATTACHMENT, id, adoption, removal: Removal::Indirect });
         }
@@ -147,18 +163,29 @@ async fn providers_of(api: &Api, bucket: &str) -> Result<Vec<String>> {
 /// S3 denies the call if another account has the name. A killed run may have left the bucket without tags.
 async fn own_bucket(api: &Api, cluster: &Identity) -> Result<Option<Found>> {
     let (name, owner) = (bucket(cluster), [("x-amz-expected-bucket-owner", cluster.account.as_str())]);
-    let get = async |query: &str, absent: &[&str]| s3(api, Method::GET, &format!("{name}?{query}"), &owner, "", absent).await;
+    let get = async |query: &str, absent: &[&str]| {
+        s3(api, Method::GET, &format!("{name}?{query}"), &owner, "", absent).await
+    };
     if get("location", &["NoSuchBucket", "AccessDenied"]).await?.is_none() {
         return Ok(None);
     }
     let Some(answer) = get("tagging", &["NoSuchTagSet", "NoSuchBucket"]).await? else {
-        let adoption = Some(Import { address: Address::keyed("aws_s3_bucket.issuer", "this"), id: name.clone() });
+        let adoption =
+            Some(Import { address: Address::keyed("aws_s3_bucket.issuer", "this"), id: name.clone() });
         return Ok(Some(Found { kind: kind::BUCKET, id: name, adoption, removal: Removal::Direct }));
     };
-    let tags = xml::read::<Tag>(&answer, "TagSet/Tag").map_err(|problem| Error::unexpected_answer("s3:GET ?tagging", problem))?;
+    let tags = xml::read::<Tag>(&answer, "TagSet/Tag")
+        .map_err(|problem| Error::unexpected_answer("s3:GET ?tagging", problem))?;
     Ok(OwnershipTag::new(cluster).found(kind::BUCKET, &name, &List::from_iter(tags)))
 }
 
-async fn s3(api: &Api, method: Method, path: &str, headers: &Parameters<'_>, body: &str, expected: &[&str]) -> Result<Option<String>> {
+async fn s3(
+    api: &Api,
+    method: Method,
+    path: &str,
+    headers: &Parameters<'_>,
+    body: &str,
+    expected: &[&str],
+) -> Result<Option<String>> {
     api.s3(&Request { service: &api::S3, method, server: None, path, headers, body }, expected).await
 }

@@ -35,7 +35,11 @@ pub(super) fn part(address: &Address) -> Part {
         ("aws_iam_role_policy", "nodes") | ("time_sleep", "propagation") => (Purpose::Identity, None, None),
         ("aws_iam_role" | "aws_iam_role_policy_attachment", "service_accounts")
         | (
-            "aws_iam_openid_connect_provider" | "aws_s3_bucket" | "aws_s3_bucket_policy" | "aws_s3_bucket_public_access_block" | "aws_s3_object",
+            "aws_iam_openid_connect_provider"
+            | "aws_s3_bucket"
+            | "aws_s3_bucket_policy"
+            | "aws_s3_bucket_public_access_block"
+            | "aws_s3_object",
             "issuer",
         ) => (Purpose::Identity, None, None),
         (kind, _) if kind.contains("security_group") => (Purpose::Firewall, None, None),

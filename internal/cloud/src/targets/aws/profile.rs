@@ -36,7 +36,13 @@ pub(super) const PROFILE: Profile = Profile {
         own_keys: &["k8s.io/cluster-autoscaler/*"],
     },
     adoption: Adoption {
-        made_again: &["aws_lb_target_group_attachment.", "aws_s3_bucket_policy.issuer[", "aws_s3_bucket_public_access_block.issuer[", "aws_s3_object.issuer[", "time_sleep."],
+        made_again: &[
+            "aws_lb_target_group_attachment.",
+            "aws_s3_bucket_policy.issuer[",
+            "aws_s3_bucket_public_access_block.issuer[",
+            "aws_s3_object.issuer[",
+            "time_sleep.",
+        ],
         unread: &[
             Unread::Attribute("force_delete"),
             Unread::Attribute("force_delete_warm_pool"),

@@ -56,7 +56,14 @@ impl Api {
             let hint = "give the id that `az account list` shows, not the name";
             return Err(Error::invalid_input(format!("{subscription:?} is not a subscription's id"), hint));
         }
-        let api = Self { subscription, region: place.region.clone(), sizes: OnceCell::new(), rest, secrets: secrets.clone(), tokens };
+        let api = Self {
+            subscription,
+            region: place.region.clone(),
+            sizes: OnceCell::new(),
+            rest,
+            secrets: secrets.clone(),
+            tokens,
+        };
         // Credentials without any right here would be told that every list is empty.
         api.rest
             .call::<IgnoredAny>(api.request(Method::GET, &api.path(""), kind::SUBSCRIPTIONS).await?)

@@ -5,7 +5,10 @@ use cctl_config::Config;
 use cctl_engine::State;
 
 use super::api::Api;
-use super::{audit, blockers, find, group, identities, image, launches, live, lookup, power, preflight, remove, workers};
+use super::{
+    audit, blockers, find, group, identities, image, launches, live, lookup, power, preflight, remove,
+    workers,
+};
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
@@ -83,7 +86,8 @@ impl Cloud for Api {
         match stack {
             Stack::Cluster => {
                 // Machines may run as these identities, and so go first.
-                let (resources, identities) = tokio::try_join!(find::cluster(self, identity), identities::find(self, identity))?;
+                let (resources, identities) =
+                    tokio::try_join!(find::cluster(self, identity), identities::find(self, identity))?;
                 Ok([resources, identities].concat())
             }
             Stack::Iam => group::find(self, identity).await,

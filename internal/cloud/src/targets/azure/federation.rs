@@ -47,8 +47,11 @@ impl Federation for Api {
             "id_token_signing_alg_values_supported": ["RS256"],
         });
         let key = shared_key::account_key(self, &storage_account, &self.secrets).await?;
-        for (path, content) in [(KEYS_PATH, keys), (".well-known/openid-configuration", &discovery.to_string())] {
-            let blob = Blob { account: segment(&storage_account, 8), key: &key, url: &format!("{issuer}{path}") };
+        for (path, content) in
+            [(KEYS_PATH, keys), (".well-known/openid-configuration", &discovery.to_string())]
+        {
+            let blob =
+                Blob { account: segment(&storage_account, 8), key: &key, url: &format!("{issuer}{path}") };
             blob.put_json(&self.rest, content).await?;
         }
         Ok(())
@@ -73,7 +76,8 @@ impl Federation for Api {
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
     federation::check_policies(config, |policy| {
-        let (role, scope) = policy.split_once('@').map_or((policy, None), |(role, scope)| (role, Some(scope)));
+        let (role, scope) =
+            policy.split_once('@').map_or((policy, None), |(role, scope)| (role, Some(scope)));
         let is_scope = |scope: &str| {
             scope.starts_with("/subscriptions/")
                 && is_subscription(segment(scope, 2))
@@ -82,16 +86,19 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         };
         match scope {
             // The provider puts the name between single quotes.
-            _ if !only(role, 1..=512, |c| !c.is_control() && c != '\'') || role.trim() != role => {
-                Some(("this is not a role's name", "use a name that `az role definition list` shows as `roleName`"))
-            }
-            Some(scope) if !is_scope(scope) => {
-                Some(("what follows the @ is not a scope", "use the id of a subscription, a resource group or a resource"))
-            }
+            _ if !only(role, 1..=512, |c| !c.is_control() && c != '\'') || role.trim() != role => Some((
+                "this is not a role's name",
+                "use a name that `az role definition list` shows as `roleName`",
+            )),
+            Some(scope) if !is_scope(scope) => Some((
+                "what follows the @ is not a scope",
+                "use the id of a subscription, a resource group or a resource",
+            )),
             // The cluster's own group holds its nodes and the issuer's keys.
-            None if !role.ends_with("Reader") => {
-                Some(("a role that does more than read needs a scope", "write ROLE@/subscriptions/ID/resourceGroups/…"))
-            }
+            None if !role.ends_with("Reader") => Some((
+                "a role that does more than read needs a scope",
+                "write ROLE@/subscriptions/ID/resourceGroups/…",
+            )),
             _ => None,
         }
     })

@@ -17,9 +17,12 @@ const SUBSCRIPTIONS: &str = "cctl:subscriptions";
 
 /// In the order of removal: a role outlives its identity, and anyone may take a deleted account's name.
 pub(super) async fn find(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
-    let (identities, accounts) =
-        tokio::try_join!(own(api, cluster, kind::MANAGED_IDENTITY), own(api, cluster, kind::STORAGE_ACCOUNT))?;
-    let mut all = if identities.is_empty() { Vec::new() } else { assignments(api, cluster, &identities).await? };
+    let (identities, accounts) = tokio::try_join!(
+        own(api, cluster, kind::MANAGED_IDENTITY),
+        own(api, cluster, kind::STORAGE_ACCOUNT)
+    )?;
+    let mut all =
+        if identities.is_empty() { Vec::new() } else { assignments(api, cluster, &identities).await? };
     for (resource, address) in identities.into_iter().chain(accounts) {
         let child = match address.resource() {
             "azurerm_user_assigned_identity.service_accounts" => Some((
@@ -27,9 +30,11 @@ pub(super) async fn find(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
                 "federatedIdentityCredentials/kubernetes",
                 "azurerm_federated_identity_credential.service_accounts",
             )),
-            "azurerm_storage_account.issuer" => {
-                Some(("container", "blobServices/default/containers/issuer", "azurerm_storage_container.issuer"))
-            }
+            "azurerm_storage_account.issuer" => Some((
+                "container",
+                "blobServices/default/containers/issuer",
+                "azurerm_storage_container.issuer",
+            )),
             _ => None,
         };
         if let Some((kind, path, declared)) = child {
@@ -59,16 +64,28 @@ async fn own(api: &Api, cluster: &Identity, kind: &'static ResourceKind) -> Resu
 }
 
 /// An assignment takes no tags, so its description is `cctl:UID ADDRESS`.
-async fn assignments(api: &Api, cluster: &Identity, identities: &[(Resource, Address)]) -> Result<Vec<Found>> {
+async fn assignments(
+    api: &Api,
+    cluster: &Identity,
+    identities: &[(Resource, Address)],
+) -> Result<Vec<Found>> {
     let others = identities.iter().filter_map(|(identity, _)| identity.tag(SUBSCRIPTIONS));
     let others = others.flat_map(str::split_whitespace).filter(|id| is_subscription(id));
-    let subscriptions: BTreeSet<_> = others.chain([api.subscription.as_str()]).map(str::to_lowercase).collect();
+    let subscriptions: BTreeSet<_> =
+        others.chain([api.subscription.as_str()]).map(str::to_lowercase).collect();
     let (ownership, mut all) = (format!("cctl:{} ", cluster.uid), Vec::new());
     for subscription in subscriptions {
         let path = format!("/subscriptions/{subscription}/providers/Microsoft.Authorization/roleAssignments");
-        for Assignment { id, properties: RoleAssignment { description, .. } } in api.list(&path, AUTHORIZATION, None).await? {
+        for Assignment { id, properties: RoleAssignment { description, .. } } in
+            api.list(&path, AUTHORIZATION, None).await?
+        {
             if let Some(tag) = description.as_deref().and_then(|text| text.strip_prefix(&ownership)) {
-                all.push(found(kind::ROLE_ASSIGNMENT, id, crate::ownership_tag::address(tag), Removal::Direct));
+                all.push(found(
+                    kind::ROLE_ASSIGNMENT,
+                    id,
+                    crate::ownership_tag::address(tag),
+                    Removal::Direct,
+                ));
             }
         }
     }

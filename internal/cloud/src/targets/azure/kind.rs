@@ -68,7 +68,8 @@ pub(super) const MANAGED_IDENTITY: &ResourceKind = &kind(
 pub(super) const STORAGE_ACCOUNT: &ResourceKind =
     &kind("storage account", "Microsoft.Storage/storageAccounts", STORAGE, "azurerm_storage_account");
 /// cctl only names one.
-pub(super) const REGISTRY: &ResourceKind = &kind("container registry", "Microsoft.ContainerRegistry/registries", "2023-07-01", "");
+pub(super) const REGISTRY: &ResourceKind =
+    &kind("container registry", "Microsoft.ContainerRegistry/registries", "2023-07-01", "");
 
 /// In an order in which they can be removed.
 pub(super) const OF_A_CLUSTER: &[&ResourceKind] = &[

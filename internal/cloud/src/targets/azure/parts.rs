@@ -46,17 +46,32 @@ pub(super) fn part(address: &Address) -> Part {
         "attestation_provider.this" => {
             (Purpose::Identity, None, Some("the attestation provider and its policies"))
         }
-        "federated_identity_credential.service_accounts" | "role_assignment.registries" | "role_assignment.service_accounts" | "storage_account.issuer" | "storage_container.issuer" | "user_assigned_identity.service_accounts" | "user_assigned_identity.workers" | "role_definition.nodes" | "role_assignment.nodes" | "time_sleep.propagation" => {
-            (Purpose::Identity, None, None)
-        }
+        "federated_identity_credential.service_accounts"
+        | "role_assignment.registries"
+        | "role_assignment.service_accounts"
+        | "storage_account.issuer"
+        | "storage_container.issuer"
+        | "user_assigned_identity.service_accounts"
+        | "user_assigned_identity.workers"
+        | "role_definition.nodes"
+        | "role_assignment.nodes"
+        | "time_sleep.propagation" => (Purpose::Identity, None, None),
         _ => (Purpose::Other, None, None),
     };
     Part { purpose, group: group.map(str::to_owned), precious }
 }
 
 pub(super) fn effect(change: &Change) -> Option<&'static str> {
-    let model =
-        ["sku", "source_image", "os_disk", "custom_data", "admin_ssh_key", "boot_diagnostics", "zones", "identity"];
+    let model = [
+        "sku",
+        "source_image",
+        "os_disk",
+        "custom_data",
+        "admin_ssh_key",
+        "boot_diagnostics",
+        "zones",
+        "identity",
+    ];
     match change.address.resource() {
         _ if restarts(change) => Some(RESTARTS),
         SCALE_SET if updates(change, &model) => Some(ONLY_NEW_NODES),

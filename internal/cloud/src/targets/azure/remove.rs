@@ -33,7 +33,8 @@ pub(super) async fn remove(api: &Api, found: &Found) -> Result<()> {
         }
         kind::RESOURCE_GROUP => remove_group(api, id).await,
         name => {
-            let mut kinds = kind::OF_A_CLUSTER.iter().chain([&kind::MANAGED_IDENTITY, &kind::STORAGE_ACCOUNT]);
+            let mut kinds =
+                kind::OF_A_CLUSTER.iter().chain([&kind::MANAGED_IDENTITY, &kind::STORAGE_ACCOUNT]);
             let kind = kinds.find(|kind| kind.name == name).expect("all else goes with its parent");
             api.delete(id, kind.version).await
         }

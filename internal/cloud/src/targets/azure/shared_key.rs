@@ -34,7 +34,8 @@ impl Blob<'_> {
         ];
         let resource = format!("/{}{}", self.account, url.path());
         let signature = sign(self.key, &Method::PUT, content.len(), &headers, &resource)?;
-        let request = headers.iter().fold(rest.client.put(url), |request, (name, value)| request.header(*name, *value));
+        let request =
+            headers.iter().fold(rest.client.put(url), |request, (name, value)| request.header(*name, *value));
         let request = request.header(AUTHORIZATION, format!("SharedKey {}:{signature}", self.account));
         rest.accept(rest.send(request.body(content.to_owned())).await?).map(drop)
     }
@@ -55,7 +56,13 @@ pub(super) fn now() -> String {
 
 /// For a request that has, of the eleven standard headers that a signature covers, at most the body's length.
 /// `headers` are Azure's own, in alphabetical order.
-pub(super) fn sign(key: &str, method: &Method, length: usize, headers: &[(&str, &str)], resource: &str) -> Result<String> {
+pub(super) fn sign(
+    key: &str,
+    method: &Method,
+    length: usize,
+    headers: &[(&str, &str)],
+    resource: &str,
+) -> Result<String> {
     let key = BASE64_STANDARD.decode(key.trim()).map_err(|_| {
         Error::invalid_input("the storage account's key is not in base64", "correct ARM_ACCESS_KEY")
     })?;

@@ -46,7 +46,11 @@ impl ConfigRules for Azure {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config).into_iter().chain(addons::check(config)).chain(federation::check(config)).collect()
+        limits::check(config)
+            .into_iter()
+            .chain(addons::check(config))
+            .chain(federation::check(config))
+            .collect()
     }
 
     fn place(&self, config: &Config) -> Place {

@@ -38,9 +38,10 @@ impl Federation for Api {
     /// A binding outlives its pool, and so goes first.
     async fn find(&self, cluster: &Identity) -> Result<Vec<Found>> {
         let (pool, mut all) = (pool(self, cluster), bindings(self, cluster).await?);
-        for (kind, path, removal) in
-            [(kind::POOL_PROVIDER, provider(self, cluster), Removal::Indirect), (kind::POOL, pool, Removal::Direct)]
-        {
+        for (kind, path, removal) in [
+            (kind::POOL_PROVIDER, provider(self, cluster), Removal::Indirect),
+            (kind::POOL, pool, Removal::Direct),
+        ] {
             // Google lists what is deleted for 30 days.
             let live = self.get::<PoolResource>(IAM, &path).await?.filter(|own| own.state != "DELETED");
             let description = live.and_then(|own| own.description);
@@ -53,7 +54,8 @@ impl Federation for Api {
 
     async fn publish(&self, identity: &Identity, _: &State, keys: &str) -> Result<()> {
         let path = format!("{}?updateMask=oidc.jwks_json", provider(self, identity));
-        let mut operation: IamOperation = self.patch(IAM, &path, &json!({ "oidc": { "jwksJson": keys } })).await?;
+        let mut operation: IamOperation =
+            self.patch(IAM, &path, &json!({ "oidc": { "jwksJson": keys } })).await?;
         for _ in 0..LOOKS {
             if operation.done {
                 break;
@@ -66,7 +68,11 @@ impl Federation for Api {
             None if operation.done => return Ok(()),
             None => ("Google has not finished it in time".to_owned(), true),
         };
-        Err(Error::Call { call: "Giving the cluster's keys to its workload identity pool".into(), reason, is_transient })
+        Err(Error::Call {
+            call: "Giving the cluster's keys to its workload identity pool".into(),
+            reason,
+            is_transient,
+        })
     }
 
     fn logins(&self, cluster: &State) -> Result<Vec<PodLogin>> {
@@ -101,7 +107,8 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
 fn is_role(role: &str) -> bool {
     let is_word = |word: &str| only(word, 1..=128, |c| c.is_ascii_alphanumeric() || "._-".contains(c));
     let parts: Vec<_> = role.split('/').collect();
-    matches!(parts[..], ["roles", _] | ["projects" | "organizations", _, "roles", _]) && parts.into_iter().all(is_word)
+    matches!(parts[..], ["roles", _] | ["projects" | "organizations", _, "roles", _])
+        && parts.into_iter().all(is_word)
 }
 
 fn pool(api: &Api, cluster: &Identity) -> String {
@@ -118,7 +125,9 @@ async fn bindings(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
     for binding in identities::policy(api).await?.bindings {
         let (role, is_plain) = (&binding.role, binding.condition("expression").is_none());
         for member in binding.members.iter().filter(|member| member.contains(&in_pool)) {
-            let account = member.split_once("/subject/system:serviceaccount:").map(|(_, account)| account.replace(':', "/"));
+            let account = member
+                .split_once("/subject/system:serviceaccount:")
+                .map(|(_, account)| account.replace(':', "/"));
             let is_adopted = |account: &String| {
                 is_plain
                     && is_role(role)
@@ -126,10 +135,14 @@ async fn bindings(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
                     && only(account, 1..=128, |c| c.is_ascii_alphanumeric() || "./-".contains(c))
             };
             let import = |account| Import {
-                address: Address::keyed("google_project_iam_member.service_accounts", &format!("{account}/{role}")),
+                address: Address::keyed(
+                    "google_project_iam_member.service_accounts",
+                    &format!("{account}/{role}"),
+                ),
                 id: format!("{} {role} {member}", api.project),
             };
-            let (id, adoption) = (identities::binding_id(api, role, member), account.filter(is_adopted).map(import));
+            let (id, adoption) =
+                (identities::binding_id(api, role, member), account.filter(is_adopted).map(import));
             all.push(Found { kind: kind::BINDING, id, adoption, removal: Removal::Direct });
         }
     }

@@ -43,7 +43,13 @@ pub(super) const PROFILE: Profile = Profile {
     ],
     tags: Tags { attributes: &[], own_keys: &[] },
     adoption: Adoption {
-        made_again: &["google_project_iam_member.control_plane", "google_project_iam_member.pull_images", "google_project_iam_member.volumes", "google_service_account_iam_member.", "time_sleep."],
+        made_again: &[
+            "google_project_iam_member.control_plane",
+            "google_project_iam_member.pull_images",
+            "google_project_iam_member.volumes",
+            "google_service_account_iam_member.",
+            "time_sleep.",
+        ],
         unread: &[
             Unread::Attribute("allow_stopping_for_update"),
             Unread::Attribute("wait_for_instances"),

@@ -58,7 +58,11 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         (key.clone(), variables)
     });
     let service_accounts = federation::variable(inputs);
-    let kubeadm = config.kubernetes.as_ref().map(|kubernetes| &kubernetes.kubeadm).filter(|_| service_accounts.is_some());
+    let kubeadm = config
+        .kubernetes
+        .as_ref()
+        .map(|kubernetes| &kubernetes.kubeadm)
+        .filter(|_| service_accounts.is_some());
     let variables = ClusterVariables {
         node_groups: node_groups.collect(),
         project: decided.map_or(&gcp.project, |decided| &decided.identity.account).clone(),

@@ -7,13 +7,14 @@ mod resources;
 mod values;
 
 use super::own_files::is_shaped_by_user;
-use super::{Diff, PlanInputs};
+use super::{Diff, PlanInputs, workload_identity};
 use crate::model::{Operation, SecurityChange, SecurityKind};
 
 pub(super) fn changes(inputs: &PlanInputs, diff: &Diff) -> Vec<SecurityChange> {
     let earlier = inputs.earlier().map(|cluster| &cluster.config);
     let goal = inputs.goal.inputs.cluster().map(|cluster| &cluster.config);
     let mut found = goal.map(|goal| config::changes(earlier, goal, &diff.edits)).unwrap_or_default();
+    found.extend(goal.into_iter().flat_map(|goal| workload_identity::grants(earlier, goal)));
     let edits_sources = diff.edits.iter().any(|edit| edit.key().starts_with("network.allowedSources"));
     for (_, change) in &diff.changes {
         let is_own = is_shaped_by_user(inputs, &change.address);
