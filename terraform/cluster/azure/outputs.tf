@@ -60,7 +60,7 @@ output "workload_identity" {
   value = one([for key, url in local.issuer_urls : {
     issuer          = url
     storage_account = azurerm_storage_account.issuer[key].id
-    tenant_id       = values(azurerm_user_assigned_identity.service_accounts)[0].tenant_id
+    tenant_id       = one(distinct([for identity in azurerm_user_assigned_identity.service_accounts : identity.tenant_id]))
     accounts        = { for account, identity in azurerm_user_assigned_identity.service_accounts : account => identity.client_id }
   }])
 }

@@ -2,6 +2,8 @@
 //!
 //! The API server evaluates them itself, so there is no webhook that could be down, and no image to mirror.
 
+use std::time::Duration;
+
 use cctl_cloud::federation::{PodLogin, SETTINGS_FILE, TOKEN_FILE, TOKEN_FOLDER};
 use serde_json::{Value, json};
 
@@ -36,6 +38,8 @@ impl Api<'_> {
             let selected = format!("{path}?labelSelector={LABEL}&fieldSelector={}", others.join(","));
             self.run(&format!("kubectl delete --raw {}", quote(&selected))).await?;
         }
+        // An API server reads its policies once a second, and the caller may go on to create pods.
+        tokio::time::sleep(Duration::from_secs(2)).await;
         Ok(())
     }
 }

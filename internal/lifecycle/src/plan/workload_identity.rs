@@ -1,7 +1,7 @@
 //! What a plan means for the service accounts' pods.
 
 use cctl_cloud::federation::concerns_pods;
-use cctl_config::{Config, ServiceAccount};
+use cctl_config::{Config, Provider, ServiceAccount};
 use cctl_engine::{Action, Plan};
 
 use super::KubernetesChange;
@@ -18,7 +18,8 @@ pub(super) fn change(plan: &Plan) -> Option<KubernetesChange> {
     })
 }
 
-/// Each account that is new or gains a policy. `old` is `None` for a new cluster.
+/// Each account that is new or gains a policy, and the registries of a new cluster, whose resources a diff does not judge.
+/// `old` is `None` for a new cluster.
 pub(super) fn grants(old: Option<&Config>, new: &Config) -> Vec<SecurityChange> {
     let grant = |account: &ServiceAccount| {
         let known = old.into_iter().flat_map(accounts).find(|known| known.key() == account.key());
@@ -37,7 +38,16 @@ pub(super) fn grants(old: Option<&Config>, new: &Config) -> Vec<SecurityChange> 
             detail: format!("gives the pods of {} {granted}", account.key()),
         })
     };
-    accounts(new).filter_map(grant).collect()
+    let registries = match &new.provider {
+        Provider::Azure(azure) if old.is_none() => &azure.container_registries[..],
+        _ => &[],
+    };
+    let pull = |registry: &String| SecurityChange {
+        kind: SecurityKind::Permissions,
+        subject: "provider.azure.containerRegistries".into(),
+        detail: format!("lets workers pull from {registry}"),
+    };
+    accounts(new).filter_map(grant).chain(registries.iter().map(pull)).collect()
 }
 
 fn accounts(config: &Config) -> impl Iterator<Item = &ServiceAccount> {
