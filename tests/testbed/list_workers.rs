@@ -1,6 +1,7 @@
 //! Prints the workers that a target lists, since no command does before Kubernetes runs. It takes
 //! the cluster's identity as JSON, and runs in a workspace with that test's credentials. Before it
-//! lists them, it carries out `resize GROUP SIZE [ZONE]`, `remove GROUP ID` or `start NODE`, if one follows.
+//! lists them, it carries out `resize GROUP SIZE [ZONE]`, `remove GROUP ID`, `start NODE` or
+//! `publish KEYS`, if one follows.
 
 use std::io::Write;
 
@@ -30,6 +31,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         [verb, node] if verb == "start" => {
             cloud.start_machine(&state, &NodeId::parse(node).ok_or("no such node")?).await?;
+        }
+        [verb, keys] if verb == "publish" => {
+            let federation = cloud.federation().ok_or("no workload identity")?;
+            federation.publish(&identity, &state, keys).await?;
+            std::fs::write("../logins", format!("{:?}", federation.logins(&state)?))?;
         }
         [] => {}
         _ => return Err("no such call".into()),

@@ -12,6 +12,7 @@ from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersi
 from moto.ec2.models.nat_gateways import NatGateway
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 from moto.ec2.utils import parse_user_data
+from moto.iam.access_control import IAMPolicyStatement, PermissionResult
 from moto.server import main
 from moto.servicequotas.models import ServiceQuotasBackend
 
@@ -20,6 +21,7 @@ PROTOCOLS_WITH_PORTS = {"tcp", "6", "udp", "17", "icmp", "1", "icmpv6", "58"}
 create_version = LaunchTemplate.create_version
 create_rule = SecurityGroupRule.__init__
 modify_rules = SecurityGroupBackend.modify_security_group_rules
+judge_statement = IAMPolicyStatement.is_action_permitted
 
 
 def create_usable_version(
@@ -83,6 +85,17 @@ def get_raised_quota(
     return {"ServiceCode": service_code, "QuotaCode": quota_code, "Value": 10000.0}
 
 
+def judge_for_a_user(
+    statement: IAMPolicyStatement, *call: Any, **named: Any
+) -> PermissionResult:
+    """moto 5.2.7 applies a bucket's denial for some roles to every caller. No test calls S3 as a role."""
+    condition = statement._statement.get("Condition", {}).get("ArnLike", {})
+    if ":role/" in condition.get("aws:PrincipalArn", ""):
+        return PermissionResult.NEUTRAL
+    return judge_statement(statement, *call, **named)
+
+
+IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
 VolumeAttachment.delete_on_termination = property(goes_with_instance)
 SecurityGroupRule.__init__ = create_rule_of_any_protocol

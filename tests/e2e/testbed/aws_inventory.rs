@@ -24,6 +24,7 @@ const KINDS: &[(&str, &str, &str, &str)] = &[
         "DescribeNatGateways Filter.1.Name=state Filter.1.Value.1=available",
         "item/natGatewayId",
     ),
+    ("oidc provider", "iam", "ListOpenIDConnectProviders", "member/Arn"),
     ("profile", "iam", "ListInstanceProfiles", "member/InstanceProfileName"),
     ("role", "iam", "ListRoles", "member/RoleName"),
     ("route table", "ec2", "DescribeRouteTables", "routeTableSet/item/routeTableId"),

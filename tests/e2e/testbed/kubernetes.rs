@@ -17,18 +17,24 @@ pub struct ApiServer {
 
 impl ApiServer {
     pub fn start() -> Self {
-        Self::with(None)
+        Self::with(None, "")
+    }
+
+    /// They come after the API server's usual ones.
+    pub fn with_flags(flags: &str) -> Self {
+        Self::with(None, flags)
     }
 
     /// Its Jobs run, as processes of this machine.
     pub fn with_jobs() -> Self {
-        Self::with(Some(built("cctld")))
+        Self::with(Some(built("cctld")), "")
     }
 
-    fn with(cctld: Option<PathBuf>) -> Self {
+    fn with(cctld: Option<PathBuf>, flags: &str) -> Self {
         let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(tool("python/bin/python")));
         command.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/testbed/control_plane/main.py")]);
         command.arg(folder.path()).args([(); 3].map(|()| next_port().to_string())).args(cctld);
+        command.env("API_SERVER_FLAGS", flags);
         let mut script = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(script.stdout.take().unwrap()).lines().next();
         assert!(said.is_some(), "the control plane did not start");

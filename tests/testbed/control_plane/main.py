@@ -80,7 +80,7 @@ def main(folder: str, client: str, peer: str, port: str, cctld: str = "") -> Non
             --service-account-key-file=key --service-account-signing-key-file=key --service-account-issuer=test
             --service-cluster-ip-range=10.96.0.0/24 --authorization-mode=RBAC --allow-privileged
             --enable-admission-plugins=OwnerReferencesPermissionEnforcement
-            --audit-policy-file=audit.json --audit-log-path=audit.log""",
+            --audit-policy-file=audit.json --audit-log-path=audit.log {os.getenv("API_SERVER_FLAGS", "")}""",
         ),
     ]
     while not is_up(api):
