@@ -45,3 +45,4 @@ mod testbed;
 mod user_data;
 mod versions;
 mod worker_groups;
+mod workload_identity;

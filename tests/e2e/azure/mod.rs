@@ -11,6 +11,7 @@ mod refusals;
 mod surprises;
 mod terminate;
 mod worker_groups;
+mod workload_identity;
 
 use serde_json::{Value, json};
 

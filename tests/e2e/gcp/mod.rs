@@ -12,6 +12,7 @@ mod stand_in;
 mod surprises;
 mod terminate;
 mod worker_groups;
+mod workload_identity;
 
 use serde_json::Value;
 

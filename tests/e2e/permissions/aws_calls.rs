@@ -31,7 +31,7 @@ fn dependent_actions(action: &str, request: &Request) -> Vec<&'static str> {
     let has = |part: &str| form_urlencoded::parse(&request.body).any(|(name, _)| name.contains(part));
     let (service, verb) = action.split_once(':').unwrap();
     let is_tagged = verb.starts_with("Create") && has("Tags.member.");
-    let rules: [(bool, &[&str]); 9] = [
+    let rules: [(bool, &[&str]); 10] = [
         (verb == "RunInstances" && has("IamInstanceProfile."), &["iam:PassRole"]),
         (verb == "AddRoleToInstanceProfile", &["iam:PassRole"]),
         // Auto Scaling checks that the caller could launch the template's instances.
@@ -44,6 +44,7 @@ fn dependent_actions(action: &str, request: &Request) -> Vec<&'static str> {
         (service == "ec2" && has("TagSpecification."), &["ec2:CreateTags"]),
         (service == "elasticloadbalancing" && is_tagged, &["elasticloadbalancing:AddTags"]),
         (verb == "CreateRole" && is_tagged, &["iam:TagRole"]),
+        (verb == "CreateOpenIDConnectProvider" && is_tagged, &["iam:TagOpenIDConnectProvider"]),
         (verb == "CreateInstanceProfile" && is_tagged, &["iam:TagInstanceProfile"]),
     ];
     rules.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, actions)| actions).copied().collect()
@@ -51,6 +52,15 @@ fn dependent_actions(action: &str, request: &Request) -> Vec<&'static str> {
 
 fn s3_call(request: &Request) -> Call {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    // S3 Control has a bucket's tags, under its ARN.
+    if let Some((_, bucket)) = path.replace("%3A", ":").split_once("/tags/arn:aws:s3:::") {
+        let action = match request.method.as_str() {
+            "GET" => "ListTagsForResource",
+            "POST" => "TagResource",
+            _ => "UntagResource",
+        };
+        return Call::new(&format!("s3:{action}"), bucket);
+    }
     let resource = path.trim_matches('/');
     let names = Vec::from_iter(form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name));
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
@@ -62,6 +72,12 @@ fn s3_call(request: &Request) -> Call {
     };
     let action = match verb {
         _ if resource.contains('/') => format!("{verb}Object"),
+        "POST" if has("delete") => "DeleteObject".to_owned(),
+        "Delete" if query.is_empty() => "DeleteBucket".to_owned(),
+        // The same permission sets and removes these two.
+        "Delete" if has("publicAccessBlock") => "PutBucketPublicAccessBlock".to_owned(),
+        "Put" | "Delete" if has("tagging") => "PutBucketTagging".to_owned(),
+        _ if has("policy") => format!("{verb}BucketPolicy"),
         _ if has("versioning") => format!("{verb}BucketVersioning"),
         _ if has("publicAccessBlock") => format!("{verb}BucketPublicAccessBlock"),
         _ if has("encryption") => format!("{verb}EncryptionConfiguration"),

@@ -12,8 +12,12 @@ use super::policy::{Call, allows};
 use crate::testbed::{Engine, S3_STATE, Site, Verdict, on_both_engines, scenarios};
 
 // The first cells of the rows in the manual's table.
-const CLUSTER: &[&str] =
+pub const CLUSTER: &[&str] =
     &["`ec2`", "`elasticloadbalancing`", "`autoscaling`", "`iam`, for the cluster", KEY, "`servicequotas`"];
+pub const WORKLOAD_IDENTITY: &[&str] = &[
+    "`iam`, for [workload identity](workload-identity.md)",
+    "`s3`, for [workload identity](workload-identity.md)",
+];
 const KEY: &str = "`kms`, with [your own key](#disk-encryption-with-your-own-key)";
 const IAM: &str = "`iam`, for `cctl iam`";
 const STATE: &str = "`s3`, for remote state";
@@ -38,6 +42,7 @@ fn documented(labels: &[&str]) -> Vec<Value> {
             let resource = match clause {
                 _ if clause.ends_with("on the bucket") => "states",
                 _ if clause.ends_with("under the key") => "states/demo/*",
+                _ if clause.ends_with("-issuer and its objects") => "cctl-*-issuer*",
                 _ => "*",
             };
             statements.extend(code_spans(clause).map(|name| {
@@ -52,7 +57,7 @@ fn documented(labels: &[&str]) -> Vec<Value> {
 /// Refuses what these rows do not allow, and returns the calls. cctl goes on without some answers, so any
 /// refusal fails the test.
 #[track_caller]
-fn with_only(site: &Site, labels: &[&str], run: impl FnOnce()) -> Vec<Call> {
+pub fn with_only(site: &Site, labels: &[&str], run: impl FnOnce()) -> Vec<Call> {
     let (statements, made) = (documented(labels), Arc::new(Mutex::new(Vec::new())));
     let (enforced, log) = (statements.clone(), made.clone());
     site.cloud.disturb(move |request| {

@@ -1,7 +1,7 @@
 //! What the clouds' policies allow: those of AWS's nodes, and those that the manual gives to cctl's user on AWS, Azure and GCP.
 
 mod aws_calls;
-mod aws_user;
+pub mod aws_user;
 mod azure_calls;
 mod azure_user;
 mod gcp_calls;

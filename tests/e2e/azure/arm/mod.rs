@@ -8,7 +8,7 @@ mod routes;
 pub mod scale_sets;
 mod store;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -59,6 +59,8 @@ pub struct Inner {
     pub withdrawn_image: Option<&'static str>,
     /// The paths of the blobs that have a lease and no metadata.
     pub leased_blobs: BTreeSet<String>,
+    /// The text of each blob that was written, by its path.
+    pub blobs: BTreeMap<String, String>,
     trap: Option<(Choice, Gate)>,
 }
 

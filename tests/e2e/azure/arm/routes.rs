@@ -52,7 +52,7 @@ pub fn route(inner: &mut Inner, host: &str, request: &Request) -> Reply {
             inner.needed.extend(path.ends_with("/providers").then(|| "providers/read".to_owned()));
             read(inner, &path, query, &url)
         }
-        _ => change(inner, &path, request),
+        _ => change(inner, &path, &url, request),
     }
 }
 
@@ -128,20 +128,31 @@ fn read(inner: &Inner, path: &str, query: &str, url: &str) -> Reply {
             set.filter(|set| scale_sets::has(set, path)).map(|_| scale_sets::machine(path, None))
         }
         _ if segments.len() % 2 == 1 => {
-            let named = parameter("$filter").split_once("name eq '").map(|(_, rest)| rest.to_owned());
+            let filter = parameter("$filter");
+            let role = filter.strip_prefix("roleName eq '").and_then(|rest| rest.strip_suffix('\''));
+            let named = filter.split_once("name eq '").map(|(_, rest)| rest.to_owned());
             let mut all = inner.store.list(path);
             all.retain(|item| {
                 named.as_ref().is_none_or(|rest| item["name"] == rest.split('\'').next().unwrap())
             });
+            all.retain(|item| role.is_none_or(|role| item["properties"]["roleName"] == role));
             page(all)
+        }
+        [.., "storageaccounts", _, "blobservices" | "fileservices", "default"] => {
+            let account = inner.store.get(path.rsplitn(3, '/').last().unwrap());
+            inner.store.get(path).or(account.map(|_| json!({ "properties": {} })))
         }
         _ => inner.store.get(path),
     };
     body.map_or_else(|| refusal(404, "ResourceNotFound", path), |body| (200, body))
 }
 
-fn change(inner: &mut Inner, path: &str, request: &Request) -> Reply {
-    let (method, body) = (request.method.as_str(), serde_json::from_slice(&request.body).unwrap_or_default());
+fn change(inner: &mut Inner, path: &str, url: &str, request: &Request) -> Reply {
+    let (method, mut body) =
+        (request.method.as_str(), serde_json::from_slice::<Value>(&request.body).unwrap_or_default());
+    if method == "PUT" && store::kind(path) == "storageaccounts" {
+        body["properties"]["primaryEndpoints"]["blob"] = format!("{url}/blobs/").into();
+    }
     let (reply, action) = match method {
         "PUT" | "PATCH" => {
             let write = if method == "PUT" { Store::put } else { Store::patch };

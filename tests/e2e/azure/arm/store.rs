@@ -235,7 +235,9 @@ impl Store {
                 properties["createdOn"] = "2026-01-01T00:00:00Z".into();
                 properties["updatedOn"] = "2026-01-02T00:00:00Z".into();
             }
-            "roleassignments" => properties["scope"] = prefix(id, 4).into(),
+            "roleassignments" => {
+                properties["scope"] = id.split("/providers/Microsoft.Authorization/").next().into()
+            }
             "virtualmachines" if old.is_null() => {
                 let disk_name = self.lasting(old, "", &format!("{}_OsDisk_1_", name(id)));
                 let disk_id = format!("{}/disks/{}", prefix(id, 6), text(&disk_name));
@@ -280,9 +282,14 @@ impl Store {
         for disk in self.resources.values_mut().filter(|disk| text(&disk["managedBy"]).to_lowercase() == id) {
             disk["managedBy"] = Value::Null;
         }
-        let is_at_once = ["/microsoft.authorization/", "/microsoft.managedidentity/", "/availabilitysets/"]
-            .iter()
-            .any(|kind| id.contains(kind));
+        let is_at_once = [
+            "/microsoft.authorization/",
+            "/microsoft.managedidentity/",
+            "/microsoft.storage/",
+            "/availabilitysets/",
+        ]
+        .iter()
+        .any(|kind| id.contains(kind));
         (if is_at_once { 200 } else { 202 }, Value::Null)
     }
 }

@@ -11,6 +11,7 @@ mod iam;
 mod kms;
 mod limits;
 mod machines;
+mod pools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -86,6 +87,7 @@ impl Project {
             "compute" => self.throttle(&call).and_then(|()| self.compute(&call)),
             "kms" => self.kms(&call),
             "dns" => self.dns(&call),
+            _ if call.path.contains("/workloadIdentityPools") => self.pools(&call),
             _ => self.iam(&call),
         };
         answer.map_or_else(|refusal| (refusal.0, json!({ "error": refusal.to_json() })), |value| (200, value))

@@ -22,3 +22,4 @@ mod security_groups;
 mod service;
 mod settings;
 mod targets;
+mod workload_identity;

@@ -305,3 +305,12 @@ run "a_disk_encryption_set_reaches_the_workers_and_each_node_in_its_turn" {
     error_message = "The workers lack the set."
   }
 }
+
+run "workers_have_no_identity_unless_asked_for" {
+  command = plan
+
+  assert {
+    condition     = length(azurerm_linux_virtual_machine_scale_set.workers["work"].identity) + length(azurerm_storage_account.issuer) == 0 && output.workload_identity == null
+    error_message = "A cluster without registries and service accounts has an identity or an issuer."
+  }
+}

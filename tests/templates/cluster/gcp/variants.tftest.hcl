@@ -299,3 +299,31 @@ run "os_login_asks_cctl_for_no_second_factor" {
     error_message = "The nodes override the project's OS Login for people too."
   }
 }
+
+run "a_pool_without_accounts_is_disabled" {
+  command = plan
+
+  variables {
+    service_accounts = {}
+    dns_domain       = "own.test"
+  }
+
+  assert {
+    condition     = google_iam_workload_identity_pool.issuer["this"].disabled && length(google_project_iam_member.service_accounts) == 0
+    error_message = "The pool still admits tokens."
+  }
+
+  assert {
+    condition     = google_iam_workload_identity_pool_provider.issuer["this"].oidc[0].issuer_uri == "https://kubernetes.default.svc.own.test"
+    error_message = "The provider does not trust kubeadm's issuer."
+  }
+}
+
+run "no_pool_unless_asked_for" {
+  command = plan
+
+  assert {
+    condition     = length(google_iam_workload_identity_pool.issuer) == 0 && output.workload_identity == null
+    error_message = "A cluster without service accounts has a pool."
+  }
+}
