@@ -17,7 +17,8 @@ const KEY_USE: &[&str] = &[
 
 /// Only S3's calls have a resource, which is `BUCKET` or `BUCKET/KEY`.
 pub fn calls_of(request: &Request) -> Vec<Call> {
-    let service = request.header("authorization").split('/').nth(3).unwrap();
+    // An anonymous request is nobody's.
+    let Some(service) = request.header("authorization").split('/').nth(3) else { return Vec::new() };
     if service == "s3" {
         return vec![s3_call(request)];
     }

@@ -9,7 +9,7 @@ use crate::model::{ClusterRecord, Error, Result};
 
 const NAMED: usize = 5;
 
-pub(crate) fn is_enforcer(addon: &str) -> bool {
+fn is_enforcer(addon: &str) -> bool {
     addon == DefaultAddon::NetworkPolicy.name()
 }
 

@@ -1,6 +1,7 @@
 //! What a run changes in Kubernetes itself, where the engine's plan does not reach.
 
 use cctl_cloud::GROUP_LABEL;
+use cctl_config::DefaultAddon;
 use cctl_engine::Action;
 use cctl_kubernetes::LabelsAndTaints;
 
@@ -72,7 +73,7 @@ impl KubernetesPlan {
             due_addons.push(name.clone());
         }
         for name in record.addons.keys().filter(|name| addons.iter().all(|(wanted, _)| wanted != *name)) {
-            match super::enforcer::is_enforcer(name) {
+            match name == DefaultAddon::NetworkPolicy.name() {
                 true => change(Action::Delete, name, "it stops enforcing NetworkPolicies".into()),
                 false => change(
                     Action::Forget,
