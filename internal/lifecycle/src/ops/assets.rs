@@ -47,9 +47,17 @@ pub async fn render_addons(invocation: &Invocation) -> Result<Vec<Rendered>> {
     let cluster = status.as_ref().and_then(|status| status.entry.inputs.cluster());
     let request = addon_request(invocation, config, cluster, &root)?;
     let addons = AddonSet::read(request)?;
+    let addons = if cluster.is_some_and(ClusterRecord::is_in_use) {
+        addons.for_running_cluster(request)
+    } else {
+        addons
+    };
     let names: Vec<_> = addons.revisions().into_iter().map(|(name, _)| name).collect();
     invocation.step("Fetching the add-ons");
     let fetched = invocation.unless_stopped(addons.fetch(&names)).await?;
+    if let Some(error) = &fetched.enforcer_failure {
+        invocation.notice(format!("this lacks the policy enforcer, which cannot be fetched: {error}"));
+    }
     Ok(fetched.preview(request.target, status.as_ref().map(|status| (&status.entry.identity, &status.state))))
 }
 
