@@ -16,7 +16,7 @@ use crate::invocation::{Consent, Event, Question};
 use crate::model::{ClusterRecord, Error, NodeView, Operation, Result, StackRecord};
 use crate::plan::limits::check_majority;
 use crate::plan::node_actions::new_machines;
-use crate::plan::{Approval, Approved, Diff, PlanInputs, Proposal, Roll, diff_of, guard};
+use crate::plan::{Approval, Approved, Diff, PlanInputs, Proposal, Roll, decisions, diff_of, guard};
 use crate::rollout::{Desired, Stage, StagePurpose, finished, stages};
 
 pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<Converged> {
@@ -33,7 +33,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
         .into_iter()
         .for_each(|(notice, hint)| run.invocation.advise(notice, hint));
     let is_reviewed = saved_plan::save_or_compare(run, &request, &inputs, &proposal)?;
-    enforcer::guard(run, &mut inputs, request.mode).await?;
+    let about_policies = enforcer::open_decision(run, &mut inputs, request.mode).await?;
     if request.mode == Mode::Check {
         if request.operation == Operation::Create {
             run.addons.fetch(&inputs.kubernetes.due_addons).await?;
@@ -51,7 +51,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if let Some(known) = inputs.earlier_kubernetes().filter(|_| !inputs.is_restore()) {
         check_majority(inputs.target, known, &first.plan)?;
     }
-    inputs.settings.check_decided()?;
+    decisions::check_none_is_open(inputs.settings.open_decision().into_iter().chain(about_policies))?;
     let mut approval = Approval::new(&inputs, &shown, &proposal.diff, permitted)?;
     let approved = approval.approve_first(first, roll.as_ref().map(|(scope, _)| scope))?;
     if !is_reviewed {

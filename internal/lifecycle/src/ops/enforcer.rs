@@ -5,14 +5,19 @@ use cctl_error::{ErrorKind, Hint};
 use super::Mode;
 use crate::exec::Run;
 use crate::model::Result;
+use crate::plan::decisions::OpenDecision;
 use crate::plan::{KubernetesPlan, PlanInputs, enforcer};
 
-/// Stops an apply whose enforcer could cut workloads off. It leaves the diff alone, so that a plan which was
+/// Asks the cluster whether the enforcer could cut workloads off. It leaves the diff alone, so that a plan which was
 /// saved without access to the cluster stays valid.
-pub(super) async fn guard(run: &Run<'_>, inputs: &mut PlanInputs, mode: Mode) -> Result<()> {
+pub(super) async fn open_decision(
+    run: &Run<'_>,
+    inputs: &mut PlanInputs,
+    mode: Mode,
+) -> Result<Option<OpenDecision>> {
     let cluster = inputs.goal.inputs.cluster();
     let Some(cluster) = cluster.filter(|cluster| enforcer::is_introduced(cluster, &inputs.kubernetes)) else {
-        return Ok(());
+        return Ok(None);
     };
     let is_asked_for = cluster.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
     run.invocation.step("Looking for NetworkPolicies that were never enforced");
@@ -21,12 +26,12 @@ pub(super) async fn guard(run: &Run<'_>, inputs: &mut PlanInputs, mode: Mode) ->
         run.clusters.connect(entry, &inputs.state, inputs.nodes.time_limit)?.survey_policies().await
     };
     let survey = look.await;
-    match (survey.map(|survey| enforcer::check(&survey, is_asked_for)), mode) {
-        (Ok(Err(refusal)), Mode::Check) => {
+    match (survey.map(|survey| enforcer::open_decision(&survey, is_asked_for)), mode) {
+        (Ok(Some(open)), Mode::Check) => {
             let hint = "To go on, set `kubernetes.addons.networkPolicy`";
-            run.invocation.advise(format!("applying this plan will stop: {refusal}"), hint.into());
+            run.invocation.advise(format!("applying this plan will stop: {}", open.reason), hint.into());
         }
-        (Ok(verdict), _) => verdict?,
+        (Ok(open), _) => return Ok(open),
         (Err(error), _) if error.kind() == ErrorKind::Interrupted => return Err(error),
         (Err(error), Mode::Check) => run.invocation.notice(format!(
             "this plan does not cover NetworkPolicies that were never enforced, nor an enforcer of your own. Both are checked before the first change: {error}"
@@ -39,7 +44,7 @@ pub(super) async fn guard(run: &Run<'_>, inputs: &mut PlanInputs, mode: Mode) ->
             enforcer::postpone(&mut inputs.kubernetes);
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Goes on without an enforcer that the add-ons' mirror lacks.

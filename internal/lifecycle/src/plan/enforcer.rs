@@ -1,11 +1,11 @@
 //! Whether a cluster that has run without a policy enforcer may get one.
 
 use cctl_config::DefaultAddon;
-use cctl_error::Code;
 use cctl_kubernetes::addons::PolicySurvey;
 
 use super::KubernetesPlan;
-use crate::model::{ClusterRecord, Error, Result};
+use super::decisions::OpenDecision;
+use crate::model::ClusterRecord;
 
 const NAMED: usize = 5;
 
@@ -30,25 +30,23 @@ pub(crate) fn postpone(plan: &mut KubernetesPlan) {
 }
 
 /// `is_asked_for` if the config says `networkPolicy: default`.
-pub(crate) fn check(survey: &PolicySurvey, is_asked_for: bool) -> Result<()> {
+pub(crate) fn open_decision(survey: &PolicySurvey, is_asked_for: bool) -> Option<OpenDecision> {
     if !survey.other_enforcers.is_empty() {
-        return Err(Error::new(
-            Code::DecisionNeeded,
-            format!("NetworkPolicies are enforced already, by {}", listed(&survey.other_enforcers)),
-            "set `kubernetes.addons.networkPolicy: none` to keep that, or delete it to get cctl's enforcer",
-        ));
+        return Some(OpenDecision {
+            reason: format!("NetworkPolicies are enforced already, by {}", listed(&survey.other_enforcers)),
+            choices: "set `kubernetes.addons.networkPolicy: none` to keep that, or delete it to get cctl's enforcer",
+        });
     }
     if is_asked_for || survey.has_default_enforcer || survey.policies.is_empty() {
-        return Ok(());
+        return None;
     }
-    Err(Error::new(
-        Code::DecisionNeeded,
-        format!(
+    Some(OpenDecision {
+        reason: format!(
             "these NetworkPolicies were never enforced, and would begin to drop traffic: {}",
             listed(&survey.policies)
         ),
-        "review them, then set `kubernetes.addons.networkPolicy: default` to enforce them, or `none` to leave them without effect",
-    ))
+        choices: "review the policies, then set `kubernetes.addons.networkPolicy: default` to enforce them, or `none` to leave them without effect",
+    })
 }
 
 fn listed(names: &[String]) -> String {
@@ -71,7 +69,7 @@ mod tests {
                 other_enforcers: names(others),
                 has_default_enforcer,
             };
-            [false, true].map(|is_asked_for| check(&survey, is_asked_for).is_ok())
+            [false, true].map(|is_asked_for| open_decision(&survey, is_asked_for).is_none())
         };
         assert_eq!(passes(0, 0, false), [true, true]);
         assert_eq!(passes(7, 0, false), [false, true]);

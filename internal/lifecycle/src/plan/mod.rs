@@ -5,6 +5,7 @@ pub(crate) mod adoption;
 mod approval;
 pub(crate) mod attachment;
 mod causes;
+pub(crate) mod decisions;
 mod diff;
 mod edits;
 pub(crate) mod enforcer;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use cctl_config::Kubeadm;
 use cctl_engine::Action;
-use cctl_error::Code;
 use cctl_kubernetes::settings::{ComponentSettings, GENERATION, HostSettings, Outbound, Scope, Settings};
 
 use super::KubernetesChange;
-use crate::model::{ClusterRecord, Error, InitStage, Result, SettingsRecord};
+use super::decisions::OpenDecision;
+use crate::model::{ClusterRecord, InitStage, SettingsRecord};
 
 /// The keys of `clusterConfiguration` that cannot change, each with its default and the reason.
 const FIXED: [(&[&str], &str, &str); 4] = [
@@ -70,16 +70,12 @@ impl SettingsPlan {
         plan
     }
 
-    pub fn check_decided(&self) -> Result<()> {
-        if !self.needs_decision {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::DecisionNeeded,
-            "the audit log and the CIS settings restart the only API server, so nothing was changed",
-            "set `kubernetes.hardening: true` for about a minute without the API, during which pods go on running, \
-             or `false` to stay without them",
-        ))
+    pub fn open_decision(&self) -> Option<OpenDecision> {
+        self.needs_decision.then(|| OpenDecision {
+            reason: "the audit log and the CIS settings restart the only API server".to_owned(),
+            choices: "set `kubernetes.hardening: true` for about a minute without the API, during which pods go on running, \
+                      or `false` to stay without the hardening",
+        })
     }
 
     fn add_host_changes(&mut self, accepted: &HostSettings, wanted: &HostSettings) {
