@@ -89,7 +89,8 @@ update_ssh_keys() {
   fi
 
   for login in ${LOGINS//,/ }; do
-    file=$(getent passwd "$login" | cut -d: -f6)/.ssh/authorized_keys
+    # An image need not have the cloud's administrator.
+    file=$(getent passwd "$login" | cut -d: -f6)/.ssh/authorized_keys || continue
     [ -e "$file" ] || continue
     keys=$(without $revoked <"$file")
     [ "$login" != cctl ] || keys=$(without $wanted <<<"$keys" && cat "$STAGED/ssh-keys")
