@@ -18,6 +18,11 @@ const FOLDER: &str = "/var/lib/cctl/restore";
 const FIND_ETCDUTL: &str = r#"
 ctr() { command ctr --namespace k8s.io "$@"; }
 has_image() { [ -n "$(ctr images list -q "name==\"$1\"")" ]; }
+pull() (
+  set -a
+  [ ! -e /etc/cctl/proxy.env ] || . /etc/cctl/proxy.env
+  ctr images pull --hosts-dir /etc/containerd/certs.d "$1"
+)
 etcdutl() {
   ctr run --rm --mount "type=bind,src=$folder,dst=/restore,options=rbind:rw" "$image" "cctl-restore-$$-$RANDOM" /usr/local/bin/etcdutl "$@"
 }
@@ -26,7 +31,7 @@ has_image "$image" || configured config images pull >&2
 if ! etcdutl version &>/dev/null; then
   tag=${image##*:} && tag=${tag#v}
   image=gcr.io/etcd-development/etcd:v${tag%%-*}
-  has_image "$image" || ctr images pull --hosts-dir /etc/containerd/certs.d "$image" 2>&1 | tail -n 1 >&2 || {
+  has_image "$image" || pull "$image" 2>&1 | tail -n 1 >&2 || {
     echo "The cluster's etcd image has no etcdutl, and $image cannot be pulled" >&2
     exit 1
   }
@@ -101,6 +106,7 @@ impl Bootstrap<'_> {
     async fn make_data(&self, host: &Host, snapshot: &Snapshot) -> Result<()> {
         let state = "getting the snapshot";
         (self.pace.observer)(Status { subject: &host.name, state, remark: "", is_done: false });
+        self.prepare_pulls(host).await?;
         let script = format!(
             "{}{}folder={FOLDER} size={} bump={} url={}\nrm -rf $folder\ninstall -d -m 700 $folder{FIND_ETCDUTL}{MAKE_DATA}",
             reset::ALONE,

@@ -13,7 +13,7 @@ use super::wait::{Outcome, Pending};
 use crate::admission::binding;
 use crate::script::{emit, quote, write_file};
 use crate::settings::outbound::{LABEL, SECRET};
-use crate::settings::{Bundle, ComponentSettings, HostSettings, Settings};
+use crate::settings::{Bundle, ComponentSettings, HostSettings, Outbound, Settings};
 use crate::{Api, Error, Host, Result, Trouble, retry_ssh};
 
 /// The ConfigMap in kube-system from which `cctl-node` takes a new worker's settings.
@@ -160,6 +160,15 @@ impl Bootstrap<'_> {
     pub(super) fn first_settings(&self) -> Result<String> {
         let Some(settings) = self.settings.accepted else { return Ok(String::new()) };
         Ok(Bundle::program() + &self.bundle()?.for_new_control_plane(settings))
+    }
+
+    /// Lets a control-plane node pull images before its order, which otherwise brings containerd's proxy and logins.
+    pub(super) async fn prepare_pulls(&self, host: &Host) -> Result<()> {
+        let accepted = self.settings.accepted.map(|settings| &settings.host);
+        let Some(settings) = accepted.filter(|settings| settings.outbound != Outbound::default()) else {
+            return Ok(());
+        };
+        self.ssh.run(host, &(Bundle::program() + &self.bundle()?.for_host(settings))).await.map(drop)
     }
 
     fn bundle(&self) -> Result<Bundle<'_>> {
