@@ -30,6 +30,11 @@ resource "google_compute_instance_group_manager" "workers" {
     max_unavailable_fixed = 0
   }
 
+  # By default a preempted node comes back with its first user-data, which the cluster may no longer admit.
+  instance_lifecycle_policy {
+    force_update_on_repair = "YES"
+  }
+
   lifecycle {
     ignore_changes = [description]
   }
@@ -58,6 +63,11 @@ resource "google_compute_region_instance_group_manager" "workers" {
     minimal_action               = "REPLACE"
     max_surge_fixed              = length(local.node_groups[each.key].zones)
     max_unavailable_fixed        = 0
+  }
+
+  # By default a preempted node comes back with its first user-data, which the cluster may no longer admit.
+  instance_lifecycle_policy {
+    force_update_on_repair = "YES"
   }
 
   lifecycle {

@@ -159,6 +159,14 @@ run "spot_arm_and_autoscaled_groups" {
   }
 
   assert {
+    condition = alltrue([
+      one(google_compute_region_instance_group_manager.workers["arm"].instance_lifecycle_policy).force_update_on_repair == "YES",
+      one(google_compute_instance_group_manager.workers["auto"].instance_lifecycle_policy).force_update_on_repair == "YES",
+    ])
+    error_message = "A repaired node would start from its old template, and could not join."
+  }
+
+  assert {
     condition     = keys(google_compute_instance_group_manager.workers) == ["auto"] && keys(output.autoscaler_nodes) == ["auto"]
     error_message = "The autoscaled group is not one that the autoscaler can drive."
   }
