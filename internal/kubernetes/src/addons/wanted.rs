@@ -182,6 +182,11 @@ kubernetes:
             ]
         );
         assert_eq!(changed("10.244", "10.245", "a\nb\n"), ["pod network"]);
+        // The pod network and the enforcer call only the API.
+        assert_eq!(
+            changed("podCidr", "proxy: { url: 'http://p.test' }, podCidr", "a\nb\n"),
+            ["cloud controller"]
+        );
         assert_eq!(changed("1.34.3", "1.35.0", "a\nb\n"), ["cloud controller"]);
         assert_eq!(changed("v=1", "v=3", "a\nc\n"), ["a.yaml", "https://a.test/b"]);
         assert_eq!(changed("", "", "\u{feff}a\r\nb\r\n"), [""; 0]);

@@ -247,6 +247,38 @@ fn the_join_token_reads_no_password_and_the_cluster_stays_clear_of_the_proxy() {
 }
 
 #[test]
+fn the_issuer_stands_beside_the_api_servers_other_settings_and_reaches_no_worker() {
+    let keys = format!("{OIDC}, serviceAccounts: [{{ namespace: a, name: b }}]");
+    let config = config(&keys, "");
+    let settings = ComponentSettings {
+        workload_identity: WorkloadIdentity::wanted(
+            config.kubernetes.as_ref().unwrap(),
+            Some("https://a.test"),
+            None,
+        ),
+        outbound: Outbound { proxy: Some("f00d".into()), ..Outbound::default() },
+        ..components(&keys, "")
+    };
+    let bundle = Bundle {
+        config: &config,
+        base: base(),
+        control_plane: None,
+        node_range: "10.0.0.0/16",
+        mirror_logins: "",
+    };
+
+    let (control_plane, worker) =
+        (written(&bundle.for_control_plane(&settings)), written(&bundle.for_worker(&settings, None)));
+
+    for setting in
+        ["--service-account-issuer=https://a.test", "oidc-issuer-url", "kubelet-certificate-authority"]
+    {
+        assert!(control_plane.contains(setting) && !worker.contains(setting), "{setting}");
+    }
+    assert!(control_plane.contains("OUTBOUND='f00d'") && worker.contains("OUTBOUND='f00d'"));
+}
+
+#[test]
 fn only_in_an_existing_network_on_azure_is_the_cloud_asked() {
     let read = |config: &Config| serde_json::from_str::<Value>(&approver::settings(config, &base())).unwrap();
     let text = "{ version: v1, name: a, provider: { azure: { region: r } }, kubernetes: { version: 1.34.3 },
