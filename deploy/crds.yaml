@@ -1063,7 +1063,9 @@ spec:
                         - controlPlane
                         - worker
                       permissionsBoundary:
-                        description: The ARN of a permissions boundary for the roles that `cctl iam create` makes.
+                        description: >-
+                          The ARN of a permissions boundary for the roles that `cctl iam create` makes,
+                          and those of service accounts.
                         type: string
                         pattern: ^arn:aws[a-z-]*:iam::([0-9]{12}|aws):policy/[!-~]+$
                       iamPath:
@@ -1072,6 +1074,11 @@ spec:
                           `cctl/UID/`.
                         type: string
                         pattern: ^/([!-~]{1,400}/)?$
+                      diskEncryptionKey:
+                        description: >-
+                          The ARN of a KMS key in this region, which encrypts the nodes' disks and the
+                          default StorageClass's volumes.
+                        type: string
                       enableSnp:
                         description: Runs every node with AMD SEV-SNP, which few instance types and regions have.
                         type: boolean
@@ -1103,6 +1110,16 @@ spec:
                           The resource id of an existing managed identity for the control plane. It goes
                           with `resourceGroup`.
                         type: string
+                      diskEncryptionSet:
+                        description: >-
+                          The resource id of a disk encryption set, whose key encrypts the nodes' disks
+                          and the default StorageClass's volumes.
+                        type: string
+                      containerRegistries:
+                        description: The resource ids of the container registries from which workers may pull.
+                        type: array
+                        items:
+                          type: string
                       confidentialVm:
                         description: Makes every node a confidential VM, which few sizes can be.
                         type: boolean
@@ -1144,6 +1161,11 @@ spec:
                         required:
                         - controlPlane
                         - worker
+                      diskEncryptionKey:
+                        description: >-
+                          The resource name of a Cloud KMS key, which encrypts the nodes' disks and the
+                          default StorageClass's volumes.
+                        type: string
                       secureBoot:
                         description: Whether nodes boot only a signed kernel. By default, all but arm64 nodes do.
                         type: boolean
@@ -1309,6 +1331,15 @@ spec:
                         description: >-
                           The cloud's disk driver and a storage class by `default`, `none`, or `custom`
                           if `manifests` bring one.
+                      networkPolicy:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: |-
+                          What enforces NetworkPolicies: kube-network-policies by `default`, `none`, or `custom` if `manifests` bring it.
+                          Without this key, a cluster has the default one if it has the default pod network.
                       manifests:
                         type: array
                         items:
@@ -1327,6 +1358,9 @@ spec:
                           diskDriver:
                             type: string
                             description: A release of the cloud's disk driver. `cctl upgrade available` lists newer ones.
+                          networkPolicy:
+                            type: string
+                            description: A release of kube-network-policies, such as v1.1.1.
                         description: >-
                           The release of each default add-on. Without one, a new cluster gets the newest
                           that fits, and a running one keeps its own.
@@ -1388,6 +1422,24 @@ spec:
                               - url
                               - sha256
                             description: The files that replace all of the disk driver's.
+                          networkPolicy:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                url:
+                                  description: Where the file is. `kubernetes.mirrors.addons` applies to it.
+                                  type: string
+                                  pattern: ^https?://\S+$
+                                sha256:
+                                  description: The file's SHA-256. A download with another one is refused.
+                                  type: string
+                                  pattern: ^[0-9a-fA-F]{64}$
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              - sha256
+                            description: The files that replace all of kube-network-policies'.
                         description: >-
                           Files to use in place of a default add-on's own. cctl edits them as it would
                           the maker's.
@@ -1410,12 +1462,166 @@ spec:
                           type: string
                           pattern: ^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[A-Za-z0-9._~%+/-]*)?$
                         description: A mirror's URL for each registry, such as registry.k8s.io.
+                      logins:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            username:
+                              type: string
+                              description: The user's name.
+                              pattern: ^[!-9;-~]+$
+                            passwordEnv:
+                              type: string
+                              description: The environment variable that holds the password.
+                              pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                            passwordFile:
+                              type: string
+                              description: The file that holds the password, relative to this file.
+                          required:
+                          - username
+                        description: A login for the host of each image mirror that needs one.
                       addons:
                         type: object
                         additionalProperties:
                           type: string
                         description: "For the start of an add-on's URL, what takes its place: a URL, or a folder relative to this file."
                     description: Where downloads come from, in place of their makers' servers.
+                  cloudRegistry:
+                    type: boolean
+                    description: >-
+                      Whether nodes log in to ECR, Artifact Registry or ACR with their own identity.
+                      On by default in new clusters.
+                  oidc:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      issuerUrl:
+                        type: string
+                        description: The issuer, exactly as the `iss` claim of its tokens has it.
+                        pattern: ^https://[^/@?#\s]+(/[^?#\s]*)?$
+                      clientId:
+                        type: string
+                        description: The client that a token must be issued for.
+                        pattern: ^[!-~]+$
+                      usernameClaim:
+                        type: string
+                        description: The claim with the user's name. `sub` by default.
+                        pattern: ^[!-~]+$
+                      usernamePrefix:
+                        type: string
+                        description: >-
+                          What Kubernetes puts before each user's name. `oidc:` by default, and "" for
+                          nothing.
+                        pattern: ^[!-~]*$
+                      groupsClaim:
+                        type: string
+                        description: The claim with the user's groups. Without it, a user is in none.
+                        pattern: ^[!-~]+$
+                      groupsPrefix:
+                        type: string
+                        description: >-
+                          What Kubernetes puts before each group's name. `oidc:` by default, and "" for
+                          nothing.
+                        pattern: ^[!-~]*$
+                      ca:
+                        type: string
+                        description: >-
+                          The PEM certificate of the CA that signed the issuer's, if that is no public
+                          one.
+                      scopes:
+                        type: array
+                        items:
+                          type: string
+                        description: >-
+                          The scopes besides `openid` that the kubeconfig of `cctl kubeconfig --oidc`
+                          asks for, such as email.
+                    required:
+                    - issuerUrl
+                    - clientId
+                    description: "Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer."
+                  serviceAccounts:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        namespace:
+                          description: The ServiceAccount's namespace.
+                          type: string
+                        name:
+                          description: The ServiceAccount's name.
+                          type: string
+                        policies:
+                          description: "What its pods may do: policies' ARNs on AWS, `ROLE@SCOPE` on Azure, and roles in the project on GCP."
+                          type: array
+                          items:
+                            type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - namespace
+                      - name
+                    description: "Workload identity: the pods of these ServiceAccounts get credentials for the cloud, with no stored key."
+                  kubelet:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      maxPods:
+                        type: integer
+                        minimum: 10
+                        description: The most pods on a node. The kubelet's default is 110.
+                        maximum: 10000
+                      podPidsLimit:
+                        type: integer
+                        minimum: 100
+                        description: The most processes in a pod.
+                        maximum: 4194304
+                      reserveResources:
+                        type: boolean
+                        description: >-
+                          Whether a node without `kubeReserved` reserves an amount that fits its size. On
+                          by default, except in clusters that cctl 0.1.0 created.
+                      kubeReserved:
+                        type: object
+                        additionalProperties:
+                          type: string
+                          pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                        description: "What pods leave to the kubelet and containerd: cpu, memory, ephemeral-storage and pid."
+                      systemReserved:
+                        type: object
+                        additionalProperties:
+                          type: string
+                          pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                        description: What pods leave to the operating system, with the same keys.
+                      evictionHard:
+                        type: object
+                        additionalProperties:
+                          type: string
+                          pattern: ^([0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?|[0-9]{1,2}(\.[0-9]+)?%)$
+                        description: >-
+                          The thresholds at which pods are evicted, by signal, such as memory.available.
+                          Other signals keep their defaults.
+                      containerLogMaxSize:
+                        type: string
+                        description: The size at which a container's log is rotated, such as 50Mi.
+                        pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                      containerLogMaxFiles:
+                        type: integer
+                        minimum: 2
+                        description: How many log files a container keeps.
+                        maximum: 1000
+                      serializeImagePulls:
+                        type: boolean
+                        description: Whether images are pulled one at a time.
+                      seccompDefault:
+                        type: boolean
+                        description: >-
+                          Whether new containers get the runtime's seccomp profile unless they name
+                          another.
+                    description: Settings of every node's kubelet.
+                  hardening:
+                    type: boolean
+                    description: The audit log, and the settings of the CIS benchmark. On by default.
                   kubeadm:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1569,6 +1775,65 @@ spec:
                       description: >-
                         The nodes' taints, each as KEY=VALUE:EFFECT. The control plane has the usual
                         one by default, if ordinary pods have workers to go to.
+                    kubelet:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        maxPods:
+                          type: integer
+                          minimum: 10
+                          description: The most pods on a node. The kubelet's default is 110.
+                          maximum: 10000
+                        podPidsLimit:
+                          type: integer
+                          minimum: 100
+                          description: The most processes in a pod.
+                          maximum: 4194304
+                        reserveResources:
+                          type: boolean
+                          description: >-
+                            Whether a node without `kubeReserved` reserves an amount that fits its size. On
+                            by default, except in clusters that cctl 0.1.0 created.
+                        kubeReserved:
+                          type: object
+                          additionalProperties:
+                            type: string
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                          description: "What pods leave to the kubelet and containerd: cpu, memory, ephemeral-storage and pid."
+                        systemReserved:
+                          type: object
+                          additionalProperties:
+                            type: string
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                          description: What pods leave to the operating system, with the same keys.
+                        evictionHard:
+                          type: object
+                          additionalProperties:
+                            type: string
+                            pattern: ^([0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?|[0-9]{1,2}(\.[0-9]+)?%)$
+                          description: >-
+                            The thresholds at which pods are evicted, by signal, such as memory.available.
+                            Other signals keep their defaults.
+                        containerLogMaxSize:
+                          type: string
+                          description: The size at which a container's log is rotated, such as 50Mi.
+                          pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                        containerLogMaxFiles:
+                          type: integer
+                          minimum: 2
+                          description: How many log files a container keeps.
+                          maximum: 1000
+                        serializeImagePulls:
+                          type: boolean
+                          description: Whether images are pulled one at a time.
+                        seccompDefault:
+                          type: boolean
+                          description: >-
+                            Whether new containers get the runtime's seccomp profile unless they name
+                            another.
+                      description: >-
+                        Settings of this group's kubelets, which go before those of
+                        `kubernetes.kubelet`.
                     cloudInit:
                       type: array
                       items:
@@ -1639,6 +1904,33 @@ spec:
                     type: string
                     description: A DNS name for the API, which you point at the load balancer.
                     pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$
+                  proxy:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      url:
+                        type: string
+                        description: >-
+                          The proxy for HTTP and HTTPS, such as http://proxy.example.com:3128. A password
+                          in it is masked.
+                        pattern: >-
+                          ^https?://(([A-Za-z0-9._~-]|%[0-9A-Fa-f]{2})+:([A-Za-z0-9._~-]|%[0-9A-Fa-f]{2})+@)?[A-Za-z0-9.-]+(:[0-9]{1,5})?/?$
+                      noProxy:
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^\.?[A-Za-z0-9][A-Za-z0-9._-]*([:/][0-9]{1,5})?$
+                        description: >-
+                          Hosts, domains such as .example.com, and ranges that are reached directly. cctl
+                          adds the cluster's own.
+                    required:
+                    - url
+                    description: The proxy through which nodes reach other networks.
+                  caCertificates:
+                    type: string
+                    description: >-
+                      The PEM certificates of CAs that nodes trust besides the public ones, such as a
+                      proxy's or a mirror's.
                 description: The cluster's network, and who may reach it.
               ssh:
                 type: object
