@@ -6,7 +6,8 @@ WORKDIR /source
 COPY . .
 RUN cargo build --locked --release --package cctl --package cctld \
  && XDG_CACHE_HOME=/cache target/release/cctl engine install "$ENGINE" \
- && install -D --target-directory /programs target/release/cctld /cache/cctl/engines/*/"$ENGINE"
+ && XDG_CACHE_HOME=/cache target/release/cctl engine install helm \
+ && install -D --target-directory /programs target/release/cctld /cache/cctl/engines/*/"$ENGINE" /cache/cctl/helm/*/helm
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -60,6 +60,7 @@ install_engines
 install_oldest_engines
 install_kubernetes
 install_kubectl
+install_helm
 install_moto
 install_postgres
 if [ $# = 0 ]; then

@@ -103,6 +103,7 @@ impl Failure {
             Error::Cloud(error) => self.advise(&error.to_string()),
             Error::Kubernetes(error) => {
                 if let cctl_kubernetes::Error::Stuck { troubles, .. }
+                | cctl_kubernetes::Error::ChartFailed { troubles, .. }
                 | cctl_kubernetes::Error::SettingsRejected(troubles) = error
                 {
                     self.details.extend(troubles.iter().map(trouble_text));

@@ -267,6 +267,11 @@ impl Frontend for Terminal {
                 release.flavor,
                 cctl_host::download::shown(&release.url())
             )),
+            Event::Question(Question::DownloadHelm(download)) => self.notice(&format!(
+                "charts need Helm {} or a later 4.x. cctl can get it from {}, and has its checksum",
+                cctl_kubernetes::HELM_VERSION,
+                cctl_host::download::shown(&download.url)
+            )),
             Event::Question(question) => match render::subject(question) {
                 Some((key, text, json)) => {
                     self.state().shown.insert(key.to_owned(), json);

@@ -24,12 +24,13 @@ fn path_at(text: &str, line: usize, name: &str) -> String {
     keys.into_iter().flatten().fold(name.to_owned(), |path, key| path + "." + key)
 }
 
-/// Without the keys that have no value, at any depth.
+/// Without the keys that have no value, at any depth. In a chart's `values`, a null stays: it removes a default.
 pub fn present(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(|field| *field = present(field.take()));
+            let own = fields.iter_mut().filter(|(key, _)| *key != "values");
+            own.for_each(|(_, field)| *field = present(field.take()));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| *item = present(item.take())),
         _ => {}

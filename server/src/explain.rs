@@ -81,9 +81,10 @@ fn lifecycle_text(error: &LifecycleError) -> String {
     let details: String = match error {
         LifecycleError::Engine(error) => return engine_text(error),
         LifecycleError::Unfinished(unfinished) => return lifecycle_text(&unfinished.cause),
-        LifecycleError::Kubernetes(cctl_kubernetes::Error::Stuck { troubles, .. }) => {
-            troubles.iter().map(|one| format!("\n{}: {}", one.subject, one.reason)).collect()
-        }
+        LifecycleError::Kubernetes(
+            cctl_kubernetes::Error::Stuck { troubles, .. }
+            | cctl_kubernetes::Error::ChartFailed { troubles, .. },
+        ) => troubles.iter().map(|one| format!("\n{}: {}", one.subject, one.reason)).collect(),
         LifecycleError::Kubernetes(cctl_kubernetes::Error::SettingsRejected(troubles)) => troubles
             .iter()
             .map(|one| format!("\n{}: {}\n{}", one.subject, one.reason, one.log.join("\n")))

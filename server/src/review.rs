@@ -58,8 +58,11 @@ impl Review {
             diff.kubernetes.iter().map(|one| format!("{} {}: {}", verb(one.action), one.subject, one.detail));
         let migrations = diff.migrations.iter().map(|one| format!("migrate the state: {}", one.display_name));
         let outputs = diff.outputs.iter().map(|name| format!("update the output {name}"));
-        let others = kubernetes.chain(migrations).chain(outputs).collect();
+        let objects =
+            diff.objects.iter().map(|one| format!("{} {} of {}", verb(one.action), one.address, one.addon));
+        let others = kubernetes.chain(objects).chain(migrations).chain(outputs).collect();
         let mut review = Self::new(epoch, diff.changes.iter().map(|(_, change)| change), others);
+        review.destroys |= diff.objects.iter().any(|one| one.action.destroys());
         review.lines.splice(0..0, threats.iter().map(|one| format!("lose {}: {}", one.address, one.loss)));
         review.guarded = threats.iter().map(|threat| threat.address.to_string()).collect();
         review

@@ -91,6 +91,8 @@ install_minio() { install_packages minio minio-server=2025.01.20.14.49.07; }
 
 install_kubectl() { install_packages kubectl kubernetes-client=1.34.3; }
 
+install_helm() { install_packages helm kubernetes-helm=4.2.0; }
+
 install_linters() { install_packages linters tflint=0.62.1 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9; }
 
 # install_python_tool NAME REQUIREMENT...

@@ -46,7 +46,7 @@ impl Arguments {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let (mut config, invocation) = (context.config()?, context.invocation_without_downloads()?);
         let Some(Command::Download { folder, no_mirrors }) = self.command else {
-            let assets = ops::assets(&invocation, &config, &self.architecture).await?;
+            let assets = ops::assets(&invocation, &config, &self.architecture, false).await?;
             return Ok(Report::new(list(&assets), json!(assets)));
         };
         if let Some(mirrors) = config.kubernetes.as_mut().map(|kubernetes| &mut kubernetes.mirrors) {
@@ -56,7 +56,7 @@ impl Arguments {
                 *mirrors = Mirrors::default();
             }
         }
-        let assets = ops::assets(&invocation, &config, &self.architecture).await?;
+        let assets = ops::assets(&invocation, &config, &self.architecture, true).await?;
         ops::download_assets(&invocation, &assets, &folder).await?;
         let mut json = json!(assets);
         json["folder"] = folder.display().to_string().into();
@@ -80,7 +80,7 @@ fn is_within(workspace: &Workspace, mirror: &str, folder: &Path) -> bool {
     !mirror.contains("://") && resolved(&workspace.path(mirror)).starts_with(resolved(folder))
 }
 
-fn list(Assets { files, images }: &Assets) -> String {
+fn list(Assets { files, images, .. }: &Assets) -> String {
     if files.is_empty() {
         return "This config has no `kubernetes`, so it needs no files and no images.\n".to_owned();
     }
@@ -101,6 +101,9 @@ fn list(Assets { files, images }: &Assets) -> String {
 
 fn next_steps(assets: &Assets, folder: &Path) -> String {
     let folder = render::harmless(folder.display().to_string().trim_end_matches('/'));
+    let has_oci = assets.files.iter().any(|file| file.url.starts_with("oci://"));
+    let path = json!(format!("{folder}/"));
+    let oci = if has_oci { format!(", \"oci://\": {path}") } else { String::new() };
     format!(
         "{} {} in {folder}. To use them, set these under `kubernetes.mirrors`:\n{}",
         paint::good("Saved"),
@@ -110,10 +113,7 @@ fn next_steps(assets: &Assets, folder: &Path) -> String {
             &[
                 [
                     "addons",
-                    &format!(
-                        "{{ \"https://\": {} }}, with the path from the folder of cctl.yaml",
-                        json!(format!("{folder}/"))
-                    )
+                    &format!("{{ \"https://\": {path}{oci} }}, with the path from the folder of cctl.yaml")
                 ],
                 ["binaries", &format!("the URL at which your nodes reach {folder}/dl.k8s.io")],
                 [

@@ -1,6 +1,7 @@
 //! `cctl engine`.
 
 use cctl_engine::{Binary, Flavor, Release, Version};
+use cctl_kubernetes::HELM_VERSION;
 use cctl_lifecycle::{Code, Error, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
@@ -10,11 +11,13 @@ use super::Report;
 use crate::context::Context;
 use crate::render::{self, paint};
 
+const HELM: &str = "helm";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the engines on PATH, those in the cache, and those that cctl can download
     List,
-    /// Download an engine into the user's cache, and verify it
+    /// Download an engine, or Helm, into the user's cache, and verify it
     Install(Install),
     /// Take an engine out of the cache
     Remove {
@@ -28,8 +31,8 @@ pub enum Command {
 #[derive(Args)]
 pub struct Install {
     /// [default: tofu, where cctl has its checksum]
-    #[arg(value_name = "ENGINE", value_parser = flavors())]
-    flavor: Option<Flavor>,
+    #[arg(value_name = "ENGINE", value_parser = ["terraform", "tofu", HELM])]
+    program: Option<String>,
     /// Another than the pinned one needs --sha256 [default: the pinned one]
     version: Option<Version>,
     /// The checksum of that version's zip archive for this machine
@@ -41,6 +44,9 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
         match self {
             Self::List => Ok(list(context).await),
+            Self::Install(wanted) if wanted.program.as_deref() == Some(HELM) => {
+                install_helm(context, wanted.version).await
+            }
             Self::Install(wanted) => {
                 let invocation = context.invocation_with(context.workspace.clone(), None)?;
                 let binary = cctl_lifecycle::install_engine(&invocation, &wanted.release()?).await?;
@@ -54,11 +60,12 @@ impl Command {
 
 impl Install {
     fn release(self) -> Result<Release> {
-        if let (Some(flavor), Some(version), Some(sha256)) = (self.flavor, self.version, self.sha256) {
+        let flavor = Flavor::ALL.into_iter().find(|flavor| self.program.as_deref() == Some(flavor.program()));
+        if let (Some(flavor), Some(version), Some(sha256)) = (flavor, self.version, self.sha256) {
             return Ok(Release { flavor, version, sha256 });
         }
         let is_wanted = |release: &Release| {
-            self.flavor.is_none_or(|flavor| flavor == release.flavor)
+            flavor.is_none_or(|flavor| flavor == release.flavor)
                 && self.version.is_none_or(|version| version == release.version)
         };
         Release::pinned().into_iter().find(is_wanted).ok_or_else(|| {
@@ -69,6 +76,18 @@ impl Install {
             )
         })
     }
+}
+
+async fn install_helm(context: &Context, version: Option<Version>) -> Result<Report> {
+    if version.is_some_and(|version| version != HELM_VERSION) {
+        let message = format!("cctl downloads only Helm {HELM_VERSION}");
+        return Err(Error::new(Code::InvalidArguments, message, "put another version on PATH yourself"));
+    }
+    let invocation = context.invocation_with(context.workspace.clone(), None)?;
+    let path = cctl_lifecycle::install_helm(&invocation).await?.display().to_string();
+    let text = render::harmless(&format!("Helm {HELM_VERSION} is installed at {path}.\n"));
+    let entry = json!({ "engine": HELM, "version": HELM_VERSION.to_string(), "source": "cache", "usable": true, "location": path });
+    Ok(Report::new(text, json!({ "engines": [entry] })))
 }
 
 async fn list(context: &Context) -> Report {

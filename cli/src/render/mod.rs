@@ -1,5 +1,6 @@
 //! Text and JSON for what the lifecycle reports. Nothing here prints.
 
+mod addon_objects;
 mod attributes;
 mod impact;
 mod markdown;

@@ -1,9 +1,12 @@
 //! A plan, for people: its security changes, what it means, what was changed outside cctl, and then the changes by purpose.
 
+use std::collections::BTreeSet;
+
 use cctl_cloud::{AuditFinding, GroupSummary, Part, Stack};
 use cctl_engine::{Action, Change, Drifted, ProviderChange};
 use cctl_lifecycle::{Diff, GroupChange, KubernetesChange, Operation, Proposal, SecurityChange};
 
+use super::addon_objects::object_lines;
 use super::attributes::{description, difference_lines, edit_line, values};
 use super::impact::impact_lines;
 use super::{count, harmless, paint, place, sign, table, warnings_text};
@@ -53,7 +56,12 @@ impl PlanParts {
                 section("What this means", impact_lines(proposal)),
                 warnings_text(&diff.warnings),
             ]),
-            drift: diff.changes.iter().map(|(part, change)| drift_lines(diff, part, change)).collect(),
+            drift: diff
+                .changes
+                .iter()
+                .map(|(part, change)| drift_lines(diff, part, change))
+                .chain(diff.objects.iter().filter(|change| change.is_drift).map(object_lines))
+                .collect(),
             changes: if diff.is_empty() { String::new() } else { changes(diff) },
         }
     }
@@ -98,6 +106,11 @@ fn changes(diff: &Diff) -> String {
         section("Providers", diff.providers.iter().map(provider).collect()),
         section("State", state_lines(diff)),
     ];
+    let addons: BTreeSet<_> = diff.objects.iter().map(|change| &change.addon).collect();
+    for addon in addons {
+        let own = diff.objects.iter().filter(|change| change.addon == *addon && !change.is_drift);
+        sections.push(section(&harmless(&format!("Objects of {addon}")), own.map(object_lines).collect()));
+    }
     for changes in diff.changes.chunk_by(|(a, _), (b, _)| (a.purpose, &a.group) == (b.purpose, &b.group)) {
         let own = changes.iter().filter(|(_, change)| !only_undoes_drift(diff, change));
         sections.push(section(

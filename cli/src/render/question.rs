@@ -22,6 +22,9 @@ pub fn prompt(question: &Question) -> String {
         Question::CreateBucket(_) => "Create it?".to_owned(),
         Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
+        Question::DownloadHelm(_) => {
+            format!("Download Helm {} into your cache?", cctl_kubernetes::HELM_VERSION)
+        }
         Question::Download(Release { flavor, version, .. }) => {
             format!("Download {flavor} {version} into your cache?")
         }
@@ -31,7 +34,9 @@ pub fn prompt(question: &Question) -> String {
 /// The key in the JSON document, the text and the JSON. `None` if it has been shown already.
 pub fn subject(question: &Question) -> Option<(&'static str, String, Value)> {
     Some(match question {
-        Question::Apply(_) | Question::RollBack(_) | Question::Download(_) => return None,
+        Question::Apply(_) | Question::RollBack(_) | Question::Download(_) | Question::DownloadHelm(_) => {
+            return None;
+        }
         Question::Remove(removals) => ("removal", removals_text(removals), removals_json(removals)),
         Question::MoveState { from, to } => (
             "stateMove",

@@ -41,6 +41,11 @@ pub fn ways_forward(threats: &[Threat]) -> Vec<String> {
             vec![format!("move the data of {claim} to another volume, and delete this one")]
         }
         Cause::Node { node, .. } => vec![format!("keep a worker in the zone of {node}")],
+        Cause::Addon(addon) => vec![
+            format!("put back what {addon} had"),
+            "or keep an object without its add-on, by annotating it with helm.sh/resource-policy=keep"
+                .to_owned(),
+        ],
         Cause::LostState => vec![
             "put back a state that has it: see `cctl state backups`, or your backend's earlier versions"
                 .to_owned(),
@@ -85,6 +90,7 @@ fn causes(cause: &Cause) -> Vec<String> {
         Cause::Request => vec!["--replace names its node".into()],
         Cause::Dependency => vec!["a resource that it refers to is made anew".into()],
         Cause::Node { node, claim } => vec![format!("the node {node} goes, and the claim {claim} has this volume")],
+        Cause::Addon(addon) => vec![format!("it was part of {addon}, and no add-on has it any more")],
         Cause::LostState => vec!["the state was lost, so the plan may create it a second time".into()],
         Cause::Other => vec![
             "of the templates, your own Terraform files, an edit of the state or an unfinished run: no edit of cctl.yaml explains it".into(),

@@ -8,8 +8,10 @@ pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<
     let addons = &kubernetes.addons;
     for addon in DefaultAddon::ALL {
         let key = addon.key();
-        if addon.choice(addons) == Addon::Custom && addons.manifests.is_empty() {
-            let hint = "list its files or URLs under `kubernetes.addons.manifests`, or write `none`";
+        let is_needed_by_nodes = matches!(addon, DefaultAddon::PodNetwork | DefaultAddon::CloudController);
+        let has_chart = addons.charts.iter().any(|chart| chart.bootstrap || !is_needed_by_nodes);
+        if addon.choice(addons) == Addon::Custom && addons.manifests.is_empty() && !has_chart {
+            let hint = "list it under `kubernetes.addons.manifests`, or under `charts` with `bootstrap: true`, or write `none`";
             violations.push(Violation::new(
                 &["kubernetes", "addons", key],
                 "no manifest brings this add-on",
@@ -29,6 +31,7 @@ pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<
             "remove this key, or write `custom` if your manifests enforce policies",
         ));
     }
+    crate::charts::check(&addons.charts, violations);
     for (index, url) in addons.manifests.iter().enumerate() {
         refuse_login(&["kubernetes", "addons", "manifests", &index.to_string()], url, violations);
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Kubernetes, schema};
+use crate::{Chart, Kubernetes, schema};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -20,6 +20,9 @@ pub struct Addons {
     pub network_policy: Option<Addon>,
     /// Manifests to apply, in this order: files and folders relative to this file, and URLs.
     pub manifests: Vec<String>,
+    /// Helm releases to install, in this order. One that is taken off the list is uninstalled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub charts: Vec<Chart>,
     /// The release of each default add-on. Without one, a new cluster gets the newest that fits, and a running one keeps its own.
     #[serde(skip_serializing_if = "AddonReleases::is_empty")]
     pub releases: AddonReleases,

@@ -59,6 +59,7 @@ impl Conformed {
         let place = if matches!(node.content, Content::Scalar(_)) { node.span } else { key };
         self.places.insert(self.path.clone(), place);
         let outcome = match (kind(schema), &node.content) {
+            ("object", Content::Mapping(_)) if schema["additionalProperties"] == true => Ok(node.to_json()),
             ("object", Content::Mapping(entries)) => Ok(self.mapping(entries, key, schema)),
             ("object", Content::Null) => Ok(self.mapping(&[], key, schema)),
             ("array", Content::List(items)) => Ok(self.list(items, &schema["items"])),

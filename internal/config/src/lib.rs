@@ -4,6 +4,7 @@
 
 mod addon_rules;
 mod addons;
+mod charts;
 mod cluster;
 mod conform;
 pub mod feasibility;
@@ -29,6 +30,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use addons::{Addon, AddonReleases, AddonSource, AddonSources, Addons, DefaultAddon};
+pub use charts::Chart;
 pub use cluster::{Autoscaling, Config, FormatVersion, NodeGroup, Role, Ssh};
 pub use kubelet::Kubelet;
 pub use kubernetes::{Kubeadm, Kubernetes, Mirrors, Patch, PatchTarget, PatchType, Phase};

@@ -85,6 +85,27 @@ pub(crate) fn download(schema: &mut Schema) {
     pattern(schema, r"^https?://\S+$", meaning);
 }
 
+pub(crate) fn helm_release(schema: &mut Schema) {
+    let meaning = "use 1 to 53 of a-z, 0-9, . and -, and start and end with a letter or a digit";
+    pattern(schema, "^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$", meaning);
+}
+
+pub(crate) fn namespace_name(schema: &mut Schema) {
+    let meaning = "use 1 to 63 of a-z, 0-9 and -, and do not start or end with -";
+    pattern(schema, "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", meaning);
+}
+
+pub(crate) fn chart_repository(schema: &mut Schema) {
+    let meaning = "use an https, http or oci URL with no login or query. \
+                   For a login, run `helm repo add` or `helm registry login`";
+    pattern(schema, r"^(https?|oci)://[^/@?#\s]+(/[^@?#\s]*)?$", meaning);
+}
+
+pub(crate) fn chart_version(schema: &mut Schema) {
+    let meaning = "write one exact version, as in 6.7.0, so that every run installs the same chart";
+    pattern(schema, r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?$", meaning);
+}
+
 pub(crate) fn sha256(schema: &mut Schema) {
     pattern(schema, "^[0-9a-fA-F]{64}$", "write the 64 hexadecimal digits that `sha256sum FILE` prints");
 }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
+use serde_json::Value;
 
 use crate::Problem;
 
-const MAX_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 32;
 
 /// Aliases count as what they stand for.
 const MAX_VALUES: usize = 20_000;
@@ -32,9 +33,24 @@ impl From<saphyr_parser::Span> for Span {
 pub(crate) struct Node {
     pub span: Span,
     pub content: Content,
+    /// Whether it is a scalar without quotes or a tag.
+    is_plain: bool,
 }
 
 impl Node {
+    /// For a chart's values, which have no schema here. A plain scalar gets its type as in Helm's YAML 1.1.
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Scalar(text) if self.is_plain => typed(text).unwrap_or_else(|| text.as_str().into()),
+            Content::Scalar(text) => text.as_str().into(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Mapping(entries) => {
+                entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect()
+            }
+        }
+    }
+
     /// The value that these keys of nested mappings lead to.
     pub fn find(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().try_fold(self, |node, key| match &node.content {
@@ -48,6 +64,18 @@ impl Node {
     /// The text of the single value that these keys lead to.
     pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
         if let Content::Scalar(text) = &self.find(keys)?.content { Some(text) } else { None }
+    }
+}
+
+fn typed(text: &str) -> Option<Value> {
+    let number = |prefix, radix| i64::from_str_radix(text.strip_prefix(prefix)?, radix).ok();
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "y" => Some(true.into()),
+        "false" | "no" | "off" | "n" => Some(false.into()),
+        _ => match number("0x", 16).or(number("0o", 8)).or(number("0", 8)).or(number("", 10)) {
+            Some(whole) => Some(whole.into()),
+            None => text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number),
+        },
     }
 }
 
@@ -183,6 +211,7 @@ impl<'a> Reader<'a> {
         }
         let before = self.weight;
         self.count(1, span)?;
+        let is_plain = matches!(event, Event::Scalar(_, ScalarStyle::Plain, _, None));
         let (content, anchor) = match event {
             Event::Scalar(_, _, _, Some(tag)) if !tag.is_yaml_core_schema() => {
                 return Err(Problem::new(
@@ -214,7 +243,7 @@ impl<'a> Reader<'a> {
                 ));
             }
         };
-        let node = Node { span, content };
+        let node = Node { span, content, is_plain };
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), self.weight - before));
         }
@@ -246,7 +275,7 @@ impl<'a> Reader<'a> {
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Problem> {
         let (mut entries, mut merged, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
         let mut items = self.items(depth)?.into_iter();
-        while let (Some(Node { span, content }), Some(value)) = (items.next(), items.next()) {
+        while let (Some(Node { span, content, .. }), Some(value)) = (items.next(), items.next()) {
             let Content::Scalar(key) = content else {
                 return Err(Problem::new(
                     span,

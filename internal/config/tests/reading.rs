@@ -115,7 +115,7 @@ fn each_fault_is_one_problem_that_names_its_cause() {
             "does not start with",
         ),
         (added(&"#".repeat(MAX_BYTES)), "larger than 256 KiB"),
-        (added(&format!("tags: {}{}", "[".repeat(40), "]".repeat(40))), "nested more than 16 deep"),
+        (added(&format!("tags: {}{}", "[".repeat(40), "]".repeat(40))), "nested more than 32 deep"),
     ] {
         let problems = problems(text);
         assert!(problems.len() == 1 && problems[0].contains(cause), "{cause}: {problems:?}");

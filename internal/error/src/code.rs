@@ -62,8 +62,9 @@ macro_rules! codes {
 codes! {
     Failed {
         EngineMissing: "No usable Terraform or OpenTofu was found.",
+        HelmMissing: "The cluster has charts, and no usable Helm was found.",
         EngineFailed: "Terraform or OpenTofu reported an error. `diagnostics` has its own words.",
-        DownloadFailed: "An engine could not be downloaded, or did not match its checksum.",
+        DownloadFailed: "An engine or Helm could not be downloaded, or did not match its checksum.",
         CredentialsMissing: "No credentials for the cloud were found.",
         CloudCallFailed: "A call to the cloud's API failed.",
         FileError: "A file or folder could not be read or written.",
@@ -79,6 +80,7 @@ codes! {
         NodeCommandFailed: "A command on a node failed.",
         NotReadyInTime: "Nodes or workloads failed, or were not ready within the time limit. `troubles` names them.",
         SettingsRejected: "A node or an add-on did not work with new settings. `troubles` has the cause.",
+        ChartFailed: "Helm could not install, upgrade or remove a release. `troubles` names the pods that were not ready.",
         DrainBlocked: "A node could not be drained within the time limit, often because of a disruption budget.",
         KubernetesError: "Another step in Kubernetes failed.",
         GroupTooLarge: "An autoscaler grew a group beyond its new bounds during a roll.",

@@ -1,5 +1,6 @@
 //! The files and images that a config needs, and copying the files into a mirror's folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,11 @@ use cctl_config::{Kubernetes, Phase};
 use cctl_host::download::{self, Progress};
 use reqwest::Url;
 use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::addons::source::{Source, shown};
-use crate::addons::{Request, wanted};
+use crate::addons::{Rendered, Request, wanted};
 use crate::{Error, Result};
 
 const KUBERNETES: &str = "Kubernetes";
@@ -24,6 +27,9 @@ pub const IMAGE_LIST: &str = "images.txt";
 pub struct Assets {
     pub files: Vec<FileAsset>,
     pub images: Vec<ImageAsset>,
+    /// Whether it is incomplete without `add_charts`.
+    #[serde(skip)]
+    pub has_charts: bool,
 }
 
 #[derive(Serialize)]
@@ -44,6 +50,8 @@ enum Origin {
     Manifest(Source),
     /// Its checksum is at this URL with `.sha256` added.
     Program(String),
+    /// A chart's archive, once it is pulled.
+    Chart(Option<Vec<u8>>),
 }
 
 #[derive(Serialize)]
@@ -54,16 +62,21 @@ pub struct ImageAsset {
     pub image: Image,
 }
 
-/// It uses no network. The images in the user's own manifests are not listed.
+/// It uses no network. The images in the user's own manifests are not listed, and `add_charts` adds those of charts.
 pub fn list(request: Request, architectures: &[Architecture]) -> Result<Assets> {
     let Some(kubernetes) = &request.config.kubernetes else { return Ok(Assets::default()) };
-    let mut assets = Assets { files: programs(kubernetes, architectures), images: Vec::new() };
+    let mut assets = Assets { files: programs(kubernetes, architectures), ..Assets::default() };
     assets.add_images(KUBERNETES, kubeadm_images(kubernetes));
     for addon in wanted::all(request)? {
         assets.add_images(
             &addon.name,
             addon.default.iter().flat_map(|(chosen, _)| chosen.release.images().cloned()),
         );
+        assets.has_charts |= addon.chart.is_some();
+        if let Some(chart) = addon.chart.and_then(|chart| chart.published) {
+            let (needed_by, origin) = (addon.name.clone(), Origin::Chart(None));
+            assets.files.push(FileAsset { needed_by, url: chart.url(), sha256: chart.sha256, origin });
+        }
         for (Download { url, sha256 }, source) in addon.sources {
             if !matches!(source, Source::Own { .. }) {
                 let (needed_by, origin) = (addon.name.clone(), Origin::Manifest(source));
@@ -128,6 +141,25 @@ impl Assets {
             .extend(images.into_iter().map(|image| ImageAsset { needed_by: needed_by.to_owned(), image }));
     }
 
+    /// Adds the archives and the images of these rendered add-ons' charts. A chart does not say which
+    /// architectures an image has.
+    pub fn add_charts(&mut self, addons: &[Rendered]) {
+        for (addon, chart) in addons.iter().filter_map(|addon| Some((addon, addon.chart.as_ref()?))) {
+            for file in self.files.iter_mut().filter(|file| file.needed_by == addon.name) {
+                file.sha256 = chart.archive().map(|archive| hex::encode(Sha256::digest(archive)));
+                file.origin = Origin::Chart(chart.archive().map(Vec::from));
+            }
+            let mut references = BTreeSet::new();
+            let workloads = addon.objects.iter().chain(&addon.extras);
+            workloads
+                .filter(|object| object["kind"] != "CustomResourceDefinition")
+                .for_each(|object| find_images(&object["spec"], &mut references));
+            references.retain(|own| self.images.iter().all(|known| known.image.reference != *own));
+            let image = |reference| Image { reference, architectures: Vec::new() };
+            self.add_images(&addon.name, references.into_iter().map(image));
+        }
+    }
+
     /// Saves each file as `FOLDER/HOST/PATH`, and the images' names in `IMAGE_LIST`. A file that is there
     /// with its known checksum is not downloaded again.
     pub async fn download(&self, folder: &Path, progress: Progress<'_>) -> Result<()> {
@@ -135,6 +167,7 @@ impl Assets {
             let path = mirror_path(folder, &file.url)?;
             match &file.origin {
                 Origin::Program(url) => save_program(url, file.sha256.as_deref(), &path, progress).await?,
+                Origin::Chart(archive) => save(&path, archive.as_ref().ok_or(Error::HelmMissing)?)?,
                 Origin::Manifest(source) => {
                     if file.sha256.is_none() || download::checksum(&path).await.ok() != file.sha256 {
                         save(&path, source.read(file.sha256.as_deref()).await?.1)?;
@@ -145,6 +178,15 @@ impl Assets {
         let list: String = self.images.iter().map(|asset| format!("{}\n", asset.image.reference)).collect();
         save(&folder.join(IMAGE_LIST), list)
     }
+}
+
+/// Those of containers, and those that a custom resource names for its operator.
+fn find_images(value: &Value, found: &mut BTreeSet<String>) {
+    found.extend(value["image"].as_str().filter(|image| !image.is_empty()).map(str::to_owned));
+    let items = value.as_array().into_iter().flatten();
+    items
+        .chain(value.as_object().into_iter().flat_map(|fields| fields.values()))
+        .for_each(|inner| find_images(inner, found));
 }
 
 /// Where `mirrors.addons: { "https://": FOLDER }` looks for a URL.

@@ -32,6 +32,10 @@ pub enum Error {
     /// The first trouble is the cause. Any other is from the way back.
     #[error("the new settings were rejected, so the cluster keeps its old ones")]
     SettingsRejected(Vec<Trouble>),
+    #[error("{message}")]
+    ChartFailed { message: String, troubles: Vec<Trouble> },
+    #[error("charts need Helm {} or a later 4.x, which is not on this machine", crate::HELM_VERSION)]
+    HelmMissing,
     #[error("{nodes} could not be drained in time: {reason}")]
     DrainBlocked { nodes: String, reason: String },
     #[error(transparent)]
@@ -70,6 +74,8 @@ impl Error {
             Self::Command { .. } => Code::NodeCommandFailed,
             Self::Stuck { .. } => Code::NotReadyInTime,
             Self::SettingsRejected(_) => Code::SettingsRejected,
+            Self::ChartFailed { .. } => Code::ChartFailed,
+            Self::HelmMissing => Code::HelmMissing,
             Self::DrainBlocked { .. } => Code::DrainBlocked,
             Self::Cloud(_) | Self::Engine(_) => return None,
         })
@@ -98,6 +104,12 @@ impl Error {
                     .or_on_server("each node's log is /var/log/cctl-node.log")
             }
             Self::SettingsRejected(_) => Hint::from("correct the settings in the config, or put the old ones back"),
+            Self::ChartFailed { .. } => Hint::from(
+                "correct the chart or its values, or put the old ones back. If its pods only need longer, raise its `timeoutSeconds`",
+            ),
+            Self::HelmMissing => {
+                Hint::cli("put it on PATH, or run `cctl engine install helm`").or_on_server("put it on cctld's PATH")
+            }
             Self::DrainBlocked { .. } => Hint::cli(
                 "make room for those pods or loosen their disruption budget, or allow more time with --timeout",
             )

@@ -11,6 +11,7 @@ mod certificates;
 mod credentials;
 mod error;
 mod etcd;
+mod helm;
 mod host_settings;
 mod identities;
 mod kubeadm;
@@ -36,6 +37,7 @@ pub use bootstrap::{Bootstrap, Delivery, Evicted, NewNodeSettings, Pace, Status,
 pub use certificates::{Certificate, Certificates};
 pub use credentials::{Authority, conceal, conceal_proxy, new_join_token};
 pub use error::{Error, Result, Trouble};
+pub use helm::{HELM_VERSION, Helm, HelmDownload};
 pub use host_settings::{disable_ssh_penalties, grow_file_system};
 pub use labels_and_taints::LabelsAndTaints;
 pub use live::{LiveKubernetes, Proofs, UserData};

@@ -10,15 +10,17 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::addons::Installed;
+use crate::addons::{Installed, Inventory};
 use crate::bootstrap::SETTINGS_COPY;
 use crate::settings::Settings;
 use crate::{Api, Error, Host, Node, Result, Ssh, conceal, retry_ssh};
 
 const PROOF: &str = "/etc/cctl/proof";
 const JOIN: &str = "/etc/cctl/join.yaml";
-/// The ConfigMap in kube-system that has a copy of the record's add-on revisions.
+/// The ConfigMap in kube-system that has a copy of the record's add-on revisions and inventory.
 const ADDONS: &str = "cctl-addons";
+/// A ConfigMap holds 1 MiB. A cluster with more objects than fit is attached without its inventory.
+const LARGEST_INVENTORY: usize = 900_000;
 
 /// The part of a node's user-data that the templates wrote.
 #[derive(Default)]
@@ -85,6 +87,7 @@ pub struct LiveKubernetes {
     pub hosts: Vec<Host>,
     pub nodes: Vec<Node>,
     pub addons: Installed,
+    pub inventory: Inventory,
     /// `None` if cctl 0.1.0 applied the cluster last.
     pub settings: Option<Settings>,
 }
@@ -134,8 +137,8 @@ impl LiveKubernetes {
         let credentials = NodeCredentials { ca_hash, join_token, control_plane_proof, worker_proof };
         conceal(&credentials, &ssh.secrets);
         let ca_certificate = api.run("cat /etc/kubernetes/pki/ca.crt").await?;
-        let (addons, settings) = (api.addon_revisions().await?, api.settings().await?);
-        Ok(Self { ca_certificate, credentials, addons, settings, hosts, nodes })
+        let ((addons, inventory), settings) = (api.addon_revisions().await?, api.settings().await?);
+        Ok(Self { ca_certificate, credentials, addons, inventory, settings, hosts, nodes })
     }
 }
 
@@ -162,20 +165,23 @@ fn answered<T>(outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
 }
 
 impl Api<'_> {
-    pub(crate) async fn keep_addon_revisions(&self, addons: &Installed) -> Result<()> {
+    pub(crate) async fn keep_addon_revisions(&self, addons: &Installed, inventory: &Inventory) -> Result<()> {
         let metadata = json!({ "namespace": "kube-system", "name": ADDONS });
-        let data = json!({ "revisions": json!(addons).to_string() });
+        let inventory = Some(json!(inventory).to_string()).filter(|text| text.len() <= LARGEST_INVENTORY);
+        let data =
+            json!({ "revisions": json!(addons).to_string(), "inventory": inventory.unwrap_or_default() });
         self.apply(&[json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data })])
             .await
     }
 
-    async fn addon_revisions(&self) -> Result<Installed> {
+    async fn addon_revisions(&self) -> Result<(Installed, Inventory)> {
         let copies: Vec<Value> =
             self.list(&format!("configmaps -n kube-system --field-selector metadata.name={ADDONS}")).await?;
-        Ok(copies
-            .iter()
-            .find_map(|copy| serde_json::from_str(copy["data"]["revisions"].as_str()?).ok())
-            .unwrap_or_default())
+        let text = |key: &str| copies.first().and_then(|copy| copy["data"][key].as_str()).unwrap_or_default();
+        Ok((
+            serde_json::from_str(text("revisions")).unwrap_or_default(),
+            serde_json::from_str(text("inventory")).unwrap_or_default(),
+        ))
     }
 
     async fn settings(&self) -> Result<Option<Settings>> {

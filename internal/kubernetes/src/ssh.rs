@@ -13,8 +13,11 @@ use std::time::{Duration, Instant};
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use cctl_engine::Secrets;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tempfile::TempDir;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
 use crate::{Error, Result, identities};
@@ -231,6 +234,38 @@ impl Ssh {
             .args([if has_terminal { "-t" } else { "-T" }, "-oLogLevel=ERROR", "--", "cctl-node"])
             .args(remote);
         Ok(command)
+    }
+
+    /// Passes each connection to the listener on to this node's own API server. It ends only with an error.
+    pub(crate) async fn forward_to_api(&self, host: &Host, listener: &TcpListener) -> Error {
+        let failed = || cctl_engine::Error::file("run", &self.program);
+        let forward = async |mut client: TcpStream| {
+            let mut command = self.pinned_command(host, &self.next_call())?;
+            cctl_host::unix::apart(&mut command).args(["-W127.0.0.1:6443", "cctl-node"]).kill_on_drop(true);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            let mut child = command.spawn().map_err(failed())?;
+            let (mut stdin, mut stdout) =
+                child.stdin.take().zip(child.stdout.take()).expect("they are piped");
+            let (mut from_client, mut to_client) = client.split();
+            // The client reports a connection that breaks.
+            tokio::select! {
+                _ = io::copy(&mut from_client, &mut stdin) => {}
+                _ = io::copy(&mut stdout, &mut to_client) => {}
+            }
+            Result::<()>::Ok(())
+        };
+        let mut connections = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => match accepted {
+                    Ok((client, _)) => connections.push(forward(client)),
+                    Err(error) => return failed()(error).into(),
+                },
+                Some(ended) = connections.next() => if let Err(error) = ended {
+                    return error;
+                },
+            }
+        }
     }
 
     /// It accepts only this host's key. One login serves all calls, and ends by itself soon after the last.

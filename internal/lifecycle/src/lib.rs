@@ -15,6 +15,7 @@ pub mod state;
 
 pub use cctl_error::{Code, ErrorKind, Hint};
 pub use invocation::engines::install_engine;
+pub use invocation::helm::install_helm;
 pub use invocation::{Consent, Event, Frontend, HeldLock, Invocation, Question, Removals, Workspace};
 pub use model::{
     Backup, Cause, ClusterRecord, Edit, Error, Holder, Inputs, Location, Operation, Result, SecurityChange,
@@ -22,6 +23,6 @@ pub use model::{
 };
 pub use plan::{
     Approved, Diff, GroupChange, Impact, KubernetesChange, MigrationRun, NodeChanges, NodeOptions,
-    PendingPlan, Proposal, SavedPlan, Warning, WarningKind,
+    ObjectChange, PendingPlan, Proposal, SavedPlan, Warning, WarningKind,
 };
 pub use rollout::{Addressee, AwaitedNodes, Recipient};

@@ -143,7 +143,7 @@ impl Frontend for Claimant {
     async fn ask(&self, question: &Question<'_>) -> bool {
         let proposal = match question {
             Question::Apply(proposal) => proposal,
-            Question::Download(_) => {
+            Question::Download(_) | Question::DownloadHelm(_) => {
                 return self.terminal.consent() == Consent::Given || self.terminal.ask(question).await;
             }
             _ => return false,

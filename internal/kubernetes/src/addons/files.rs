@@ -1,8 +1,8 @@
-//! Reading manifests from this machine.
+//! Reading manifests and charts from this machine.
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::MAX_BYTES;
 use crate::{Error, Result};
@@ -13,7 +13,8 @@ const MAX_ENTRIES: usize = 5_000;
 pub(super) const CHECK_PATH: &str =
     "check `kubernetes.addons.manifests`: its paths start at the folder of cctl.yaml";
 
-pub(super) struct File {
+#[derive(Clone)]
+pub(crate) struct File {
     /// Its path or URL, fit for a message.
     pub shown: String,
     pub text: String,
@@ -30,22 +31,40 @@ pub(super) fn read_all(path: &Path, shown: &str) -> Result<Vec<File>> {
     if !path.is_dir() {
         return Ok(vec![read(path, shown)?]);
     }
+    let found = read_folder(path, shown, is_manifest, CHECK_PATH)?;
+    if found.is_empty() {
+        return Err(Error::invalid_input(format!("{shown} holds no .yaml, .yml or .json file"), CHECK_PATH));
+    }
+    let decode = |(name, bytes): (PathBuf, Vec<u8>)| {
+        File::decode(Path::new(shown).join(name).display().to_string(), &bytes)
+    };
+    Ok(found.into_iter().map(decode).collect())
+}
+
+/// The wanted files in a folder and its subfolders, without hidden ones, in the order of their paths within it.
+pub(super) fn read_folder(
+    path: &Path,
+    shown: &str,
+    is_wanted: fn(&Path) -> bool,
+    hint: &str,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let (mut files, mut pending, mut entries, mut size) = (Vec::new(), vec![path.to_owned()], 0, 0);
     while let Some(next) = pending.pop() {
-        let name = Path::new(shown).join(next.strip_prefix(path).unwrap_or(&next)).display().to_string();
+        let within = next.strip_prefix(path).unwrap_or(&next);
+        let name = Path::new(shown).join(within).display().to_string();
         if next.is_dir() {
             let listed = fs::read_dir(&next).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-            let mut listed: Vec<_> = listed.map_err(|error| unreadable(&name, &error, CHECK_PATH))?;
+            let mut listed: Vec<_> = listed.map_err(|error| unreadable(&name, &error, hint))?;
             listed.retain(|entry| {
                 entry.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
             });
             listed.sort_by(|a, b| b.cmp(a));
             entries += listed.len();
             pending.extend(listed);
-        } else if is_manifest(&next) {
-            let file = read(&next, &name)?;
-            size += file.text.len();
-            files.push(file);
+        } else if is_wanted(&next) {
+            let bytes = read_bytes(&next, &name, hint)?;
+            size += bytes.len();
+            files.push((within.to_owned(), bytes));
         }
         if size > MAX_BYTES {
             return Err(too_large(shown));
@@ -54,12 +73,9 @@ pub(super) fn read_all(path: &Path, shown: &str) -> Result<Vec<File>> {
             let message = format!("{shown} holds more than {MAX_ENTRIES} files and folders");
             return Err(Error::invalid_input(
                 message,
-                "name a folder that holds only manifests, and no link to itself",
+                "name a folder that holds only the add-on, and no link to itself",
             ));
         }
-    }
-    if files.is_empty() {
-        return Err(Error::invalid_input(format!("{shown} holds no .yaml, .yml or .json file"), CHECK_PATH));
     }
     Ok(files)
 }
@@ -73,7 +89,7 @@ fn read(path: &Path, shown: &str) -> Result<File> {
     Ok(File::decode(shown.to_owned(), &read_bytes(path, shown, CHECK_PATH)?))
 }
 
-pub(super) fn read_bytes(path: &Path, shown: &str, hint: &str) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path, shown: &str, hint: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     // Opening a pipe would wait for its writer.
     let read = fs::metadata(path).and_then(|facts| match facts.is_file() {

@@ -5,6 +5,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::MAX_BYTES;
 use super::files::File;
+use super::inventory::HelmRelease;
 use crate::{Error, Result};
 
 /// The schemas in CRDs nest deeply.
@@ -24,6 +25,19 @@ pub(super) fn objects(shown: &str, files: &[File]) -> Result<Vec<Value>> {
     if objects.is_empty() {
         let hint = "check that it is the right file, or take it out of `kubernetes.addons`";
         return Err(Error::invalid_input(format!("{shown} holds no Kubernetes object"), hint));
+    }
+    Ok(objects)
+}
+
+/// What Helm has printed, which may be nothing. A hook that has only a `generateName` is left out.
+pub(crate) fn of_release(release: &HelmRelease, text: String) -> Result<Vec<Value>> {
+    let (file, mut objects) =
+        (File { shown: format!("the output of the chart {release}"), text }, Vec::new());
+    for document in documents(&file)? {
+        if document.value["metadata"]["generateName"].is_null() {
+            let line = document.referenced.line();
+            gather(document.value, &mut objects).map_err(|(fault, hint)| at(&file, line, &fault, hint))?;
+        }
     }
     Ok(objects)
 }

@@ -1,37 +1,53 @@
 //! The add-ons: fetched from their makers or read from the user's files, edited, and made ready to apply.
 
+pub(crate) mod chart;
 mod confine;
+mod difference;
 mod download;
 mod edit;
 mod edit_container;
 mod enforcer;
-mod files;
-mod manifest;
+pub(crate) mod files;
+mod inventory;
+mod live_objects;
+pub(crate) mod manifest;
 mod outbound;
 mod pod_logins;
+mod pruning;
 mod release;
 mod render;
 pub(crate) mod source;
+mod survey;
 pub(crate) mod wanted;
+
+use std::collections::BTreeSet;
 
 use futures_util::future::{join_all, try_join_all};
 use serde_json::Value;
 
+pub use self::chart::{Chart, PublishedChart};
 pub use self::enforcer::PolicySurvey;
 use self::files::File;
+pub use self::inventory::{AddonObjects, HelmRelease, Inventory, ObjectId, ObjectRecord, Objects, Precious};
+pub use self::live_objects::{LiveObject, Owner};
 pub use self::pod_logins::admission_policy;
+pub use self::pruning::Pruning;
 pub use self::release::{Chosen, Installed, releases};
 pub use self::render::{Rendered, Workload};
+pub use self::survey::{AddonSurvey, SurveyedAddon};
 pub use self::wanted::Request;
 use self::wanted::Wanted;
-use crate::{Error, Result};
+use crate::{Error, Helm, Result};
 
 /// The most that one add-on's files may hold together.
 const MAX_BYTES: usize = 32 << 20;
 
 /// Add-ons that lack only what the cluster's creation decides.
+#[derive(Default)]
 pub struct Fetched {
     addons: Vec<Addon>,
+    /// Each add-on that could not be fetched, with the reason.
+    pub failures: Vec<(String, Error)>,
     /// Why the policy enforcer is not among them, where the cluster can do without it.
     pub enforcer_failure: Option<Error>,
 }
@@ -40,23 +56,32 @@ struct Addon {
     wanted: Wanted,
     revision: String,
     objects: Vec<Value>,
+    extras: Vec<Value>,
+    late_groups: BTreeSet<String>,
 }
 
 /// The add-ons that a config asks for. It has the user's manifests as they were when it was read, so
 /// that an edit during a run cannot enter that run.
-pub struct AddonSet(Vec<(Wanted, Vec<File>)>);
+pub struct AddonSet {
+    addons: Vec<(Wanted, Vec<File>)>,
+    /// The version for which charts are rendered.
+    kubernetes: String,
+}
 
 impl AddonSet {
     /// It uses no network.
     pub fn read(request: Request) -> Result<Self> {
         let with_files = |wanted: Wanted| wanted.own_files().map(|files| (wanted, files));
-        wanted::all(request)?.into_iter().map(with_files).collect::<Result<_>>().map(Self)
+        let addons = wanted::all(request)?.into_iter().map(with_files).collect::<Result<_>>()?;
+        let kubernetes = request.config.kubernetes.iter().map(|own| own.version.as_str()).collect();
+        Ok(Self { addons, kubernetes })
     }
 
     /// For a cluster that is in use. Its mirrors may lack a policy enforcer that its config has never asked for.
     pub fn for_running_cluster(mut self, request: Request) -> Self {
         let is_asked_for = request.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
-        for (wanted, _) in self.0.iter_mut().filter(|(wanted, _)| wanted.is_enforcer() && !is_asked_for) {
+        for (wanted, _) in self.addons.iter_mut().filter(|(wanted, _)| wanted.is_enforcer() && !is_asked_for)
+        {
             wanted.is_awaited = false;
             wanted.is_optional = !request.installed.contains_key(&wanted.name);
         }
@@ -66,36 +91,129 @@ impl AddonSet {
     /// Each add-on's name, in the order of application, with a revision that changes whenever it must
     /// be applied again.
     pub fn revisions(&self) -> Vec<(String, String)> {
-        self.0.iter().map(|(wanted, files)| (wanted.name.clone(), wanted.revision(files))).collect()
+        self.addons.iter().map(|(wanted, files)| (wanted.name.clone(), wanted.revision(files))).collect()
+    }
+
+    /// The names of those that are Helm releases.
+    pub fn charts(&self) -> Vec<String> {
+        let charts = self.addons.iter().filter(|(wanted, _)| wanted.chart.is_some());
+        charts.map(|(wanted, _)| wanted.name.clone()).collect()
     }
 
     /// Downloads, parses and edits those that are named, so that a fault shows before anything is created.
+    /// Charts need `fetch_with`.
     pub async fn fetch(self, names: &[String]) -> Result<Fetched> {
-        let has_enforcer = self.0.iter().any(|(wanted, _)| wanted.is_enforcer());
-        let named = self.0.into_iter().filter(|(wanted, _)| names.contains(&wanted.name));
-        let fetches = named.map(async |(wanted, files)| (wanted.is_optional, fetch_one(wanted, files).await));
-        let mut fetched = Fetched { addons: Vec::new(), enforcer_failure: None };
-        for outcome in join_all(fetches).await {
-            match outcome {
-                (true, Err(error)) => fetched.enforcer_failure = Some(error),
-                (_, addon) => fetched.addons.push(addon?),
+        let mut fetched = self.fetch_with(names, None).await;
+        fetched.require(names).map(|()| fetched)
+    }
+
+    /// The same, and what fails is in `Fetched::failures`. A chart may depend on the CRDs of any add-on before it.
+    pub async fn fetch_with(self, names: &[String], helm: Option<&Helm>) -> Fetched {
+        let has_enforcer = self.addons.iter().any(|(wanted, _)| wanted.is_enforcer());
+        let named = self.addons.into_iter().filter(|(wanted, _)| names.contains(&wanted.name));
+        let fetches = named.map(async |(wanted, files)| {
+            (wanted.name.clone(), wanted.is_optional, fetch_one(wanted, files, helm).await)
+        });
+        let mut fetched = Fetched::default();
+        for (name, is_optional, outcome) in join_all(fetches).await {
+            let finish = async {
+                let mut addon = outcome?;
+                if let Some((chart, helm)) = addon.wanted.chart.as_mut().zip(helm) {
+                    chart
+                        .api_versions
+                        .extend(fetched.addons.iter().flat_map(Addon::definitions).flat_map(apis));
+                    (addon.objects, addon.extras) = helm.template(chart, &self.kubernetes).await?;
+                    addon
+                        .objects
+                        .iter()
+                        .chain(&addon.extras)
+                        .for_each(|one| render::conceal(one, &helm.secrets));
+                }
+                if has_enforcer && addon.wanted.default.is_none() {
+                    enforcer::refuse_another(&name, &addon.objects)?;
+                }
+                fetched.addons.iter().try_for_each(|earlier| refuse_shared_object(earlier, &addon))?;
+                Ok(addon)
+            };
+            match finish.await {
+                Ok(addon) => fetched.addons.push(addon),
+                Err(error) if is_optional => fetched.enforcer_failure = Some(error),
+                Err(error) => fetched.failures.push((name, error)),
             }
         }
-        for own in fetched.addons.iter().filter(|addon| has_enforcer && addon.wanted.default.is_none()) {
-            enforcer::refuse_another(&own.wanted.name, &own.objects)?;
-        }
-        Ok(fetched)
+        let late =
+            fetched.addons.iter().filter(|addon| addon.wanted.chart.iter().any(|chart| !chart.is_bootstrap));
+        let groups = late.flat_map(Addon::definitions).filter_map(|crd| crd["spec"]["group"].as_str());
+        let groups: BTreeSet<_> = groups.map(str::to_owned).collect();
+        fetched.addons.iter_mut().for_each(|addon| addon.late_groups.clone_from(&groups));
+        fetched
     }
 }
 
-async fn fetch_one(wanted: Wanted, mut files: Vec<File>) -> Result<Addon> {
-    let revision = wanted.revision(&files);
+impl Fetched {
+    /// Fails if one of these could not be fetched.
+    pub fn require(&mut self, names: &[String]) -> Result<()> {
+        match self.failures.iter().position(|(name, _)| names.contains(name)) {
+            Some(index) => Err(self.failures.remove(index).1),
+            None => Ok(()),
+        }
+    }
+
+    /// Drops all others.
+    pub fn keep_only(&mut self, names: &[String]) {
+        self.addons.retain(|addon| names.contains(&addon.wanted.name));
+    }
+}
+
+impl Addon {
+    fn definitions(&self) -> impl Iterator<Item = &Value> {
+        self.objects.iter().chain(&self.extras).filter(|object| object["kind"] == "CustomResourceDefinition")
+    }
+
+    fn ids(&self) -> BTreeSet<ObjectId> {
+        let release = self.wanted.chart.as_ref().map(|chart| &chart.release);
+        self.objects.iter().map(|object| ObjectId::of(object, release)).collect()
+    }
+}
+
+/// A CRD's APIs, as a chart's `.Capabilities.APIVersions` lists them.
+fn apis(definition: &Value) -> Vec<String> {
+    let spec = &definition["spec"];
+    let [group, kind] =
+        [&spec["group"], &spec["names"]["kind"]].map(|text| text.as_str().unwrap_or_default());
+    let versions = spec["versions"].as_array().into_iter().flatten().filter_map(|one| one["name"].as_str());
+    versions.flat_map(|version| [format!("{group}/{version}"), format!("{group}/{version}/{kind}")]).collect()
+}
+
+/// Of two manifests the later one wins, but a release must own its objects alone.
+fn refuse_shared_object(earlier: &Addon, later: &Addon) -> Result<()> {
+    if earlier.wanted.chart.is_none() && later.wanted.chart.is_none() {
+        return Ok(());
+    }
+    earlier.ids().intersection(&later.ids()).next().map_or(Ok(()), |id| {
+        Err(Error::invalid_input(
+            format!("{} and {} both have {id}", earlier.wanted.name, later.wanted.name),
+            "take it out of one of them. The other then adopts it",
+        ))
+    })
+}
+
+/// A chart is only pulled here.
+async fn fetch_one(mut wanted: Wanted, mut files: Vec<File>, helm: Option<&Helm>) -> Result<Addon> {
+    let (revision, (mut objects, extras, late_groups)) = (wanted.revision(&files), Default::default());
+    if let Some(chart) = &mut wanted.chart {
+        let helm = helm.ok_or(Error::HelmMissing)?;
+        if let Some(published) = &chart.published {
+            let archive = helm.pull(published).await?;
+            chart.set_archive(archive);
+        }
+        return Ok(Addon { wanted, revision, objects, extras, late_groups });
+    }
     if files.is_empty() {
         let fetches =
             wanted.sources.iter().map(|(download, source)| source.fetch(download.sha256.as_deref()));
         files = try_join_all(fetches).await?;
     }
-    let mut objects = Vec::new();
     // A file in the user's folder may be commented out, but each of a release's files is needed.
     for part in files.chunks(if wanted.default.is_some() { 1 } else { files.len() }) {
         objects.extend(manifest::objects(if let [file] = part { &file.shown } else { &wanted.name }, part)?);
@@ -107,5 +225,5 @@ async fn fetch_one(wanted: Wanted, mut files: Vec<File>) -> Result<Addon> {
     if wanted.uses_outbound {
         outbound::add_to(&mut objects);
     }
-    Ok(Addon { wanted, revision, objects })
+    Ok(Addon { wanted, revision, objects, extras, late_groups })
 }

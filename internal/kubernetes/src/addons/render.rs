@@ -1,5 +1,7 @@
 //! Completing fetched add-ons with what only an existing cluster has.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use cctl_cloud::addon::{FULL_NAME, Files, NAMESPACE, UID, Words};
@@ -9,10 +11,12 @@ use serde_json::{Value, json};
 
 use super::edit::{containers, put_named};
 use super::edit_container::FILES_VOLUME;
+use super::inventory::{AddonObjects, FILES_ANNOTATION, HelmRelease, ObjectId, ObjectRecord, api_group};
 use super::wanted::short_hash;
-use super::{Addon, Fetched, confine};
+use super::{Addon, Chart, Fetched, confine};
 use crate::Result;
 
+#[derive(Clone, Default)]
 pub struct Rendered {
     pub name: String,
     pub revision: String,
@@ -20,6 +24,40 @@ pub struct Rendered {
     pub objects: Vec<Value>,
     /// What must be running before a default add-on counts as up.
     pub awaited: Vec<Workload>,
+    /// With one, Helm applies it, and `objects` is what it renders without the cluster.
+    pub chart: Option<Chart>,
+    /// What a chart creates besides its release's objects: `crds/` and the hooks.
+    pub extras: Vec<Value>,
+    /// The API groups that come with charts which wait for ready nodes. A manifest's objects of these follow them.
+    pub late_groups: BTreeSet<String>,
+}
+
+impl Rendered {
+    pub fn release(&self) -> Option<&HelmRelease> {
+        self.chart.as_ref().map(|chart| &chart.release)
+    }
+
+    /// Helm never deletes the CRDs in `crds/`, but no other add-on's removal may either.
+    pub fn inventory(&self) -> AddonObjects {
+        let mut inventory = AddonObjects::new(self.release(), &self.objects);
+        for definition in self.extras.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
+            let record = ObjectRecord { digest: None, is_kept: true, ..ObjectRecord::of(definition) };
+            inventory.objects.insert(ObjectId::of(definition, None), record);
+        }
+        inventory
+    }
+
+    /// Whether any of it is applied only once the nodes are ready.
+    pub fn is_late(&self) -> bool {
+        self.chart
+            .as_ref()
+            .map_or_else(|| !self.manifest_objects(true).is_empty(), |chart| !chart.is_bootstrap)
+    }
+
+    pub(crate) fn manifest_objects(&self, are_late: bool) -> Vec<Value> {
+        let is_late = |object| api_group(object).is_some_and(|group| self.late_groups.contains(group));
+        self.objects.iter().filter(|object| is_late(object) == are_late).cloned().collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,31 +88,37 @@ impl Fetched {
                 }
             }
             let rendered = addon.complete(&words, login);
-            let own_secrets = rendered.objects.iter().filter(|object| object["kind"] == "Secret");
-            own_secrets.for_each(|object| learn(object, secrets));
+            rendered.objects.iter().for_each(|object| conceal(object, secrets));
             all.push(rendered);
         }
         Ok(all)
     }
 
-    /// The add-ons as `render` would give them, with each Secret's values masked. It makes no login.
-    /// Without a cluster, or before its machines exist, what they decide reads `known-after-create`.
-    pub fn preview(&self, target: &Target, cluster: Option<(&Identity, &State)>) -> Vec<Rendered> {
+    /// The add-ons as `render` would give them, but without a login. Without a cluster, or before its
+    /// machines exist, what they decide reads `known-after-create`.
+    pub fn draft(&self, target: &Target, cluster: Option<(&Identity, &State)>) -> Vec<Rendered> {
         let known = |(identity, state)| {
             [identity_words(identity), target.addons.addon_words(state).unwrap_or_default()].concat()
         };
         let words = cluster.map(known).unwrap_or_default();
-        let preview = |addon: &Addon| {
+        let draft = |addon: &Addon| {
             let mut rendered = addon.complete(&words, Files::new());
-            for object in &mut rendered.objects {
-                if addon.wanted.default.is_some() {
-                    edit_texts(object, &without_unknown_words);
-                }
-                mask(object);
+            if addon.wanted.default.is_some() {
+                rendered.objects.iter_mut().for_each(|object| edit_texts(object, &without_unknown_words));
             }
             rendered
         };
-        self.addons.iter().map(preview).collect()
+        self.addons.iter().map(draft).collect()
+    }
+
+    /// The drafts for showing: a chart's `extras` are among its objects, and each Secret's values are masked.
+    pub fn preview(&self, target: &Target, cluster: Option<(&Identity, &State)>) -> Vec<Rendered> {
+        let mut all = self.draft(target, cluster);
+        for rendered in &mut all {
+            rendered.objects.splice(..0, std::mem::take(&mut rendered.extras));
+            rendered.objects.iter_mut().for_each(mask);
+        }
+        all
     }
 }
 
@@ -82,9 +126,18 @@ impl Addon {
     /// `login` is the start of the add-on's files.
     fn complete(&self, words: &Words, login: Files) -> Rendered {
         let (mut objects, mut awaited) = (self.objects.clone(), Vec::new());
-        if let Some((chosen, recipe)) = &self.wanted.default {
+        let mut chart = self.wanted.chart.clone();
+        if self.wanted.default.is_some() {
             objects.iter_mut().for_each(|object| edit_texts(object, &|text| filled_in(text, words)));
-            awaited = objects.iter().filter_map(workload).filter(|_| self.wanted.is_awaited).collect();
+            let values = chart.iter_mut().flat_map(|chart| &mut chart.values);
+            values.for_each(|file| file.text = filled_in(&file.text, words));
+        }
+        // Helm waits for the pods of a chart that comes after the nodes.
+        if self.wanted.is_awaited && chart.as_ref().is_none_or(|chart| chart.is_bootstrap) {
+            let namespace = chart.as_ref().map_or("default", |chart| &chart.release.namespace);
+            awaited = objects.iter().filter_map(|object| workload(object, namespace)).collect();
+        }
+        if let Some((chosen, recipe)) = self.wanted.default.as_ref().filter(|_| chart.is_none()) {
             let name = format!("cctl-{}", chosen.addon.name().replace(' ', "-"));
             objects.splice(..0, confine::to_own_node(&name, &objects));
             if !recipe.files.is_empty() {
@@ -98,7 +151,15 @@ impl Addon {
         objects.sort_by_key(|object| {
             object["kind"] != "Namespace" && object["kind"] != "CustomResourceDefinition"
         });
-        Rendered { name: self.wanted.name.clone(), revision: self.revision.clone(), objects, awaited }
+        Rendered {
+            name: self.wanted.name.clone(),
+            revision: self.revision.clone(),
+            objects,
+            awaited,
+            chart,
+            extras: self.extras.clone(),
+            late_groups: self.late_groups.clone(),
+        }
     }
 }
 
@@ -140,12 +201,12 @@ fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> String) {
     }
 }
 
-fn workload(object: &Value) -> Option<Workload> {
+fn workload(object: &Value, namespace: &str) -> Option<Workload> {
     let kind =
         object["kind"].as_str().filter(|kind| ["DaemonSet", "Deployment", "StatefulSet"].contains(kind))?;
     Some(Workload {
         kind: kind.to_owned(),
-        namespace: object["metadata"]["namespace"].as_str().unwrap_or("default").to_owned(),
+        namespace: object["metadata"]["namespace"].as_str().unwrap_or(namespace).to_owned(),
         name: object["metadata"]["name"].as_str()?.to_owned(),
     })
 }
@@ -163,15 +224,24 @@ fn add_files(objects: &mut Vec<Value>, name: &str, files: &Files) {
                 json!({ "name": FILES_VOLUME, "secret": { "secretName": name } }),
             );
             // A controller reads its files once, so new ones must start it again.
-            template["metadata"]["annotations"]["cctl/files"] = short_hash(&data.to_string()).into();
+            template["metadata"]["annotations"][FILES_ANNOTATION] = short_hash(&data.to_string()).into();
         }
     }
     let metadata = json!({ "name": name, "namespace": NAMESPACE });
     objects.insert(0, json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }));
 }
 
-/// The API server may quote an object that it refuses.
-fn learn(secret: &Value, secrets: &Secrets) {
-    let fields = ["data", "stringData"].into_iter().filter_map(|key| secret[key].as_object()).flatten();
-    fields.filter_map(|(_, value)| value.as_str()).for_each(|value| secrets.learn(value));
+/// Learns a Secret's values. The API server may quote an object that it refuses, and another object may repeat them.
+pub(super) fn conceal(object: &Value, secrets: &Secrets) {
+    let keys = ["data", "stringData"].into_iter().filter(|_| object["kind"] == "Secret");
+    for value in
+        keys.filter_map(|key| object[key].as_object()).flatten().filter_map(|(_, value)| value.as_str())
+    {
+        secrets.learn(value);
+        BASE64_STANDARD
+            .decode(value)
+            .into_iter()
+            .flat_map(String::from_utf8)
+            .for_each(|text| secrets.learn(&text));
+    }
 }

@@ -30,21 +30,25 @@ impl Source {
         if !is_url(reference) {
             return Ok(Self::Own { path: root.join(reference), shown: reference.to_owned() });
         }
-        let fitting =
-            mirrors.iter().filter_map(|(start, mirror)| Some((mirror, reference.strip_prefix(start)?)));
-        let Some((mirror, rest)) = fitting.min_by_key(|(_, rest)| rest.len()) else {
-            return remote(reference);
-        };
+        match Self::mirrored(reference, mirrors) {
+            None => remote(reference),
+            Some(url) if is_url(&url) => remote(&url),
+            Some(path) => {
+                Ok(Self::Mirrored { path: root.join(without_query(&path)), original: shown(reference) })
+            }
+        }
+    }
+
+    /// The URL or the path that the mirror with the longest fitting start has for a URL.
+    pub fn mirrored(url: &str, mirrors: &BTreeMap<String, String>) -> Option<String> {
+        let fitting = mirrors.iter().filter_map(|(start, mirror)| Some((mirror, url.strip_prefix(start)?)));
+        let (mirror, rest) = fitting.min_by_key(|(_, rest)| rest.len())?;
         // Either side may be written with or without its last slash.
-        let is_at_slash = rest.starts_with('/') || reference[..reference.len() - rest.len()].ends_with('/');
-        let joined = match is_at_slash && !rest.is_empty() {
+        let is_at_slash = rest.starts_with('/') || url[..url.len() - rest.len()].ends_with('/');
+        Some(match is_at_slash && !rest.is_empty() {
             true => format!("{}/{}", mirror.trim_end_matches('/'), rest.trim_start_matches('/')),
             false => format!("{mirror}{rest}"),
-        };
-        if is_url(mirror) {
-            return remote(&joined);
-        }
-        Ok(Self::Mirrored { path: root.join(without_query(&joined)), original: shown(reference) })
+        })
     }
 
     /// The file's bytes, with its path or URL for messages. It fails unless they have this checksum.

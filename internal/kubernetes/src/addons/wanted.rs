@@ -8,6 +8,7 @@ use cctl_cloud::addon::Recipe;
 use cctl_config::{Config, DefaultAddon, Kubernetes};
 use sha2::{Digest, Sha256};
 
+use super::chart::Chart;
 use super::files::{self, File};
 use super::release::{Chosen, Installed, releases};
 use super::source::{self, Source};
@@ -19,8 +20,10 @@ pub(crate) struct Wanted {
     pub sources: Vec<(Download, Source)>,
     /// What else decides the revision: a manifest's whole URL, or the checksums under `addons.sources`.
     fingerprint: String,
-    /// `None` for the user's manifests.
+    /// `None` for the user's own.
     pub default: Option<(Chosen, Recipe)>,
+    /// With one, it is a Helm release, and has no `sources`.
+    pub chart: Option<Chart>,
     /// Whether it calls the cloud, and the config has a proxy or CAs for that.
     pub uses_outbound: bool,
     /// Whether a run waits until its workloads are up.
@@ -47,6 +50,7 @@ fn replacements(chosen: Chosen, kubernetes: &Kubernetes) -> Vec<Download> {
         .collect()
 }
 
+/// In the order of application: the defaults, the charts that nodes need, the manifests, and the other charts.
 pub(crate) fn all(Request { target, config, installed, root }: Request) -> Result<Vec<Wanted>> {
     let Some(kubernetes) = &config.kubernetes else { return Ok(Vec::new()) };
     let (addons, mut all) = (&kubernetes.addons, Vec::<Wanted>::new());
@@ -68,12 +72,17 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
             uses_outbound,
             is_awaited: true,
             is_optional: false,
+            chart: None,
             default: Some((
                 chosen,
                 Recipe { urls, ..target.addons.addon(chosen.addon, chosen.release, config) },
             )),
         });
     }
+    let charts = addons.charts.iter().map(|entry| Chart::read(entry, &kubernetes.mirrors.addons, root));
+    let (early, late): (Vec<_>, Vec<_>) =
+        charts.collect::<Result<Vec<_>>>()?.into_iter().partition(|chart| chart.is_bootstrap);
+    all.extend(early.into_iter().map(Wanted::of_chart));
     for reference in &addons.manifests {
         // Two URLs may differ only in what is not shown.
         let shown = source::shown(reference);
@@ -91,13 +100,28 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
             is_awaited: false,
             is_optional: false,
             default: None,
+            chart: None,
             uses_outbound: false,
         });
     }
+    all.extend(late.into_iter().map(Wanted::of_chart));
     Ok(all)
 }
 
 impl Wanted {
+    fn of_chart(chart: Chart) -> Self {
+        Self {
+            name: format!("chart {}", chart.release),
+            sources: Vec::new(),
+            fingerprint: String::new(),
+            default: None,
+            chart: Some(chart),
+            uses_outbound: false,
+            is_awaited: false,
+            is_optional: false,
+        }
+    }
+
     pub(super) fn is_enforcer(&self) -> bool {
         self.default.as_ref().is_some_and(|(chosen, _)| chosen.addon == DefaultAddon::NetworkPolicy)
     }
@@ -112,6 +136,7 @@ impl Wanted {
 
     pub(super) fn revision(&self, own_files: &[File]) -> String {
         match &self.default {
+            _ if let Some(chart) = &self.chart => chart.revision(),
             Some((_, recipe)) => {
                 let recipe_text = serde_json::to_string(recipe).expect("a recipe is plain data");
                 let fix = recipe.security_fix.map(|fix| format!(", {fix}")).unwrap_or_default();

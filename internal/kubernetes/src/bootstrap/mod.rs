@@ -1,5 +1,7 @@
 //! The steps from running machines to a working cluster, and those that change it. Each is safe to take again.
 
+mod addons;
+mod charts;
 mod control_plane;
 mod drain;
 mod health;
@@ -27,7 +29,7 @@ use tokio::time::Instant;
 pub use self::drain::Evicted;
 pub(crate) use self::settings::COPY as SETTINGS_COPY;
 pub use self::settings::Delivery;
-use crate::addons::{Installed, Rendered};
+use crate::addons::{Installed, Inventory};
 use crate::kubeadm::{self, Kubeadm};
 use crate::machine::Files;
 use crate::script::quote;
@@ -110,14 +112,7 @@ impl<'a> Bootstrap<'a> {
         self.retry(async || api.admit(&self.credentials.join_token).await).await
     }
 
-    pub async fn install(&self, api: &Api<'_>, addon: &Rendered) -> Result<()> {
-        self.retry(async || api.delete_outdated_class(addon).await).await?;
-        self.retry(async || api.apply(&addon.objects).await).await?;
-        self.report_done(&addon.name, "applied");
-        Ok(())
-    }
-
-    /// Unlike other add-ons, it does not stay: it would go on dropping traffic, perhaps beside its successor.
+    /// It does not wait for `prune`, since it would go on dropping traffic, perhaps beside its successor.
     pub async fn remove_unwanted_enforcer(&self, api: &Api<'_>, installed: &Installed) -> Result<()> {
         let enforcer = DefaultAddon::NetworkPolicy;
         let is_wanted = self.config.kubernetes.iter().any(|kubernetes| enforcer.is_chosen(kubernetes));
@@ -127,9 +122,14 @@ impl<'a> Bootstrap<'a> {
         self.retry(async || api.delete_default_enforcer().await).await
     }
 
-    /// Leaves a copy of the add-ons' revisions in the cluster, for `cctl attach`.
-    pub async fn keep_addon_revisions(&self, api: &Api<'_>, addons: &Installed) -> Result<()> {
-        self.retry(async || api.keep_addon_revisions(addons).await).await
+    /// Leaves a copy of the add-ons' revisions and objects in the cluster, for `cctl attach`.
+    pub async fn keep_addon_revisions(
+        &self,
+        api: &Api<'_>,
+        addons: &Installed,
+        inventory: &Inventory,
+    ) -> Result<()> {
+        self.retry(async || api.keep_addon_revisions(addons, inventory).await).await
     }
 
     /// Changes the nodes' labels and taints from those in `old`, by group, to the config's.

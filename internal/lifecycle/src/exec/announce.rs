@@ -27,6 +27,11 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
             _ => "Waiting for the nodes".to_owned(),
         },
         Action::AwaitAddons => "Waiting for DNS and the add-ons".to_owned(),
+        Action::InstallLateAddon(name) => format!("Applying {name}"),
+        Action::PruneAddons { pruning, .. } if pruning.objects.is_empty() && pruning.releases.is_empty() => {
+            return;
+        }
+        Action::PruneAddons { .. } => "Removing what the add-ons no longer have".to_owned(),
         Action::AwaitApi => "Waiting for the API".to_owned(),
         Action::CheckHealth(_) => "Checking the control plane".to_owned(),
         Action::Plan(stage) => stage_text(invocation, &stage.purpose),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_engine::State;
-use cctl_kubernetes::addons::{PolicySurvey, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
 
@@ -26,7 +26,7 @@ pub trait ClusterAccess {
     ) -> Result<Box<dyn ClusterConnection + '_>>;
 }
 
-/// All methods but `configure_host`, `look`, `unmanaged_pods` and `survey_policies` retry or wait, within the time limit.
+/// All methods but `configure_host`, `look`, `unmanaged_pods` and the surveys retry or wait, within the time limit.
 pub trait ClusterConnection: ControlPlane + Nodes + SettingsDelivery + EtcdRestore {
     fn restart_time_limit(&mut self);
 }
@@ -89,7 +89,22 @@ pub trait Nodes {
 
     async fn apply_labels_and_taints(&self) -> Result<()>;
 
-    async fn install(&self, addons: &[Rendered]) -> Result<()>;
+    /// Holds these add-ons against the cluster. `due` names those whose revision has changed.
+    async fn survey_addons(
+        &self,
+        addons: &[Rendered],
+        due: &[String],
+        recorded: &Inventory,
+    ) -> Result<AddonSurvey>;
+
+    /// Applies what of these needs no ready node. `inventory` has all that any add-on has or had.
+    async fn install(&self, addons: &[Rendered], inventory: &Inventory) -> Result<()>;
+
+    /// Applies the rest of one. A chart's failed upgrade is rolled back.
+    async fn install_late(&self, addon: &Rendered, inventory: &Inventory) -> Result<()>;
+
+    /// Afterwards, it leaves a copy of what stays in the cluster, for `cctl attach`.
+    async fn prune(&self, pruning: &Pruning, revisions: &Installed, inventory: &Inventory) -> Result<()>;
 
     /// Gives the cloud the keys that verify service accounts' tokens, and has new pods of those accounts get one.
     async fn configure_workload_identity(&self, cloud: &dyn Cloud) -> Result<()>;
@@ -142,11 +157,17 @@ pub trait EtcdRestore {
 /// The add-ons of one run. Each method builds on the one before it.
 #[async_trait(?Send)]
 pub trait Addons {
-    /// Reads the user's manifests, once and for all, and returns each add-on's name and revision.
+    /// Reads the user's files, once and for all, and returns each add-on's name and revision.
     fn read(&mut self, cluster: &ClusterRecord) -> Result<Vec<(String, String)>>;
 
-    /// Downloads and edits those that are named.
-    async fn fetch(&mut self, names: &[String]) -> Result<()>;
+    fn has_charts(&self) -> bool;
+
+    /// Fetches all of them for a diff. Of those that fail, only a due chart is an error here.
+    async fn draft(&mut self, due: &[String], entry: &StackRecord, state: &State) -> Result<Vec<Rendered>>;
+
+    /// Downloads and edits those that are named, unless `draft` has. Returns the names of those that have
+    /// something to apply once the nodes are ready, in that order.
+    async fn fetch(&mut self, names: &[String]) -> Result<Vec<String>>;
 
     /// Why `fetch` has left out a policy enforcer that the cluster can do without.
     fn take_enforcer_failure(&mut self) -> Option<cctl_kubernetes::Error> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cctl_cloud::{Cloud, NodeId, ScalingGroups, Stack};
 use cctl_engine::State;
 use cctl_error::{Code, ErrorKind, Hint};
-use cctl_kubernetes::addons::Rendered;
+use cctl_kubernetes::addons::{Inventory, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Delivery, Evicted};
 
@@ -106,7 +106,11 @@ impl Executor<'_, '_> {
         self.run.invocation.stop.check()?;
         announce(self.run.invocation, &action);
         self.record(before).await?;
-        if self.desired.roll.is_some() || matches!(action, Action::DeliverSettings { .. }) {
+        let has_own_time_limit = matches!(
+            action,
+            Action::DeliverSettings { .. } | Action::InstallLateAddon(_) | Action::PruneAddons { .. }
+        );
+        if self.desired.roll.is_some() || has_own_time_limit {
             self.connection.restart_time_limit();
         }
         self.run.records.check_lock().await?;
@@ -151,10 +155,18 @@ impl Executor<'_, '_> {
             Action::ForgetCaKey => self.run.files.forget_ca()?,
             Action::ApplyJoinToken => cluster.apply_join_token().await?,
             Action::ConfigureWorkloadIdentity => cluster.configure_workload_identity(cloud).await?,
-            Action::InstallAddons => {
-                self.addons = self.run.addons.render(self.entry()?, &self.state, cloud).await?;
-                self.run.records.check_lock().await?;
-                cluster.install(&self.addons).await?;
+            Action::InstallAddons => self.install_addons().await?,
+            Action::InstallLateAddon(name) => {
+                for addon in self.addons.iter().filter(|addon| addon.name == *name) {
+                    cluster.install_late(addon, &self.inventory()).await?;
+                }
+            }
+            Action::PruneAddons { pruning, removed, revisions } => {
+                let mut inventory = self.inventory();
+                inventory.retain(|name, _| !removed.contains(name));
+                inventory.extend(self.applied_objects());
+                cluster.prune(pruning, revisions, &inventory).await?;
+                return Ok(vec![RecordUpdate::AddonsFinished(revisions.clone(), inventory)]);
             }
             Action::Join { node, members } => cluster.join(node, members).await?,
             Action::PublishSettings { settings, includes_kubeadm } => cluster.publish(settings, *includes_kubeadm).await?,
@@ -213,6 +225,23 @@ impl Executor<'_, '_> {
             Action::RecallWorkers => cluster.recall_workers(cloud).await?,
         }
         Ok(Vec::new())
+    }
+
+    async fn install_addons(&mut self) -> Result<()> {
+        self.addons = self.run.addons.render(self.entry()?, &self.state, self.cloud.as_ref()).await?;
+        if !self.addons.is_empty() {
+            self.record(vec![RecordUpdate::AddonsBegun(self.applied_objects())]).await?;
+        }
+        self.run.records.check_lock().await?;
+        self.connection.install(&self.addons, &self.inventory()).await
+    }
+
+    fn applied_objects(&self) -> Inventory {
+        self.addons.iter().map(|addon| (addon.name.clone(), addon.inventory())).collect()
+    }
+
+    fn inventory(&self) -> Inventory {
+        self.run.record().kubernetes().map(|record| record.inventory.clone()).unwrap_or_default()
     }
 
     async fn plan(&mut self, stage: Stage) -> Result<()> {

@@ -9,7 +9,7 @@ use cctl_cloud::{Cloud, Identity, NodeId, REVISION_LABEL};
 use cctl_config::Phase;
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::addons::{PolicySurvey, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{
     Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
@@ -291,15 +291,38 @@ impl Nodes for SshCluster<'_> {
         Ok(self.steps().apply_labels_and_taints(&self.api(), target, old).await?)
     }
 
-    async fn install(&self, addons: &[Rendered]) -> Result<()> {
+    async fn survey_addons(
+        &self,
+        addons: &[Rendered],
+        due: &[String],
+        recorded: &Inventory,
+    ) -> Result<AddonSurvey> {
+        let api = self.api();
+        ask_once(self.invocation, api.probe()).await?;
+        self.invocation.unless_stopped(api.survey_addons(addons, due, recorded)).await
+    }
+
+    async fn install(&self, addons: &[Rendered], inventory: &Inventory) -> Result<()> {
         let (steps, api) = (self.steps(), self.api());
         steps.remove_unwanted_enforcer(&api, &self.access.record.addons).await?;
+        steps.create_namespaces(&api, addons).await?;
         for addon in addons {
-            steps.install(&api, addon).await?;
+            steps.install(&api, addon, inventory, self.cluster.is_in_use()).await?;
         }
-        let mut installed = self.access.record.addons.clone();
-        installed.extend(addons.iter().map(|addon| (addon.name.clone(), addon.revision.clone())));
-        Ok(steps.keep_addon_revisions(&api, &installed).await?)
+        let (mut installed, whole) =
+            (self.access.record.addons.clone(), addons.iter().filter(|addon| !addon.is_late()));
+        installed.extend(whole.map(|addon| (addon.name.clone(), addon.revision.clone())));
+        Ok(steps.keep_addon_revisions(&api, &installed, inventory).await?)
+    }
+
+    async fn install_late(&self, addon: &Rendered, inventory: &Inventory) -> Result<()> {
+        Ok(self.steps().install_late(&self.api(), addon, inventory).await?)
+    }
+
+    async fn prune(&self, pruning: &Pruning, revisions: &Installed, inventory: &Inventory) -> Result<()> {
+        let (steps, api) = (self.steps(), self.api());
+        steps.prune(&api, pruning).await?;
+        Ok(steps.keep_addon_revisions(&api, revisions, inventory).await?)
     }
 
     async fn configure_workload_identity(&self, cloud: &dyn Cloud) -> Result<()> {

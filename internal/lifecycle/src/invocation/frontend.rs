@@ -68,6 +68,8 @@ pub enum Question<'a> {
     Unlock(&'a [HeldLock]),
     /// Download this, since the machine lacks an engine that the run needs?
     Download(&'a Release),
+    /// The same for Helm.
+    DownloadHelm(&'a cctl_kubernetes::HelmDownload),
 }
 
 /// What a run would remove, and where.

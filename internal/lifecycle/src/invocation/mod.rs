@@ -2,6 +2,7 @@
 
 pub(crate) mod engines;
 mod frontend;
+pub(crate) mod helm;
 mod root_modules;
 mod settings;
 pub(crate) mod workspace;

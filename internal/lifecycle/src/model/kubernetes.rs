@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use cctl_cloud::{ClusterOutputs, NodeCredentials, NodeId, rekey};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
+use cctl_kubernetes::addons::{Inventory, ObjectRecord};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
@@ -23,6 +24,10 @@ pub struct KubernetesRecord {
     pub nodes: BTreeMap<NodeId, KnownNode>,
     /// The revision of each add-on that was applied, by its name.
     pub addons: BTreeMap<String, String>,
+    /// The objects that each add-on has, and those that it may have had since the last finished run. An
+    /// add-on that an older cctl has applied is missing until the next apply.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inventory: Inventory,
     /// What each group's nodes were last given.
     #[serde(rename = "marks")]
     pub labels_and_taints: BTreeMap<String, LabelsAndTaints>,
@@ -113,6 +118,7 @@ impl KubernetesRecord {
             stage: InitStage::New,
             nodes: BTreeMap::new(),
             addons: BTreeMap::new(),
+            inventory: Inventory::new(),
             labels_and_taints: LabelsAndTaints::of(config),
             settings: None,
             mirror_logins: None,
@@ -152,6 +158,22 @@ impl KubernetesRecord {
             Some(Host { name: id.to_string(), address, key: known.host_key.clone() })
         };
         self.nodes.iter().filter_map(host).collect()
+    }
+
+    /// Notes that these add-ons are about to be applied, so that a later run applies them again and prunes
+    /// their new objects, even if the config has gone back by then.
+    pub(crate) fn begin_addons(&mut self, addons: Inventory) {
+        const UNFINISHED: &str = " (unfinished)";
+        for (name, new) in addons {
+            if let Some(revision) = self.addons.get_mut(&name).filter(|old| !old.ends_with(UNFINISHED)) {
+                revision.push_str(UNFINISHED);
+            }
+            let recorded = self.inventory.entry(name).or_default();
+            recorded.release = new.release;
+            for (id, object) in new.objects {
+                recorded.objects.entry(id).or_insert(ObjectRecord { digest: None, ..object });
+            }
+        }
     }
 
     pub(crate) fn set_joined(&mut self, node: &NodeId, has_joined: bool) {

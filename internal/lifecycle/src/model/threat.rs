@@ -34,6 +34,8 @@ pub enum Cause {
         node: String,
         claim: String,
     },
+    /// The add-on of this name no longer has it, or is removed.
+    Addon(String),
     /// It is one of the user's own, and may exist already although the state lacks it.
     LostState,
     /// The templates, the user's own files, an edit of the state, or a run that did not finish.
@@ -49,6 +51,7 @@ impl Threat {
             Cause::Request => ("request", &[][..]),
             Cause::Dependency => ("dependency", &[][..]),
             Cause::Node { .. } => ("node", &[][..]),
+            Cause::Addon(_) => ("addon", &[][..]),
             Cause::LostState => ("lostState", &[][..]),
             Cause::Other => ("other", &[][..]),
         };

@@ -4,20 +4,24 @@ use std::path::Path;
 
 use cctl_cloud::{Architecture, Transfer};
 use cctl_config::Config;
-use cctl_kubernetes::addons::{AddonSet, Rendered, Request};
+use cctl_error::ErrorKind;
+use cctl_kubernetes::addons::{AddonSet, Fetched, Rendered, Request};
 use cctl_kubernetes::assets::{self, Assets};
 
 use super::StackStatus;
 use super::status::read_stack;
+use crate::invocation::helm::find_helm;
 use crate::invocation::{Event, Invocation};
 use crate::model::{ClusterRecord, NO_ADDONS, Result};
 use crate::state::open;
 
-/// With no `architectures`, it lists the programs for those of the running nodes, or else for both.
+/// With no `architectures`, it lists the programs for those of the running nodes, or else for both. Charts
+/// must be pulled to list their images, and only with `needs_charts` is it an error if they cannot be.
 pub async fn assets(
     invocation: &Invocation,
     config: &Config,
     architectures: &[Architecture],
+    needs_charts: bool,
 ) -> Result<Assets> {
     let status = cluster_if_readable(invocation).await?;
     let cluster = status.as_ref().and_then(|status| status.entry.inputs.cluster());
@@ -31,7 +35,32 @@ pub async fn assets(
         (named, _) => named.contains(architecture),
     };
     let needed: Vec<_> = Architecture::ALL.into_iter().filter(is_needed).collect();
-    Ok(assets::list(addon_request(invocation, config, cluster, &invocation.workspace.path(""))?, &needed)?)
+    let root = invocation.workspace.path("");
+    let request = addon_request(invocation, config, cluster, &root)?;
+    let mut assets = assets::list(request, &needed)?;
+    let pull = async {
+        let addons = AddonSet::read(request)?;
+        let charts = addons.charts();
+        Result::<_>::Ok(fetch_all(invocation, addons, &charts).await?.draft(request.target, None))
+    };
+    if assets.has_charts {
+        match pull.await {
+            Ok(addons) => assets.add_charts(&addons),
+            Err(error) if needs_charts || error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) => invocation.notice(format!("this lacks the charts' images: {error}")),
+        }
+    }
+    Ok(assets)
+}
+
+/// It fails only for those that are `required`.
+async fn fetch_all(invocation: &Invocation, addons: AddonSet, required: &[String]) -> Result<Fetched> {
+    let helm = if addons.charts().is_empty() { None } else { Some(find_helm(invocation).await?) };
+    let names: Vec<_> = addons.revisions().into_iter().map(|(name, _)| name).collect();
+    invocation.step("Fetching the add-ons");
+    let mut fetched = invocation.stop.unless_requested(addons.fetch_with(&names, helm.as_ref())).await?;
+    fetched.require(required)?;
+    Ok(fetched)
 }
 
 pub async fn download_assets(invocation: &Invocation, assets: &Assets, folder: &Path) -> Result<()> {
@@ -53,8 +82,7 @@ pub async fn render_addons(invocation: &Invocation) -> Result<Vec<Rendered>> {
         addons
     };
     let names: Vec<_> = addons.revisions().into_iter().map(|(name, _)| name).collect();
-    invocation.step("Fetching the add-ons");
-    let fetched = invocation.unless_stopped(addons.fetch(&names)).await?;
+    let fetched = fetch_all(invocation, addons, &names).await?;
     if let Some(error) = &fetched.enforcer_failure {
         invocation.notice(format!("this lacks the policy enforcer, which cannot be fetched: {error}"));
     }

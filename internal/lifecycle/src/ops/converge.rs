@@ -9,7 +9,7 @@ use cctl_error::Code;
 
 use super::planning::{Planned, plan, plan_stage, propose, read_inputs};
 use super::request::Request;
-use super::{Converged, Mode, enforcer, saved_plan};
+use super::{Converged, Mode, addon_review, enforcer, saved_plan};
 use crate::exec::Run;
 use crate::exec::executor::roll_out;
 use crate::invocation::{Consent, Event, Question};
@@ -27,6 +27,7 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if inputs.recorded.is_none() && is_unattended && !has_own_files {
         return create_unplanned(run, &request, inputs).await;
     }
+    addon_review::review(run, &mut inputs, request.mode).await?;
     let Planned { proposal, shown, first, mut roll } = plan(run, &request, &mut inputs).await?;
     let permitted = &request.options.allow_destroy;
     guard::idle_permits(&proposal.diff, permitted)
@@ -69,8 +70,10 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
         .map_or_else(|| inputs.goal.clone(), |(_, stage)| inputs.goal.with_cluster(stage.clone()));
     run.back_up(inputs.stack(), request.operation).await?;
     begin(run, &request, entry.clone()).await?;
-    let changes_only_settings =
-        roll.is_none() && inputs.kubernetes.changes.is_empty() && !proposal.diff.concerns_machines();
+    let changes_only_settings = roll.is_none()
+        && inputs.kubernetes.changes.is_empty()
+        && proposal.diff.objects.is_empty()
+        && !proposal.diff.concerns_machines();
     match apply(run, &request, &inputs, &entry, approval, approved, roll).await {
         Err(error) if error.code() == Code::SettingsRejected && changes_only_settings => {
             finish_without_settings(run, &request, &inputs).await.and(Err(error))
@@ -112,7 +115,7 @@ async fn prepare(run: &mut Run<'_>, inputs: &mut PlanInputs, diff: &Diff) -> Res
     if let Some(record) = cluster.kubernetes.as_ref().filter(|_| diff.concerns_nodes()) {
         record.check_verified()?;
         run.clusters.check_login(cluster)?;
-        run.addons.fetch(&inputs.kubernetes.due_addons).await?;
+        inputs.kubernetes.late_addons = run.addons.fetch(&inputs.kubernetes.due_addons).await?;
         enforcer::postpone_if_missing(run, &mut inputs.kubernetes);
         let excused = match record.is_settled && cluster.has_pod_network() {
             true => unready_nodes(run, inputs, diff).await?,
@@ -246,11 +249,12 @@ async fn roll_out_and_finish(
         roll: roll.as_ref().map(|(scope, ..)| *scope),
         is_restore: inputs.is_restore(),
         nodes: &inputs.nodes,
+        addons: &inputs.kubernetes,
         permitted: &request.options.allow_destroy,
     };
     let (approval, first) = roll.map(|(_, approval, stage, approved)| (approval, (stage, approved))).unzip();
     roll_out(run, &desired, approval, first, request.restore.as_ref()).await?;
-    let settled = finished(&desired, run.record().cluster_entry()?.cluster()?, &inputs.kubernetes.addons);
+    let settled = finished(&desired, run.record().cluster_entry()?.cluster()?);
     finish(run, request, inputs, inputs.goal.with_cluster(settled)).await
 }
 

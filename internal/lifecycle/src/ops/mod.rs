@@ -1,6 +1,7 @@
 //! The operations that a frontend can ask for, one file for each command.
 
 mod access;
+mod addon_review;
 mod assets;
 mod attach;
 mod audit;

@@ -72,6 +72,9 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
         if request.restore.is_some() && enforcer::is_introduced(cluster, &kubernetes) {
             enforcer::postpone(&mut kubernetes);
         }
+        if request.restore.is_some() {
+            kubernetes.postpone_removals();
+        }
         if request.restore.is_none() && request.operation != Operation::Attach {
             settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
         }

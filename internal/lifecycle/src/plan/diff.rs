@@ -6,7 +6,7 @@ use cctl_cloud::{AuditFinding, GroupSummary, Part, Purpose, Target};
 use cctl_engine::{Action, Address, Change, Difference, Drift, Move, Plan, ProviderChange, State};
 
 use super::causes::{cause, forcing};
-use super::{KubernetesChange, Warning, edits};
+use super::{KubernetesChange, ObjectChange, Warning, edits};
 use crate::model::{Cause, ClusterRecord, Edit, Inputs, Location, SecurityChange, Threat};
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,8 @@ pub struct Diff {
     /// Where the state would move first.
     pub state_move: Option<Location>,
     pub kubernetes: Vec<KubernetesChange>,
+    /// What happens to the add-ons' objects in a running cluster. It depends on whether the run reaches that.
+    pub objects: Vec<ObjectChange>,
     pub impact: Impact,
     /// What is precious and is replaced by a roll, which keeps what it holds.
     pub rolled: BTreeSet<Address>,
@@ -138,6 +140,7 @@ impl Diff {
             && self.providers.is_empty()
             && self.state_move.is_none()
             && self.kubernetes.is_empty()
+            && self.objects.is_empty()
             && self.impact.nodes.is_empty()
     }
 
@@ -160,7 +163,12 @@ impl Diff {
             cause: Cause::LostState,
             rename: None,
         });
-        threats.chain(self.restarts.iter().chain(&self.volumes).cloned()).chain(duplicates).collect()
+        let objects = self.objects.iter().filter_map(ObjectChange::threat);
+        threats
+            .chain(self.restarts.iter().chain(&self.volumes).cloned())
+            .chain(objects)
+            .chain(duplicates)
+            .collect()
     }
 
     /// What is lost for good by a change. A resource that is lost already, or whose creation never
@@ -189,7 +197,7 @@ impl Diff {
 
     /// Whether there is anything to do in Kubernetes, or any node to wait for.
     pub(crate) fn concerns_nodes(&self) -> bool {
-        self.concerns_machines() || !self.kubernetes.is_empty()
+        self.concerns_machines() || !self.kubernetes.is_empty() || !self.objects.is_empty()
     }
 
     /// Whether any machine starts, stops or grows.

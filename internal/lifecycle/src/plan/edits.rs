@@ -2,19 +2,48 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cctl_engine::MASK;
 use serde_json::{Value, json};
 
 use crate::model::{Edit, Inputs};
 
 pub(crate) fn between(earlier: &Inputs, inputs: &Inputs) -> Vec<Edit> {
     let [old, new] = [earlier, inputs].map(|inputs| match inputs {
-        Inputs::Cluster(cluster) => json!(cluster.config),
+        Inputs::Cluster(cluster) => with_charts_by_name(json!(cluster.config)),
         Inputs::Iam { tags, options } => json!({
             "tags": tags,
             "provider": { "aws": { "permissionsBoundary": options.permissions_boundary, "iamPath": options.path } },
         }),
     });
-    compare(&[], &old, &new)
+    let mut edits = compare(&[], &old, &new);
+    edits.iter_mut().for_each(mask_values);
+    edits
+}
+
+/// So that an edit of one chart is not shown as one of the whole list.
+fn with_charts_by_name(mut config: Value) -> Value {
+    if let Some(addons) = config.pointer_mut("/kubernetes/addons") {
+        let named = |chart: &Value| {
+            let [namespace, name] = ["namespace", "name"].map(|key| chart[key].as_str().unwrap_or_default());
+            let mut chart = chart.clone();
+            chart["values"] = chart["values"].as_object().cloned().unwrap_or_default().into();
+            (format!("{namespace}/{name}"), chart)
+        };
+        let charts = addons["charts"].as_array().into_iter().flatten().map(named);
+        addons["charts"] = Value::Object(charts.collect());
+    }
+    config
+}
+
+/// Any of a chart's values may end up in a Secret. The changes of its objects show the others.
+fn mask_values(Edit { path, old, new }: &mut Edit) {
+    for side in [old, new].into_iter().filter(|side| !side.is_null()) {
+        match &Vec::from_iter(path.iter().map(String::as_str))[..] {
+            ["kubernetes", "addons", "charts", _, "values", ..] => *side = MASK.into(),
+            ["kubernetes", "addons", "charts", _] => side["values"] = MASK.into(),
+            _ => {}
+        }
+    }
 }
 
 pub(super) fn compare(path: &[String], old: &Value, new: &Value) -> Vec<Edit> {
@@ -43,6 +72,21 @@ pub(crate) fn leaves(key: &str, value: &Value) -> BTreeMap<String, Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_charts_edits_name_its_keys_and_none_of_its_values() {
+        let config =
+            |charts: Value| with_charts_by_name(json!({ "kubernetes": { "addons": { "charts": charts } } }));
+        let chart = |name, password| json!({ "namespace": "a", "name": name, "values": { "db": { "pw": password } } });
+        let (old, new) =
+            (json!([chart("b", "planted")]), json!([chart("c", "planted"), chart("b", "planted too")]));
+        let mut edits = compare(&[], &config(old), &config(new));
+        edits.iter_mut().for_each(mask_values);
+
+        let keys: Vec<_> = edits.iter().map(Edit::key).collect();
+        assert_eq!(keys, ["kubernetes.addons.charts.a/b.values.db.pw", "kubernetes.addons.charts.a/c"]);
+        assert!(!format!("{edits:?}").contains("planted"));
+    }
 
     #[test]
     fn a_pattern_matches_its_own_group_and_whatever_holds_the_key() {

@@ -16,6 +16,7 @@ pub(crate) fn diff_of(inputs: &PlanInputs, plan: &Plan, workers: &[Worker], roll
     let earlier = inputs.recorded.as_ref().map(|recorded| &recorded.inputs);
     let mut diff = Diff {
         kubernetes: [&inputs.kubernetes.changes[..], &inputs.settings.changes].concat(),
+        objects: inputs.kubernetes.objects.changes.clone(),
         rolled: roll.map(|roll| roll.rolled(plan)).unwrap_or_default(),
         ..Diff::new(inputs.target, earlier, &inputs.goal.inputs, &inputs.state, plan)
     };

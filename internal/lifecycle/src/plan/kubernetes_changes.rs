@@ -1,10 +1,13 @@
 //! What a run changes in Kubernetes itself, where the engine's plan does not reach.
 
+use std::collections::BTreeSet;
+
 use cctl_cloud::GROUP_LABEL;
 use cctl_config::DefaultAddon;
 use cctl_engine::Action;
 use cctl_kubernetes::LabelsAndTaints;
 
+use super::addon_objects::ObjectPlan;
 use crate::model::ClusterRecord;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +26,11 @@ pub(crate) struct KubernetesPlan {
     pub addons: Vec<(String, String)>,
     /// The names of those that must be applied.
     pub due_addons: Vec<String>,
+    /// Those of them that have something to apply once the nodes are ready, in that order.
+    pub late_addons: Vec<String>,
+    /// The names of those whose objects are on record, and that the config no longer has.
+    pub removed_addons: Vec<String>,
+    pub objects: ObjectPlan,
 }
 
 impl KubernetesPlan {
@@ -72,16 +80,21 @@ impl KubernetesPlan {
             }
             due_addons.push(name.clone());
         }
-        for name in record.addons.keys().filter(|name| addons.iter().all(|(wanted, _)| wanted != *name)) {
-            match name == DefaultAddon::NetworkPolicy.name() {
-                true => change(Action::Delete, name, "it stops enforcing NetworkPolicies".into()),
-                false => change(
-                    Action::Forget,
-                    name,
-                    "its objects stay in the cluster until you delete them".into(),
-                ),
-            }
+        let mut gone: BTreeSet<_> = record.addons.keys().chain(record.inventory.keys()).collect();
+        gone.retain(|name| addons.iter().all(|(wanted, _)| wanted != *name));
+        for name in &gone {
+            let (action, detail) = match record.inventory.get(*name) {
+                _ if *name == DefaultAddon::NetworkPolicy.name() => {
+                    (Action::Delete, "it stops enforcing NetworkPolicies")
+                }
+                Some(addon) if addon.release.is_some() => (Action::Delete, "its release is uninstalled"),
+                Some(_) => (Action::Delete, "its objects are deleted, unless another add-on has them"),
+                None => (Action::Forget, "its objects stay in the cluster until you delete them"),
+            };
+            change(action, name, detail.into());
         }
+        let removed_addons =
+            gone.into_iter().filter(|name| record.inventory.contains_key(*name)).cloned().collect();
         for (group, wanted) in LabelsAndTaints::of(config) {
             let Some(old) = record.labels_and_taints.get(&group) else { continue };
             for (kind, old, new) in
@@ -92,7 +105,13 @@ impl KubernetesPlan {
                 }
             }
         }
-        Self { changes, addons, due_addons }
+        Self { changes, addons, due_addons, removed_addons, ..Self::default() }
+    }
+
+    /// Leaves the removal of add-ons to a later run.
+    pub fn postpone_removals(&mut self) {
+        let removed = std::mem::take(&mut self.removed_addons);
+        self.changes.retain(|change| !removed.contains(&change.subject));
     }
 }
 

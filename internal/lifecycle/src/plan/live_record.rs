@@ -237,8 +237,13 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
     let settings = live.settings.clone().map(SettingsRecord::new);
     let mirror_logins =
         live.settings.as_ref().and_then(|settings| settings.host.outbound.mirror_logins.clone());
-    cluster.kubernetes =
-        Some(KubernetesRecord { addons: live.addons.clone(), settings, mirror_logins, ..record });
+    cluster.kubernetes = Some(KubernetesRecord {
+        addons: live.addons.clone(),
+        inventory: live.inventory.clone(),
+        settings,
+        mirror_logins,
+        ..record
+    });
 }
 
 /// The same without a login, when only user-data tells anything.

@@ -1,6 +1,7 @@
 //! From the engine's plan to cctl's: the diff, its impact on the nodes, the guard and the approval.
 //! It does no I/O.
 
+pub(crate) mod addon_objects;
 pub(crate) mod adoption;
 mod approval;
 pub(crate) mod attachment;
@@ -33,6 +34,7 @@ pub(crate) mod warnings;
 pub(crate) mod workers;
 mod workload_identity;
 
+pub use addon_objects::ObjectChange;
 pub(crate) use approval::Approval;
 pub use approval::{Approved, PendingPlan};
 pub use diff::{Diff, GroupChange, Impact, MigrationRun, NodeChanges};

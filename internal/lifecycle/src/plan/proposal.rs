@@ -5,7 +5,7 @@ use cctl_engine::{Action, Change, Difference, Drift, Drifted, Side};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Diff, GroupChange, Impact, KubernetesChange, MigrationRun};
+use super::{Diff, GroupChange, Impact, KubernetesChange, MigrationRun, ObjectChange};
 use crate::model::{Edit, Location, Operation, Threat};
 
 /// What a run would change, and where.
@@ -68,6 +68,7 @@ impl Proposal {
             "drift": diff.drift.iter().map(drift_json).collect::<Value>(),
             "nodeGroups": diff.groups.iter().map(group).collect::<Value>(),
             "kubernetes": diff.kubernetes.iter().map(kubernetes_json).collect::<Value>(),
+            "addonObjects": diff.objects.iter().map(object_json).collect::<Value>(),
             "outputs": diff.outputs,
             "migrations": diff.migrations.iter().map(migration_json).collect::<Value>(),
             "providers": diff.providers,
@@ -142,6 +143,18 @@ fn known(side: &Side) -> &Value {
 
 fn kubernetes_json(change: &KubernetesChange) -> Value {
     json!({ "action": change.action, "subject": change.subject, "detail": change.detail })
+}
+
+fn object_json(change: &ObjectChange) -> Value {
+    json!({
+        "addon": change.addon,
+        "address": change.address,
+        "action": change.action,
+        "drift": change.is_drift,
+        "adopted": change.is_adopted,
+        "precious": change.loss.is_some(),
+        "attributes": change.differences.iter().map(difference_json).collect::<Value>(),
+    })
 }
 
 fn migration_json(migration: &MigrationRun) -> Value {

@@ -55,6 +55,7 @@ impl SavedPlan {
         // A check may not reach the cluster, so what only the cluster knows makes no plan stale.
         let mut proposal = proposal.clone();
         proposal.diff.volumes.clear();
+        proposal.diff.objects.clear();
         let lookups = match &goal.inputs {
             Inputs::Cluster(cluster) => {
                 json!({ "pins": cluster.pins, "identities": cluster.node_identities })

@@ -64,5 +64,22 @@ pub(super) fn settle(now: &Situation) -> Flow {
     })?;
     // A node that was joining meanwhile may have had the old ones.
     now.once(Task::LabelLateNodes, || Action::ApplyLabelsAndTaints)?;
-    now.once(Task::AwaitAddons, || Action::AwaitAddons)
+    now.once(Task::AwaitAddons, || Action::AwaitAddons)?;
+    finish_addons(now)
+}
+
+/// Charts need ready nodes. Pruning comes last, so that whatever takes an object's place runs by then.
+fn finish_addons(now: &Situation) -> Flow {
+    let plan = now.desired.addons;
+    for name in &plan.late_addons {
+        now.once(Task::InstallLateAddon(name.clone()), || Action::InstallLateAddon(name.clone()))?;
+    }
+    if plan.due_addons.is_empty() && plan.removed_addons.is_empty() {
+        return Continue(());
+    }
+    now.once(Task::PruneAddons, || Action::PruneAddons {
+        pruning: plan.objects.pruning.clone(),
+        removed: plan.removed_addons.clone(),
+        revisions: plan.addons.iter().cloned().collect(),
+    })
 }

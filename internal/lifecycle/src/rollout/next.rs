@@ -28,14 +28,10 @@ pub(crate) fn next_step(
     }
 }
 
-/// The record of a cluster whose rollout has no step left. `addons` has the revision of each.
-pub(crate) fn finished(
-    desired: &Desired,
-    record: &ClusterRecord,
-    addons: &[(String, String)],
-) -> ClusterRecord {
+/// The record of a cluster whose rollout has no step left.
+pub(crate) fn finished(desired: &Desired, record: &ClusterRecord) -> ClusterRecord {
     let kubernetes = record.kubernetes.clone().map(|current| KubernetesRecord {
-        addons: addons.iter().cloned().collect(),
+        addons: desired.addons.addons.iter().cloned().collect(),
         labels_and_taints: LabelsAndTaints::of(&desired.goal.config),
         is_settled: true,
         // A restore leaves an open roll to the next upgrade.

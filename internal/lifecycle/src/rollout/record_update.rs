@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::NodeId;
+use cctl_kubernetes::addons::{Installed, Inventory};
 use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Scope};
 
 use crate::model::{ClusterRecord, InitStage, KnownNode, MachinePins, RestoreStage, WorkerRevisions};
@@ -49,6 +50,9 @@ pub(crate) enum RecordUpdate {
     DropRejectedSettings,
     Behind(Scope),
     CaughtUp(Scope),
+    /// These add-ons are about to be applied, with these objects.
+    AddonsBegun(Inventory),
+    AddonsFinished(Installed, Inventory),
     Restore(RestoreStage),
     /// No node is in etcd any more.
     ControlPlaneReset,
@@ -122,6 +126,10 @@ impl RecordUpdate {
             }),
             Self::Behind(scope) => settings.for_each(|settings| _ = settings.behind.insert(scope)),
             Self::CaughtUp(scope) => settings.for_each(|settings| _ = settings.behind.remove(&scope)),
+            Self::AddonsBegun(addons) => kubernetes.begin_addons(addons),
+            Self::AddonsFinished(revisions, inventory) => {
+                (kubernetes.addons, kubernetes.inventory) = (revisions, inventory)
+            }
             Self::Restore(stage) => {
                 kubernetes.restore.iter_mut().for_each(|restore| restore.stage = stage.clone())
             }

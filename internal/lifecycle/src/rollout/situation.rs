@@ -11,7 +11,7 @@ use super::{Progress, StagePurpose, stages};
 use crate::model::{ApiState, ClusterRecord, ClusterView, Error, KubernetesRecord, Observed, Result, Threat};
 use crate::plan::volumes::VolumeGuard;
 use crate::plan::workers::addresses;
-use crate::plan::{NodeOptions, Roll};
+use crate::plan::{KubernetesPlan, NodeOptions, Roll};
 
 /// What a run is to achieve. It does not change during the run.
 pub(crate) struct Desired<'a> {
@@ -20,6 +20,7 @@ pub(crate) struct Desired<'a> {
     pub roll: Option<&'a Roll>,
     pub is_restore: bool,
     pub nodes: &'a NodeOptions,
+    pub addons: &'a KubernetesPlan,
     /// What `--allow-destroy` names.
     pub permitted: &'a [Address],
 }

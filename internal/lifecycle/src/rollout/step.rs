@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use cctl_cloud::{NodeId, Worker};
+use cctl_kubernetes::addons::{Installed, Pruning};
 use cctl_kubernetes::settings::{Scope, Settings};
 
 use super::{RecordUpdate, Stage};
@@ -34,7 +35,16 @@ pub(crate) enum Action {
     ForgetCaKey,
     ApplyJoinToken,
     ConfigureWorkloadIdentity,
+    /// Applies what of the due add-ons needs no ready node.
     InstallAddons,
+    /// Applies the rest of the add-on of this name.
+    InstallLateAddon(String),
+    /// Deletes what the add-ons no longer have, and records the add-ons that stay, with these revisions.
+    PruneAddons {
+        pruning: Pruning,
+        removed: Vec<String>,
+        revisions: Installed,
+    },
     Join {
         node: NodeId,
         members: Vec<NodeId>,
@@ -187,6 +197,8 @@ pub(crate) enum Task {
     ApplyJoinToken,
     ConfigureWorkloadIdentity,
     InstallAddons,
+    InstallLateAddon(String),
+    PruneAddons,
     RemoveDeadMembers,
     EndOldDrains,
     Snapshot,

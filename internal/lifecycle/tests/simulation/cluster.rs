@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_config::Role;
 use cctl_engine::State;
-use cctl_kubernetes::addons::{PolicySurvey, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
 use cctl_lifecycle::exec::{
-    Addons, ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
+    ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
 };
 use cctl_lifecycle::model::{ClusterView, NodeView, VolumeView};
 use cctl_lifecycle::{Addressee, AwaitedNodes, ClusterRecord, Result, StackRecord};
@@ -20,8 +20,8 @@ use cctl_lifecycle::{Addressee, AwaitedNodes, ClusterRecord, Result, StackRecord
 use crate::cloud::workers;
 use crate::invariants::{Harm, check_harm, check_kubelet_upgrade, check_quorum_without, check_skew};
 use crate::process::{Exposure, Process};
-use crate::settings;
 use crate::world::{Volume, World};
+use crate::{addons, settings};
 
 struct Connection<'a> {
     process: &'a Process,
@@ -43,21 +43,6 @@ impl ClusterAccess for Process {
     ) -> Result<Box<dyn ClusterConnection + '_>> {
         let accepted = entry.cluster()?.settings().map(|settings| Arc::new(settings.accepted.clone()));
         Ok(Box::new(Connection { process: self, time_limit: time_limit.as_secs(), accepted }))
-    }
-}
-
-#[async_trait(?Send)]
-impl Addons for Process {
-    fn read(&mut self, _: &ClusterRecord) -> Result<Vec<(String, String)>> {
-        Ok(Vec::new())
-    }
-
-    async fn fetch(&mut self, _: &[String]) -> Result<()> {
-        Ok(())
-    }
-
-    async fn render(&self, _: &StackRecord, _: &State, _: &dyn Cloud) -> Result<Vec<Rendered>> {
-        Ok(Vec::new())
     }
 }
 
@@ -356,7 +341,7 @@ impl Nodes for Connection<'_> {
     }
 
     async fn survey_policies(&self) -> Result<PolicySurvey> {
-        unreachable!("a simulated cluster has no add-ons")
+        unreachable!("a simulated cluster has no default add-ons")
     }
 
     async fn await_api(&self) -> Result<()> {
@@ -371,8 +356,24 @@ impl Nodes for Connection<'_> {
         self.change(|_| {}).await
     }
 
-    async fn install(&self, _: &[Rendered]) -> Result<()> {
-        self.change(|_| {}).await
+    async fn survey_addons(&self, addons: &[Rendered], _: &[String], _: &Inventory) -> Result<AddonSurvey> {
+        self.look(false).await?;
+        self.process.world().addons.survey(addons)
+    }
+
+    async fn install(&self, addons: &[Rendered], inventory: &Inventory) -> Result<()> {
+        let early = addons.iter().filter(|addon| !addon.is_late());
+        self.change(|world| early.for_each(|addon| addons::apply(world, addon, inventory))).await
+    }
+
+    async fn install_late(&self, addon: &Rendered, inventory: &Inventory) -> Result<()> {
+        let mut outcome = Ok(());
+        self.change(|world| outcome = addons::upgrade(world, addon, inventory)).await?;
+        outcome
+    }
+
+    async fn prune(&self, pruning: &Pruning, _: &Installed, _: &Inventory) -> Result<()> {
+        self.change(|world| addons::prune(world, self.process.actor(), pruning)).await
     }
 
     async fn configure_workload_identity(&self, _: &dyn Cloud) -> Result<()> {

@@ -58,6 +58,9 @@ pub struct Status {
     /// The plan that it has shown, and what it has created although that plan does not.
     pub shown: BTreeMap<Address, Action>,
     pub impact: Impact,
+    /// What that plan does to the add-ons' objects, and the add-ons that the run applies.
+    pub objects: Vec<cctl_lifecycle::ObjectChange>,
+    pub due_addons: Vec<String>,
     pub temporary: BTreeSet<Address>,
     /// The pods that its last drain has evicted.
     pub evicted: Vec<usize>,
@@ -280,6 +283,7 @@ impl Frontend for Process {
                 status.shown =
                     diff.changes.iter().map(|(_, change)| (change.address.clone(), change.action)).collect();
                 status.impact = diff.impact.clone();
+                status.objects.clone_from(&diff.objects);
                 drop(status);
                 for (group, nodes) in &diff.impact.nodes {
                     self.world().log(format_args!(

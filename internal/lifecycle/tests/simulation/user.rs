@@ -50,6 +50,7 @@ pub struct User {
     processes: Cell<u32>,
     /// Of the last plan that was shown.
     pub impact: Impact,
+    pub objects: Vec<cctl_lifecycle::ObjectChange>,
 }
 
 /// Plays a history. Once its faults have stopped, one more run must converge, and `terminate` must leave nothing.
@@ -90,6 +91,7 @@ impl User {
             permitted: Vec::new(),
             processes: Cell::new(0),
             impact: Impact::default(),
+            objects: Vec::new(),
         }
     }
 
@@ -219,6 +221,15 @@ impl User {
         }
     }
 
+    pub fn addons(&mut self) -> &mut cctl_config::Addons {
+        &mut self.config.kubernetes.as_mut().unwrap().addons
+    }
+
+    /// Whether `upgrade check` finds a change.
+    pub fn has_changes(&mut self) -> bool {
+        self.command(Command::Check, 0, &mut Vec::new()).unwrap().unwrap()
+    }
+
     pub fn decide_hardening(&mut self, is_wanted: bool) {
         self.config.kubernetes.as_mut().unwrap().hardening = Some(is_wanted);
     }
@@ -320,6 +331,7 @@ impl User {
         });
         let mut status = process.status();
         (*faults, self.impact) = (std::mem::take(&mut status.faults), std::mem::take(&mut status.impact));
+        self.objects = std::mem::take(&mut status.objects);
         outcome.into_inner()
     }
 

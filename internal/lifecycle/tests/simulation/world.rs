@@ -34,6 +34,7 @@ pub struct World {
     pub ca_in_workspace: Option<String>,
     /// Whether the user's own files have a resource.
     pub has_user_resource: bool,
+    pub addons: crate::addons::AddonState,
     /// What the cloud has of the templates' resources.
     pub resources: BTreeMap<Address, Resource>,
     /// The engine's state. Its outputs are those of the last apply that got to its end.
@@ -186,6 +187,7 @@ impl World {
             entries: Entries::default(),
             ca_in_workspace: None,
             has_user_resource: false,
+            addons: Default::default(),
             resources: BTreeMap::new(),
             state: BTreeSet::new(),
             outputs: BTreeMap::new(),

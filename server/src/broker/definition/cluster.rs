@@ -9,13 +9,14 @@ use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
 /// With these a user could have the broker read its own files, reach any host, grant any role, or lose the cluster.
-const RESERVED: [&str; 13] = [
+const RESERVED: [&str; 14] = [
     "version",
     "name",
     "state",
     "terraformFolder",
     "deletionProtection",
     "ssh.jumpHost",
+    "kubernetes.addons.charts",
     "kubernetes.addons.manifests",
     "kubernetes.addons.sources",
     "kubernetes.mirrors",
@@ -196,7 +197,10 @@ fn paths_in(config: &Config) -> impl Iterator<Item = &String> {
         .kubernetes
         .iter()
         .flat_map(|own| own.addons.manifests.iter().chain(own.mirrors.addons.values()));
-    addons.filter(|source| !source.contains("://")).chain(&config.terraform_folder)
+    let charts = config.kubernetes.iter().flat_map(|own| &own.addons.charts);
+    let of_charts =
+        charts.flat_map(|own| own.values_files.iter().chain(own.repository.is_none().then_some(&own.chart)));
+    addons.filter(|source| !source.contains("://")).chain(of_charts).chain(&config.terraform_folder)
 }
 
 fn is_within(path: &str) -> bool {
