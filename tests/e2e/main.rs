@@ -6,6 +6,7 @@
 mod addons;
 mod assets;
 mod azure;
+mod charts;
 mod disk_key;
 mod documents;
 mod engine;

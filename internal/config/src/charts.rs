@@ -105,11 +105,11 @@ mod tests {
 
     #[test]
     fn values_have_the_types_that_helm_gives_them() {
-        let values = "{ a: 2, b: '2', c: [yes, 'no', 1.5, 0644, -3], d: null, e: { f: 1.2.3, g: 10m, h: {} }, i: nan }";
+        let values = "{ a: 2, b: '2', c: [yes, 'no', 1.5, 0644, -3], d: null, e: { f: 1.2.3, g: 10m, h: {} }, i: nan, j: 0-5 }";
         let charts = read(&format!("{{ name: a, namespace: b, chart: c, values: {values} }}")).unwrap();
         let expected = json!({
             "a": 2, "b": "2", "c": [true, "no", 1.5, 420, -3], "d": null,
-            "e": { "f": "1.2.3", "g": "10m", "h": {} }, "i": "nan",
+            "e": { "f": "1.2.3", "g": "10m", "h": {} }, "i": "nan", "j": "0-5",
         });
         assert_eq!(json!(charts[0].values), expected);
         assert_eq!(read(&json!(charts[0]).to_string()), Ok(charts));

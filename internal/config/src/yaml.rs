@@ -68,7 +68,11 @@ impl Node {
 }
 
 fn typed(text: &str) -> Option<Value> {
-    let number = |prefix, radix| i64::from_str_radix(text.strip_prefix(prefix)?, radix).ok();
+    let number = |prefix: &str, radix| {
+        let digits =
+            text.strip_prefix(prefix).filter(|rest| prefix.is_empty() || !rest.starts_with(['+', '-']))?;
+        i64::from_str_radix(digits, radix).ok()
+    };
     match text.to_lowercase().as_str() {
         "true" | "yes" | "on" | "y" => Some(true.into()),
         "false" | "no" | "off" | "n" => Some(false.into()),

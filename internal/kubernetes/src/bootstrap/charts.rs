@@ -28,7 +28,10 @@ impl Bootstrap<'_> {
         let released = stop.unless_requested(helm.objects(release)).await??;
         let [old, new] =
             [&released, &addon.objects].map(|objects| AddonObjects::new(Some(release), objects).objects);
-        let live = self.retry(async || api.objects(old.keys().chain(new.keys())).await).await?;
+        // After a failed revision, Helm also deletes what only the last good one had.
+        let recorded = inventory.get(&addon.name).into_iter().flat_map(|own| own.objects.keys());
+        let ids: Vec<_> = old.keys().chain(new.keys()).chain(recorded).collect();
+        let live = self.retry(async || api.objects(ids.iter().copied()).await).await?;
 
         let is_adopted = |object: &&LiveObject| {
             let is_own_namespace =
@@ -68,8 +71,8 @@ impl Bootstrap<'_> {
         };
         let outcome = stop.unless_requested(upgrade).await?;
         // Helm has its own time limit, which may have used up this step's.
-        let released = stop.unless_requested(api.protect(&protected, false)).await?;
-        outcome.and(released)
+        let unprotected = stop.unless_requested(api.protect(&protected, false)).await?;
+        outcome.and(unprotected)
     }
 }
 

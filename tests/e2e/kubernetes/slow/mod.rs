@@ -3,6 +3,7 @@
 mod admission;
 mod broker;
 mod certificates;
+mod charts;
 mod cis;
 mod cloud_registry;
 mod company;
