@@ -13,6 +13,7 @@ pub(crate) const DISK_TYPE: Keys = &["nodeGroups.*.diskType"];
 pub(crate) const ZONES: Keys = &["nodeGroups.*.zones"];
 pub(crate) const SPOT: Keys = &["nodeGroups.*.spot"];
 pub(crate) const NETWORK: Keys = &["network.cidr", "network.existing"];
+pub(crate) const DNS: Keys = &["network.dns.name", "network.dns.zone", "network.dns.zoneId"];
 pub(crate) const BALANCER: Keys = &["network.internalLoadBalancer", "network.cidr", "network.existing"];
 
 /// `others` are the keys for an attribute that `listed` lacks, and for a removal that it lacks.

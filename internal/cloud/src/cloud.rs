@@ -8,6 +8,7 @@ use cctl_engine::{Address, Change, State};
 use cctl_host::download::Progress;
 
 use crate::addon::{DefaultAddon, Files};
+use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
@@ -91,6 +92,17 @@ pub trait Cloud: Send + Sync {
     /// `None` on a target without `Feature::WorkloadIdentity`.
     fn federation(&self) -> Option<&dyn Federation> {
         None
+    }
+
+    /// `None` on a target without `Feature::Dns`.
+    fn dns(&self) -> Option<&dyn Dns> {
+        None
+    }
+
+    /// Points every zone's route at the NAT gateway of this zone. The engine would first delete the other
+    /// gateways, which takes minutes, and only then change the routes.
+    async fn route_through(&self, _identity: &Identity, _zone: &str) -> Result<()> {
+        Ok(())
     }
 
     /// Starts a control-plane node's machine if it is stopped, as a killed restart may leave it.

@@ -117,6 +117,8 @@ fn a_key_that_a_target_cannot_honour_is_an_error() {
         ("gcp", "\nnodeGroups:", "\nnetwork: { podCidr: 10.0.128.0/17 }", "which is 10.0.0.0/16 by default"),
         ("openstack", worker, "spot: true", "openstack cannot honour `spot`"),
         ("openstack", worker, "autoscaling: { min: 0, max: 9 }", "openstack cannot honour `autoscaling`"),
+        ("qemu", "\nnodeGroups:", "\nnetwork: { dns: { zone: a, name: a } }", "qemu cannot honour `dns`"),
+        ("azure", "\nnodeGroups:", "\nnetwork: { natGateways: single }", "azure cannot honour `natGateways`"),
         ("qemu", worker, "zones: [a]", "qemu cannot honour `zones`"),
         ("qemu", worker, "instanceType: large", "qemu cannot honour `instanceType`"),
         (
@@ -130,6 +132,41 @@ fn a_key_that_a_target_cannot_honour_is_an_error() {
         let text = starter(crate::target(target).unwrap()).replace(old, &format!("{new}{joint}{old}"));
         let problems = cctl_config::parse(text.as_bytes(), &crate::check).unwrap_err();
         assert!(problems.iter().any(|problem| problem.message.contains(message)), "{new}: {problems:?}");
+    }
+}
+
+#[test]
+fn a_target_has_the_apis_record_exactly_if_it_takes_the_key() {
+    for target in TARGETS {
+        let mut resources = declared(target, "resource", false).into_iter().map(Address::new);
+        let has_record = resources.any(|address| crate::dns::is_record(&address));
+        let has_variable = declared(target, "variable", false).contains(&"api_record".into());
+        assert_eq!(
+            [has_record, has_variable],
+            [target.profile.has(crate::Feature::Dns); 2],
+            "{}",
+            target.name()
+        );
+    }
+}
+
+#[test]
+fn network_keys_that_contradict_each_other_are_errors() {
+    let long = format!("{}example.com", "a.".repeat(125));
+    for (keys, message) in [
+        ("dns: { zone: example.com, name: api }", "api is not in the zone example.com"),
+        ("dns: { zone: example.com, name: myexample.com }", "is not in the zone"),
+        (&format!("dns: {{ zone: example.com, name: {long} }}"), "at most 253"),
+        ("dns: { zone: example.com., name: api.example.com }", "zone"),
+        ("dns: { zone: a.b, name: a.b }, customEndpoint: a.b", "gives the API a name already"),
+        (
+            "natGateways: single, internalLoadBalancer: true, existing: { id: vpc-01234567, subnets: [subnet-01234567] }",
+            "no NAT gateway in an existing network",
+        ),
+    ] {
+        let text = format!("{}network: {{ {keys} }}", starter(crate::target("aws").unwrap()));
+        let problems = cctl_config::parse(text.as_bytes(), &crate::check).unwrap_err();
+        assert!(problems.len() == 1 && problems[0].message.contains(message), "{keys}: {problems:?}");
     }
 }
 

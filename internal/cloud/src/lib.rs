@@ -13,6 +13,7 @@ mod causes;
 mod cloud;
 #[cfg(test)]
 mod contract;
+pub mod dns;
 mod environment;
 mod error;
 pub mod federation;

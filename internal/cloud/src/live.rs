@@ -22,6 +22,8 @@ pub struct LiveCluster {
     pub imports: Vec<Import>,
     /// As `Pins::network_zones`.
     pub network_zones: BTreeSet<String>,
+    /// Those of them that have a NAT gateway.
+    pub nat_zones: BTreeSet<String>,
     /// `Pins::cidr` and `Pins::facts`, on a target whose look-up would choose other addresses.
     pub addresses: Option<(Ipv4Net, BTreeMap<String, String>)>,
     /// The config's `provider` as the machines have it, on a target whose plan would not show a difference.

@@ -9,6 +9,8 @@ use sha2::{Digest, Sha256};
 
 use crate::{Image, NodeId};
 
+const NAT_ZONE: &str = "natZone";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pins {
@@ -126,6 +128,15 @@ impl Pins {
             }
             group => group.zones.clone(),
         }
+    }
+
+    /// The zone of the only NAT gateway, with `network.natGateways: single`.
+    pub fn nat_zone(&self) -> Option<&str> {
+        self.facts.get(NAT_ZONE).map(String::as_str)
+    }
+
+    pub fn set_nat_zone(&mut self, zone: &str) {
+        self.facts.insert(NAT_ZONE.to_owned(), zone.to_owned());
     }
 
     /// A worker group's zones, on a target that would have to replace the group to take one from it.

@@ -76,6 +76,10 @@ pub enum Feature {
     CloudAddons,
     /// It takes `kubernetes.serviceAccounts`.
     WorkloadIdentity,
+    /// It takes `network.dns`.
+    Dns,
+    /// Its own network has a NAT gateway in each zone, unless `network.natGateways` says otherwise.
+    ZonalNatGateways,
     IamResourceGroup,
     IamKey,
 }
@@ -181,6 +185,9 @@ impl Profile {
         let has_accounts = config.kubernetes.iter().any(|kubernetes| !kubernetes.service_accounts.is_empty());
         judge(&["kubernetes", "serviceAccounts"], has_accounts, self.has(Feature::WorkloadIdentity), false);
         let network = &config.network;
+        judge(&["network", "dns"], network.dns.is_some(), self.has(Feature::Dns), false);
+        let has_gateways = self.has(Feature::ZonalNatGateways);
+        judge(&["network", "natGateways"], network.nat_gateways.is_some(), has_gateways, false);
         if let Some(existing) = &network.existing {
             let path = |key| ["network", "existing", key];
             judge(&path("subnets"), !existing.subnets.is_empty(), self.has(Feature::Subnets), true);

@@ -13,7 +13,12 @@ pub fn cluster_source(target: &Target, inputs: &ClusterInputs) -> Result<(Source
         let meaning = "the CA's hash, the join token and the host proofs: see docs/terraform.md";
         own.unset.push(Unset { name: "node_credentials", meaning });
     }
-    let mut values = serde_json::to_value(Shared::new(target.profile, inputs)).expect("all keys are strings");
+    let shared = Shared::new(target.profile, inputs);
+    if shared.api_record.as_ref().is_some_and(|record| record.zone_id.is_none()) {
+        own.unset
+            .push(Unset { name: "api_record.zone_id", meaning: "the id of the zone: see docs/network.md" });
+    }
+    let mut values = serde_json::to_value(shared).expect("all keys are strings");
     lay_over(&mut values, own.values);
     let source =
         Source { templates: cctl_templates::cluster(target.name()), variables: tfvars::to_string(&values)? };

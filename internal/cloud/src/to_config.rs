@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cctl_config::{AllowedSources, Autoscaling, Config, ExistingNetwork, Network, NodeGroup, Provider};
+use cctl_config::{AllowedSources, Autoscaling, Config, Dns, ExistingNetwork, Network, NodeGroup, Provider};
 use cctl_engine::tfvars::Variables;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -106,6 +106,8 @@ impl Imported {
             },
             internal_load_balancer: shared.internal_load_balancer.unwrap_or_default(),
             custom_endpoint: shared.custom_endpoint.filter(|endpoint| !endpoint.is_empty()),
+            dns: shared.api_record.map(|own| Dns { zone: own.zone, name: own.name, zone_id: own.zone_id }),
+            nat_gateways: None,
             proxy: config.network.proxy.take(),
             ca_certificates: config.network.ca_certificates.take(),
         };

@@ -7,6 +7,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::dns;
 use crate::kubernetes::KubernetesVariables;
 use crate::{ClusterInputs, Hardware, Node, NodeCredentials, NodeId, NodeSettings, Profile};
 
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub description: Option<String>,
     pub debug: Option<bool>,
     pub custom_endpoint: Option<String>,
+    pub api_record: Option<ApiRecord>,
     pub internal_load_balancer: Option<bool>,
     pub cidr: Option<Ipv4Net>,
     pub existing_network: Option<ExistingNetwork>,
@@ -53,6 +55,13 @@ pub(crate) struct Shared {
     pub node_overrides: Option<BTreeMap<NodeId, NodeSettings>>,
     pub kubernetes: Option<KubernetesVariables>,
     pub node_credentials: Option<NodeCredentials>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct ApiRecord {
+    pub name: String,
+    pub zone: String,
+    pub zone_id: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -135,6 +144,11 @@ impl Shared {
             description: Some(config.description.clone()),
             debug: Some(config.debug),
             custom_endpoint: Some(network.custom_endpoint.clone().unwrap_or_default()),
+            api_record: network.dns.clone().map(|own| ApiRecord {
+                name: own.name,
+                zone: own.zone,
+                zone_id: pins.and_then(|pins| Some(dns::Name::of(config, pins)?.zone_id)).or(own.zone_id),
+            }),
             internal_load_balancer: Some(network.internal_load_balancer),
             cidr: pins.map(|pins| pins.cidr).or(network.cidr).filter(|_| network.existing.is_none()),
             existing_network: network.existing.clone().map(|existing| ExistingNetwork {

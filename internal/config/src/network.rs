@@ -4,7 +4,7 @@ use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Proxy, schema};
+use crate::{Dns, Proxy, schema};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -27,6 +27,12 @@ pub struct Network {
     /// A DNS name for the API, which you point at the load balancer.
     #[schemars(transform = schema::host_name)]
     pub custom_endpoint: Option<String>,
+    /// A DNS name for the API, whose record cctl keeps in the cloud's DNS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dns: Option<Dns>,
+    /// On AWS, a NAT gateway in each zone (`per-zone`, the default), or a `single` one for all zones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nat_gateways: Option<NatGateways>,
     /// The proxy through which nodes reach other networks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<Proxy>,
@@ -35,12 +41,28 @@ pub struct Network {
     pub ca_certificates: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum NatGateways {
+    PerZone,
+    Single,
+}
+
 impl Network {
     const CLOUD_CIDR: Ipv4Net = Ipv4Net::new_assert(std::net::Ipv4Addr::new(10, 0, 0, 0), 16);
 
     /// The range of a new network in a cloud.
     pub fn cidr_or_default(&self) -> Ipv4Net {
         self.cidr.unwrap_or(Self::CLOUD_CIDR)
+    }
+
+    /// The name at which clients reach the API, if that is not the load balancer's own.
+    pub fn api_name(&self) -> Option<&str> {
+        self.dns.as_ref().map(|dns| dns.name.as_str()).or(self.custom_endpoint.as_deref())
+    }
+
+    pub fn has_single_nat_gateway(&self) -> bool {
+        self.nat_gateways == Some(NatGateways::Single)
     }
 
     /// The key and the range, of the pods' and the Services', that a range of nodes overlaps.
@@ -64,6 +86,8 @@ impl Default for Network {
             allowed_sources: AllowedSources::default(),
             internal_load_balancer: false,
             custom_endpoint: None,
+            dns: None,
+            nat_gateways: None,
             proxy: None,
             ca_certificates: None,
         }

@@ -2,7 +2,7 @@
 
 use ipnet::Ipv4Net;
 
-use crate::{Config, Network, NodeGroup, RemoteState, Role, Violation, overlaps};
+use crate::{Config, Dns, Network, NodeGroup, RemoteState, Role, Violation, overlaps};
 
 /// Ranges that no node, pod or Service can have an address in.
 const RESERVED: [(&str, &str); 4] = [
@@ -150,4 +150,13 @@ fn check_network(network: &Network, violations: &mut Vec<Violation>) {
     if network.cidr.is_some() && network.existing.is_some() {
         violation("cidr", "an existing network has its range already".into(), "remove `cidr` or `existing`");
     }
+    if network.nat_gateways.is_some() && network.existing.is_some() {
+        let message = "cctl makes no NAT gateway in an existing network".into();
+        violation("natGateways", message, "remove `natGateways` or `existing`");
+    }
+    if network.dns.is_some() && network.custom_endpoint.is_some() {
+        let hint = "remove one of the two. Further names for the certificate go under kubeadm's `apiServer.certSANs`";
+        violation("customEndpoint", "`dns` gives the API a name already".into(), hint);
+    }
+    violations.extend(network.dns.as_ref().and_then(Dns::check));
 }

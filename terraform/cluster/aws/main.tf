@@ -12,7 +12,7 @@ module "cluster" {
   node_credentials    = var.node_credentials
   pod_cidr            = var.pod_cidr
   service_cidr        = var.service_cidr
-  custom_endpoint     = var.custom_endpoint
+  custom_endpoint     = try(var.api_record.name, var.custom_endpoint)
   load_balancer_host  = aws_lb.api.dns_name
   provider_id_format  = "aws:///{{ v1.availability_zone }}/{{ v1.instance_id }}"
 }

@@ -10,6 +10,12 @@ locals {
     for zone in setunion(local.control_plane_zones, local.worker_zones, var.network_zones) :
     zone => index(["a", "b", "c", "d", "e", "f", "g", "h"], substr(zone, -1, 1)) if var.existing_network == null
   }
+
+  # The zone of the NAT gateway that each zone uses.
+  nat_gateway_zones = {
+    for zone in keys(local.zones) :
+    zone => var.nat_gateways == "single" ? coalesce(var.nat_gateway_zone, sort(local.control_plane_zones)[0]) : zone
+  }
 }
 
 resource "aws_vpc" "this" {
@@ -81,15 +87,15 @@ resource "aws_route_table_association" "public" {
 }
 
 resource "aws_eip" "nat" {
-  for_each = local.zones
+  for_each = toset(values(local.nat_gateway_zones))
 
   domain = "vpc"
   tags   = merge(local.tags, { "Name" = "${local.name}-nat-${each.key}", "cctl:address" = "aws_eip.nat:${each.key}" })
 }
 
-# One per zone, so that losing a zone cuts off no other.
+# By default one per zone, so that losing a zone cuts off no other.
 resource "aws_nat_gateway" "this" {
-  for_each = local.zones
+  for_each = toset(values(local.nat_gateway_zones))
 
   allocation_id = aws_eip.nat[each.key].id
   subnet_id     = aws_subnet.public[each.key].id
@@ -113,9 +119,10 @@ resource "aws_route" "private" {
 
   route_table_id         = aws_route_table.private[each.key].id
   destination_cidr_block = "0.0.0.0/0"
-  nat_gateway_id         = aws_nat_gateway.this[each.key].id
+  nat_gateway_id         = aws_nat_gateway.this[local.nat_gateway_zones[each.key]].id
 
-  depends_on = [aws_route.public, aws_route_table_association.public]
+  # The load balancer must admit a new gateway's address before nodes come from it.
+  depends_on = [aws_route.public, aws_route_table_association.public, aws_vpc_security_group_ingress_rule.clients]
 }
 
 resource "aws_route_table_association" "private" {

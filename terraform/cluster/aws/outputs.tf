@@ -31,7 +31,7 @@ output "private_subnet_ids" {
 }
 
 output "nat_addresses" {
-  description = "The public addresses from which nodes reach the internet, by zone. Empty in an existing network."
+  description = "The public addresses from which nodes reach the internet, by the zone of their gateway. Empty in an existing network."
   value       = { for zone, address in aws_eip.nat : zone => address.public_ip }
 }
 

@@ -27,6 +27,23 @@ variable "cidr" {
   default     = "10.0.0.0/16"
 }
 
+variable "nat_gateways" {
+  description = "`per-zone` for a NAT gateway in each zone of a new network, or `single` for one that all zones share."
+  type        = string
+  default     = "per-zone"
+
+  validation {
+    condition     = contains(["per-zone", "single"], var.nat_gateways)
+    error_message = "The value must be per-zone or single."
+  }
+}
+
+variable "nat_gateway_zone" {
+  description = "The zone of a single NAT gateway. If null, the first of the control plane's zones by name."
+  type        = string
+  default     = null
+}
+
 variable "existing_nat_addresses" {
   description = "The addresses from which an existing network's nodes reach a public load balancer."
   type        = list(string)

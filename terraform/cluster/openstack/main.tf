@@ -12,7 +12,7 @@ module "cluster" {
   node_credentials    = var.node_credentials
   pod_cidr            = var.pod_cidr
   service_cidr        = var.service_cidr
-  custom_endpoint     = var.custom_endpoint
+  custom_endpoint     = try(var.api_record.name, var.custom_endpoint)
   load_balancer_host  = coalesce(one(openstack_networking_floatingip_v2.api[*].address), local.endpoint.address)
   internal_host       = local.endpoint.address
   has_single_workers  = true

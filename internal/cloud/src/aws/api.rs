@@ -54,6 +54,8 @@ pub(crate) const CLASSIC_ELB: Service =
 
 /// It is called only through `Api::s3`.
 pub(crate) const S3: Service = Service { id: "S3", host: "s3", version: "2006-03-01", paging: TOKEN };
+/// It has a REST API, and is called only through `Api::route53`.
+const ROUTE53: Service = Service { id: "Route 53", host: "route53", version: "2013-04-01", paging: TOKEN };
 /// It speaks JSON, and is called only through `Api::quota`.
 const QUOTAS: Service =
     Service { id: "Service Quotas", host: "servicequotas", version: "2019-06-24", paging: TOKEN };
@@ -66,6 +68,7 @@ const THROTTLED: &[&str] = &[
     "Throttling",
     "ThrottlingException",
     "RequestThrottled",
+    "PriorRequestNotComplete",
 ];
 
 /// Parts of the codes which say that a resource is still in use, or is just changing.
@@ -272,6 +275,23 @@ impl Api {
         }
     }
 
+    /// A call of Route 53, which is a POST if it has a body. `None` if the zone in its path does not exist.
+    pub async fn route53(&self, action: &str, path: &str, body: Option<&str>) -> Result<Option<String>> {
+        let request = Request {
+            service: &ROUTE53,
+            method: if body.is_some() { Method::POST } else { Method::GET },
+            server: None,
+            path: &format!("{}/{path}", ROUTE53.version),
+            headers: &[("content-type", "application/xml")],
+            body: body.unwrap_or_default(),
+        };
+        match self.request(&request, read_xml).await? {
+            Ok(answer) => Ok(Some(answer)),
+            Err(refusal) if refusal.code == "NoSuchHostedZone" => Ok(None),
+            Err(refusal) => Err(refusal.into_error(&ROUTE53, action)),
+        }
+    }
+
     /// `read` makes an answer of a status and a body.
     async fn request<T>(
         &self,
@@ -399,6 +419,11 @@ fn default_endpoint<'a>(service: &Service, region: &'a str) -> (String, &'a str)
     let (domain, iam_host, iam_region) = partition(region);
     match service.host {
         "iam" => (format!("https://{iam_host}.{domain}/"), iam_region),
+        "route53" if region.starts_with("cn-") => (format!("https://route53.{domain}/"), "cn-northwest-1"),
+        "route53" if region.starts_with("us-gov-") => {
+            (format!("https://route53.us-gov.{domain}/"), iam_region)
+        }
+        "route53" => (format!("https://route53.{domain}/"), iam_region),
         host => (format!("https://{host}.{region}.{domain}/"), region),
     }
 }

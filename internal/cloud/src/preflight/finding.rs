@@ -28,6 +28,8 @@ pub enum Code {
     Identity,
     /// An existing network can serve the cluster.
     Network,
+    /// The name of `network.dns` has no record of someone else's.
+    Dns,
     /// The subnets have enough free addresses.
     SubnetAddresses,
     /// The hypervisor can run the machines.

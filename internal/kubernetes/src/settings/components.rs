@@ -19,6 +19,7 @@ pub struct ComponentSettings {
     /// The `GENERATION` that the cluster was created with.
     pub generation: u32,
     pub is_hardened: bool,
+    /// `network.customEndpoint`, or the name of `network.dns`.
     pub custom_endpoint: Option<String>,
     pub kubeadm: Kubeadm,
     pub oidc: Option<Oidc>,
@@ -60,7 +61,7 @@ impl ComponentSettings {
             verifies_kubelets: is_hardened && !kubernetes.kubeadm.sets_api_server_flag(KUBELET_CA_FLAG),
             uses_cloud_registry: has_registry && kubernetes.cloud_registry.unwrap_or(generation >= 1),
             outbound: Outbound { mirror_logins: None, ..outbound.clone() },
-            custom_endpoint: config.network.custom_endpoint.clone(),
+            custom_endpoint: config.network.api_name().map(str::to_owned),
             kubeadm: kubernetes.kubeadm.clone(),
             oidc: kubernetes.oidc.clone(),
             workload_identity: None,

@@ -3,7 +3,7 @@
 //! The record is written first, with the operation unfinished. So `terminate` works from then on, whatever
 //! else fails, and every other change is refused until the state is whole.
 
-use cctl_cloud::{Cloud, Identity, LiveCluster, Stack, Target};
+use cctl_cloud::{Cloud, Identity, LiveCluster, Stack, Target, dns};
 use cctl_config::{Config, Role};
 use cctl_engine::{Action, Address};
 use cctl_error::{Code, ErrorKind, Hint};
@@ -236,11 +236,13 @@ async fn cluster_record(
     let mut applied = live_record::applied_config(config, live, target.profile.has_scaling_groups());
     let made_key = recover_ssh_key(run, &mut applied, live, &boot)?;
     let bare = live_record::bare_pins(&applied, live);
-    let (pins, mut obstacle) =
+    let (mut pins, mut obstacle) =
         match invocation.unless_stopped(cloud.pin(&applied, live.addresses.as_ref().map(|_| &bare))).await {
             Err(error @ Error::Cloud(_)) => (bare, Some(error)),
             pins => (pins?, None),
         };
+    // Not even a removal can do without the zone.
+    invocation.unless_stopped(dns::pin_zone(cloud.dns(), &applied, &mut pins, None)).await?;
     let autoscaled = applied.node_groups.iter().filter(|(_, group)| group.autoscaling.is_some());
     let mut cluster = ClusterRecord {
         pins: live_record::pins(&applied, live, pins),

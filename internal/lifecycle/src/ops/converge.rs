@@ -9,7 +9,7 @@ use cctl_error::Code;
 
 use super::planning::{Planned, plan, plan_stage, propose, read_inputs};
 use super::request::Request;
-use super::{Converged, Mode, enforcer, saved_plan};
+use super::{Converged, Mode, dns, enforcer, saved_plan};
 use crate::exec::Run;
 use crate::exec::executor::roll_out;
 use crate::invocation::{Consent, Event, Question};
@@ -43,6 +43,10 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if proposal.diff.is_empty() {
         // Only what cctl alone acts on may be new, or a killed run may have got through.
         run.engine.leave_draft(&inputs.goal, &inputs.moves)?;
+        if inputs.edits_state() {
+            edit_state(run, &inputs, &inputs.goal).await?;
+            inputs.state = run.engine.state(inputs.stack()).await?;
+        }
         finish(run, &request, &inputs, inputs.goal.clone()).await?;
         run.keep_result(inputs.stack(), inputs.operation, &inputs.state);
         return Ok(Converged { proposal, applied: false, state: inputs.state });
@@ -125,6 +129,7 @@ async fn prepare(run: &mut Run<'_>, inputs: &mut PlanInputs, diff: &Diff) -> Res
     let (invocation, identity) = (run.invocation, &inputs.goal.identity);
     let (cloud, place) =
         (run.cloud_of(Stack::Cluster, identity).await?, invocation.place(Stack::Cluster, identity)?);
+    dns::check_again(run, cloud.as_ref(), inputs).await?;
     let progress = |transfer: Transfer| invocation.frontend.event(Event::Transfer(transfer));
     invocation
         .unless_stopped(cloud.prepare(
@@ -177,6 +182,11 @@ async fn apply(
 ) -> Result<()> {
     let stage = roll.as_ref().map(|(scope, stage)| (scope, stage));
     let approved = leave_draft(run, inputs, entry, approved, stage).await?;
+    if let Some(zone) = entry.inputs.cluster().and_then(|cluster| cluster.pins.nat_zone()) {
+        let cloud = run.cloud_of(Stack::Cluster, &entry.identity).await?;
+        run.records.check_lock().await?;
+        run.invocation.unless_stopped(cloud.route_through(&entry.identity, zone)).await?;
+    }
     let Some((scope, record)) = roll else {
         apply_plan(run, inputs.stack(), approved).await?;
         return roll_out_and_finish(run, request, inputs, None).await;

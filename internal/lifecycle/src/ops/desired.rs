@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_cloud::{Cloud, Identity, NodeCredentials, NodeIdentities, Pins, Stack, Target};
+use cctl_cloud::{Cloud, Identity, NodeCredentials, NodeIdentities, Pins, Stack, Target, dns};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::{Authority, MirrorLogins};
@@ -99,9 +99,20 @@ pub(super) async fn cluster_request(
     })
 }
 
-/// Keeps the pins of `earlier`, which has its groups under the config's keys, unless there is a reason to
-/// ask the cloud again.
+/// `earlier` has its groups under the config's keys.
 pub(super) async fn choose_pins(
+    cloud: &dyn Cloud,
+    config: &Config,
+    earlier: Option<&ClusterRecord>,
+    upgrade_images: bool,
+) -> cctl_cloud::Result<Pins> {
+    let mut pins = target_pins(cloud, config, earlier, upgrade_images).await?;
+    dns::pin_zone(cloud.dns(), config, &mut pins, earlier.map(|earlier| &earlier.pins)).await?;
+    Ok(pins)
+}
+
+/// Keeps the pins of `earlier`, unless there is a reason to ask the cloud again.
+async fn target_pins(
     cloud: &dyn Cloud,
     config: &Config,
     earlier: Option<&ClusterRecord>,

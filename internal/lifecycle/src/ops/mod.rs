@@ -9,6 +9,7 @@ mod certificates;
 mod converge;
 mod create;
 mod desired;
+mod dns;
 mod doctor;
 mod enforcer;
 mod etcd;

@@ -7,7 +7,7 @@ use cctl_engine::{Additions, Plan, ProviderChange, pending_migrations};
 use cctl_error::{ErrorKind, Hint};
 
 use super::request::Request;
-use super::{Mode, audit};
+use super::{Mode, audit, dns};
 use crate::exec::{DraftRequest, PlanRequest, Run, observe};
 use crate::invocation::Event;
 use crate::model::{ClusterRecord, Observed, Operation, Result};
@@ -54,6 +54,7 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
             })
         }
     };
+    adoption.include(&dns::adoption(run, cloud.as_ref(), &goal, &state).await?);
     adoption.include(&request.adoption);
     adoption.duplicates.iter().for_each(|duplicate| report_stray(run, stack, duplicate));
     let mut lost = Vec::new();

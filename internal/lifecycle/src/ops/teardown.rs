@@ -6,6 +6,7 @@ use cctl_cloud::{Cloud, ClusterOutputs, Found, Identity, Removal, Stack};
 use cctl_engine::{Additions, Address, State};
 use cctl_error::ErrorKind;
 
+use super::dns;
 use crate::exec::Run;
 use crate::exec::sweep::Sweep;
 use crate::invocation::Removals;
@@ -36,7 +37,9 @@ pub(super) async fn survey(
     let found = run.find(stack, identity).await?;
     let others = unrecorded(&found, state, &|resource| resources.cloud_id(resource));
     let others = others.filter(|found| found.removal != Removal::Indirect).cloned();
-    let (volumes, unrecorded) = others.partition(|found| found.removal == Removal::OnRequest);
+    let (volumes, unrecorded): (_, Vec<_>) = others.partition(|found| found.removal == Removal::OnRequest);
+    let cloud = run.cloud_of(stack, identity).await?;
+    let unrecorded = [dns::unrecorded(run, cloud.as_ref(), identity, state).await?, unrecorded].concat();
     let recorded =
         state.resources.iter().map(|resource| (resource.address.clone(), resources.part(&resource.address)));
     Ok(Removals {
@@ -95,18 +98,22 @@ pub(super) async fn remove_all(
     approved: &Removals,
 ) -> Result<Removed> {
     let cloud = run.cloud_of(approved.stack, &approved.identity).await?;
-    let entry = entry.filter(|_| !approved.recorded.is_empty());
+    let (has_state, mut unrecorded) = (entry.is_some() && !approved.recorded.is_empty(), Vec::new());
     if let Some(entry) = entry {
-        run.engine.init(entry, &[]).await?;
+        if has_state {
+            run.engine.init(entry, &[]).await?;
+        }
+        unrecorded = dns::remove(run, cloud.as_ref(), entry, approved).await?;
     }
     let mut sweep = Sweep::new(run, cloud.as_ref(), approved);
-    if entry.is_some() {
+    if has_state {
         destroy(run, cloud.as_ref(), approved, &mut sweep).await?;
     }
     run.invocation.step("Making sure that nothing is left");
     let kept_volumes = sweep.finish().await?;
     let (identity, recorded) = (approved.identity.clone(), approved.recorded.len());
-    Ok(Removed { identity, recorded, unrecorded: sweep.removed, kept_volumes })
+    unrecorded.extend(sweep.removed);
+    Ok(Removed { identity, recorded, unrecorded, kept_volumes })
 }
 
 /// Whatever goes wrong here, the sweep removes the load balancers, though it cannot tidy up after them

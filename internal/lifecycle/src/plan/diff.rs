@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_cloud::{AuditFinding, GroupSummary, Part, Purpose, Target};
+use cctl_cloud::{AuditFinding, GroupSummary, Part, Purpose, Target, dns};
 use cctl_engine::{Action, Address, Change, Difference, Drift, Move, Plan, ProviderChange, State};
 
 use super::causes::{cause, forcing};
@@ -105,10 +105,9 @@ impl Diff {
         changes.sort_by(|(a, a_change), (b, b_change)| {
             (a.purpose, &a.group, &a_change.address).cmp(&(b.purpose, &b.group, &b_change.address))
         });
-        let effects = plan
-            .changes
-            .iter()
-            .filter_map(|change| Some((change.address.clone(), target.resources.effect(change)?)));
+        let effect = |change| target.resources.effect(change).or_else(|| dns::effect(change));
+        let effects =
+            plan.changes.iter().filter_map(|change| Some((change.address.clone(), effect(change)?)));
         let edits = earlier.map(|earlier| edits::between(earlier, inputs)).unwrap_or_default();
         let destroyed = changes.iter().filter(|(_, change)| change.action.destroys());
         let causes = destroyed

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{Hardware, Image, LiveCluster, LiveNodes, NodeCredentials, Pins, REVISION_LABEL, Survey};
-use cctl_config::{Config, NodeGroup, Role};
+use cctl_config::{Config, NatGateways, Network, NodeGroup, Role};
 use cctl_kubernetes::settings::GENERATION;
 use cctl_kubernetes::{LiveKubernetes, Node, Proofs, UserData};
 
@@ -39,9 +39,20 @@ pub(crate) fn applied_config(config: &Config, live: &LiveCluster, has_scaling_gr
     }
     Config {
         node_groups,
+        network: applied_network(&config.network, live),
         provider: live.provider.clone().unwrap_or(config.provider.clone()),
         ..config.clone()
     }
+}
+
+/// In a network with one zone, the gateways do not tell.
+fn applied_network(network: &Network, live: &LiveCluster) -> Network {
+    let nat_gateways = match live.nat_zones.len() {
+        1 if live.network_zones.len() > 1 => Some(NatGateways::Single),
+        2.. if network.has_single_nat_gateway() => None,
+        _ => network.nat_gateways,
+    };
+    Network { nat_gateways, ..network.clone() }
 }
 
 fn applied_group(config: &Config, key: &str, nodes: &[&LiveNodes]) -> NodeGroup {
@@ -140,6 +151,9 @@ pub(crate) fn pins(applied: &Config, live: &LiveCluster, mut pins: Pins) -> Pins
     let preferred = in_use.into_iter().chain(pins.default_zones);
     pins.default_zones = preferred.filter(|zone| seen.insert(zone.clone())).take(most).collect();
     pins.network_zones.clone_from(&live.network_zones);
+    if let Some(zone) = live.nat_zones.first().filter(|_| applied.network.has_single_nat_gateway()) {
+        pins.set_nat_zone(zone);
+    }
     pins
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod attachment;
 mod causes;
 pub(crate) mod decisions;
 mod diff;
+pub(crate) mod dns;
 mod edits;
 pub(crate) mod enforcer;
 pub(crate) mod guard;

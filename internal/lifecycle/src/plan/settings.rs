@@ -43,6 +43,11 @@ impl SettingsPlan {
                 "kubernetes.hardening" if needs_decision => {
                     plan.add(&change.key, &format!("{}. Set it to true or false first", change.effect.text));
                 }
+                "network.customEndpoint"
+                    if earlier.into_iter().chain([goal]).any(|own| own.config.network.dns.is_some()) =>
+                {
+                    plan.add("network.dns", change.effect.text);
+                }
                 _ => plan.add(&change.key, change.effect.text),
             }
         }

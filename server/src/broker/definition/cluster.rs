@@ -8,13 +8,15 @@ use serde_json::{Map, Value, json};
 use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
-/// With these a user could have the broker read its own files, reach any host, grant any role, or lose the cluster.
-const RESERVED: [&str; 13] = [
+/// With these a user could have the broker read its own files, reach any host, grant any role, write to any zone, or lose the cluster.
+const RESERVED: [&str; 15] = [
     "version",
     "name",
     "state",
     "terraformFolder",
     "deletionProtection",
+    "network.dns.zone",
+    "network.dns.zoneId",
     "ssh.jumpHost",
     "kubernetes.addons.manifests",
     "kubernetes.addons.sources",

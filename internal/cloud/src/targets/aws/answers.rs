@@ -289,6 +289,7 @@ answers! { "camelCase":
     Route {
         pub destination_cidr_block: Option<String>,
         pub gateway_id: Option<String>,
+        pub nat_gateway_id: Option<String>,
         pub state: Option<String>,
     }
     Tag {

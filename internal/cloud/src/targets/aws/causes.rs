@@ -3,7 +3,7 @@
 use cctl_engine::Address;
 
 use super::parts::{CONTROL_PLANE, SCALING_GROUP};
-use crate::causes::{BALANCER, Causes, GROUP, INSTANCE_TYPE, Keys, NETWORK, NODE_COUNT, pick};
+use crate::causes::{BALANCER, Causes, DNS, GROUP, INSTANCE_TYPE, Keys, NETWORK, NODE_COUNT, pick};
 
 const NODE: Causes = &[
     ("", NODE_COUNT),
@@ -20,6 +20,8 @@ pub(super) fn of(address: &Address, attribute: &str) -> Keys {
         SCALING_GROUP => GROUP,
         "aws_lb.api" => BALANCER,
         "aws_vpc.this" | "aws_subnet.private" | "aws_subnet.public" => NETWORK,
+        "aws_eip.nat" | "aws_nat_gateway.this" => &["network.natGateways"],
+        "aws_route53_record.cctl_api" => DNS,
         _ => &[],
     }
 }

@@ -7,8 +7,11 @@ use cctl_config::Config;
 use cctl_engine::State;
 
 use super::answers::Account;
-use super::{audit, blockers, find, isolation, launches, live, lookup, power, preflight, remove, workers};
+use super::{
+    audit, blockers, find, isolation, launches, live, lookup, nat, power, preflight, remove, workers,
+};
 use crate::aws::api::Api;
+use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
@@ -67,6 +70,14 @@ impl Cloud for Region {
 
     fn federation(&self) -> Option<&dyn Federation> {
         Some(&self.api)
+    }
+
+    fn dns(&self) -> Option<&dyn Dns> {
+        Some(&self.api)
+    }
+
+    async fn route_through(&self, identity: &Identity, zone: &str) -> Result<()> {
+        nat::route_through(&self.api, identity, zone).await
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

@@ -50,6 +50,7 @@ pub(super) async fn inspect(api: &Api, identity: &Identity, config: &Config) -> 
         let (id, key) = (import.id.as_str(), import.address.key().unwrap_or_default());
         match import.address.resource() {
             "aws_subnet.private" => drop(live.network_zones.insert(key.to_owned())),
+            "aws_nat_gateway.this" => drop(live.nat_zones.insert(key.to_owned())),
             "aws_vpc.this" => {
                 let mut groups = api.filtered::<SecurityGroup>("vpc-id", id).await?.into_iter();
                 live.imports.extend(groups.find(|group| group.group_name == "default").map(|group| Import {

@@ -8,7 +8,7 @@ use super::answers::{self, InstanceType, Offering};
 use super::profile::settings;
 use crate::aws::api::Api;
 
-use super::{limits, network};
+use super::{limits, nat, network};
 use crate::images::{self, Wanted};
 use crate::pins::Survey;
 use crate::{Architecture, Error, Image, Pins, Result};
@@ -71,6 +71,11 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
         None => {
             let earlier = pinned.iter().flat_map(|pinned| pinned.network_zones.clone());
             pins.network_zones = pins.zones_in_use(config).into_iter().chain(earlier).collect();
+            if config.network.has_single_nat_gateway()
+                && let Some(zone) = nat::single_zone(&pins, pinned)
+            {
+                pins.set_nat_zone(&zone);
+            }
         }
     }
     for (key, group) in &config.node_groups {

@@ -22,7 +22,9 @@ pub(super) fn part(address: &Address) -> Part {
         }
         ("aws_launch_template", "workers") => (Purpose::Workers, address.key(), None),
         ("aws_lb", "api") => (Purpose::LoadBalancer, None, Some("the API's endpoint")),
-        ("aws_lb_listener" | "aws_lb_target_group", _) => (Purpose::LoadBalancer, None, None),
+        ("aws_lb_listener" | "aws_lb_target_group", _) | ("aws_route53_record", "cctl_api") => {
+            (Purpose::LoadBalancer, None, None)
+        }
         ("aws_vpc", _) => (Purpose::Network, None, Some("the network")),
         ("aws_subnet", _) => (Purpose::Network, None, Some("a subnet")),
         ("aws_internet_gateway" | "aws_eip" | "aws_nat_gateway", _) => (Purpose::Network, None, None),

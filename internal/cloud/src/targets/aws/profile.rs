@@ -18,6 +18,8 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::GrowthByZone,
         Feature::Spot,
         Feature::Subnets,
+        Feature::Dns,
+        Feature::ZonalNatGateways,
         Feature::PublicSubnets,
     ],
     region: Setting {

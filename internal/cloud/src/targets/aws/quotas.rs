@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 
 use super::answers::{AccountAttribute, ElasticIp, Instance, Vpc};
+use super::nat;
 use crate::aws::api::Api;
 use crate::preflight::rules::{self, Quota};
 use crate::preflight::{Code, Demand, Finding, Input, attempt};
@@ -83,14 +84,13 @@ async fn check_class(api: &Api, class: &Class, is_spot: bool, demand: Demand) ->
 }
 
 pub(super) async fn check_network(api: &Api, account: &str, input: &Input<'_>) -> Vec<Finding> {
-    // Each zone has a NAT gateway with one address.
-    let zones = input.pins.network_zones.iter();
-    let new_zones =
-        zones.filter(|zone| !input.running.is_some_and(|running| running.pins.network_zones.contains(*zone)));
-    let addresses = Demand::fixed(
-        new_zones.count() as u64,
-        format!("nodeGroups.{}.zones", input.config.control_plane().0),
-    );
+    // Each NAT gateway has one address.
+    let existing = input.running.map(|running| nat::zones(running.pins)).unwrap_or_default();
+    let key = match input.running.and_then(|running| running.pins.nat_zone()) {
+        Some(_) => "network.natGateways".to_owned(),
+        None => format!("nodeGroups.{}.zones", input.config.control_plane().0),
+    };
+    let addresses = Demand::fixed(nat::zones(input.pins).difference(&existing).count() as u64, key);
     let check_addresses = async {
         const CODE: &str = "L-0263D0A3";
         let Some(demand) = addresses else { return Ok(Vec::new()) };

@@ -11,7 +11,7 @@ use cctl_engine::{Address, Change, Resource, State};
 use super::cloud::Login;
 use super::iam::Identities;
 use super::profile::{PROFILE, settings};
-use super::{addons, causes, federation, limits, outputs, parts, to_config, variables};
+use super::{addons, causes, federation, limits, nat, outputs, parts, to_config, variables};
 use crate::addon::{DefaultAddon, Recipe};
 use crate::aws::api;
 use crate::{
@@ -74,7 +74,7 @@ impl Resources for Aws {
     }
 
     fn effect(&self, change: &Change) -> Option<&'static str> {
-        parts::effect(change)
+        parts::effect(change).or_else(|| nat::effect(change))
     }
 
     fn restarts(&self, change: &Change) -> bool {

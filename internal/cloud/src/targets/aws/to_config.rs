@@ -26,6 +26,8 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
     })?;
     imported.leave_out("account_id", own.account_id.is_some(), DECIDED);
     imported.leave_out("network_zones", own.network_zones.is_some(), DECIDED);
+    imported.config.network.nat_gateways = own.nat_gateways;
+    imported.leave_out("nat_gateway_zone", own.nat_gateway_zone.is_some(), DECIDED);
     imported.leave_out("existing_nat_addresses", own.existing_nat_addresses.is_some(), DECIDED);
     imported.leave_out("root_device_name", own.root_device_name.is_some(), DECIDED);
     imported.leave_out_half([
@@ -74,5 +76,7 @@ debug: true";
         assert_round_trip(text);
         let existing = "existing: { id: vpc-01234567, subnets: [subnet-01234567] }, podCidr: 10.2.0.0/16";
         assert_round_trip(&text.replace("cidr: 10.1.0.0/20", existing));
+        let managed = "natGateways: single, dns: { zone: example, name: a.example, zoneId: Z1 }";
+        assert_round_trip(&text.replace("customEndpoint: a.example", managed));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cctl_config::NatGateways;
 use serde::{Deserialize, Serialize};
 
 use super::lookup::ROOT_DEVICE;
@@ -24,6 +25,8 @@ pub(super) struct ClusterVariables {
     pub region: String,
     pub zone: Option<String>,
     pub network_zones: Option<BTreeSet<String>>,
+    pub nat_gateways: Option<NatGateways>,
+    pub nat_gateway_zone: Option<String>,
     pub existing_nat_addresses: Option<Vec<String>>,
     pub ami: Option<String>,
     pub root_device_name: Option<String>,
@@ -71,6 +74,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         region: aws.region.clone(),
         zone: inputs.zones(inputs.control_plane()).first().cloned(),
         network_zones: pins.map(|pins| pins.network_zones.clone()),
+        nat_gateways: config.network.nat_gateways,
+        nat_gateway_zone: pins.and_then(|pins| pins.nat_zone()).map(str::to_owned),
         existing_nat_addresses: pins
             .and_then(|pins| pins.facts.get(NAT_ADDRESSES))
             .map(|listed| listed.split_whitespace().map(str::to_owned).collect()),

@@ -31,7 +31,7 @@ pub(super) const BUSY: &[&str] = &[
 ];
 
 /// A subscription that has never used a service, and a cloud that lacks it, hold nothing of it.
-const UNUSED: &[&str] =
+pub(super) const UNUSED: &[&str] =
     &["MissingSubscriptionRegistration", "SubscriptionNotRegistered", "InvalidResourceNamespace"];
 
 pub(super) struct Api {
@@ -121,6 +121,12 @@ impl Api {
             }
             deleted => deleted.map(drop),
         }
+    }
+
+    /// Deletes what was read, unless it has changed since.
+    pub async fn delete_unchanged(&self, path: &str, version: &str, etag: &str) -> Result<()> {
+        let request = self.request(Method::DELETE, path, version).await?.header(IF_MATCH, etag);
+        self.rest.call_if_present::<IgnoredAny>(request).await.map(drop)
     }
 
     /// The items of every page.

@@ -3,7 +3,7 @@
 use cctl_engine::Address;
 
 use super::parts::{MACHINE, SCALE_SET};
-use crate::causes::{BALANCER, Causes, DISK_TYPE, GROUP, Keys, NETWORK, NODE_COUNT, SPOT, ZONES, pick};
+use crate::causes::{BALANCER, Causes, DISK_TYPE, DNS, GROUP, Keys, NETWORK, NODE_COUNT, SPOT, ZONES, pick};
 
 const HOME: Keys = &["provider.azure.resourceGroup"];
 const SECURITY: Keys = &["provider.azure.secureBoot", "provider.azure.confidentialVm"];
@@ -37,6 +37,7 @@ pub(super) fn of(address: &Address, attribute: &str) -> Keys {
         "azurerm_lb.api" | "azurerm_public_ip.api" => BALANCER,
         "azurerm_virtual_network.this" | "azurerm_subnet.nodes" => NETWORK,
         "azurerm_attestation_provider.this" => &["provider.azure.createMaa"],
+        "azurerm_dns_a_record.cctl_api" | "azurerm_private_dns_a_record.cctl_api" => DNS,
         _ => &[],
     }
 }

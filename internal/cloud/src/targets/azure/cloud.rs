@@ -9,6 +9,7 @@ use super::{
     audit, blockers, find, group, identities, image, launches, live, lookup, power, preflight, remove,
     workers,
 };
+use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
@@ -56,6 +57,10 @@ impl Cloud for Api {
     }
 
     fn federation(&self) -> Option<&dyn Federation> {
+        Some(self)
+    }
+
+    fn dns(&self) -> Option<&dyn Dns> {
         Some(self)
     }
 

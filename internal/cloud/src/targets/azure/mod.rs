@@ -13,6 +13,7 @@ mod children;
 mod cloud;
 mod credentials;
 mod disk_key;
+mod dns;
 mod environment;
 mod federation;
 mod find;

@@ -26,9 +26,11 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::Workers, address.key(), Some("a whole worker group"))
         }
         "lb.api" | "public_ip.api" => (Purpose::LoadBalancer, None, Some("the API's endpoint")),
-        "lb_backend_address_pool.control_plane" | "lb_probe.control_plane" | "lb_rule.control_plane" => {
-            (Purpose::LoadBalancer, None, None)
-        }
+        "dns_a_record.cctl_api"
+        | "private_dns_a_record.cctl_api"
+        | "lb_backend_address_pool.control_plane"
+        | "lb_probe.control_plane"
+        | "lb_rule.control_plane" => (Purpose::LoadBalancer, None, None),
         "virtual_network.this" => (Purpose::Network, None, Some("the network")),
         "subnet.nodes" => (Purpose::Network, None, Some("the nodes' subnet")),
         "route_table.pods"

@@ -17,6 +17,7 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::Autoscaling,
         Feature::Spot,
         Feature::Subnets,
+        Feature::Dns,
         Feature::IamResourceGroup,
     ],
     region: Setting {

@@ -9,7 +9,7 @@ use crate::json::answers;
 answers! { "camelCase":
     /// `items` is a list, or in an aggregated list a map of zones and regions.
     Page<T> {
-        #[serde(alias = "roles", alias = "accounts", alias = "managedInstances")]
+        #[serde(alias = "roles", alias = "accounts", alias = "managedInstances", alias = "managedZones")]
         pub items: Option<T>,
         pub next_page_token: Option<String>,
         #[serde(default)]

@@ -3,7 +3,7 @@
 use cctl_engine::Address;
 
 use super::parts::{CONTROL_PLANE, REGIONAL_WORKERS, ZONAL_WORKERS};
-use crate::causes::{BALANCER, Causes, DISK_SIZE, Keys, NETWORK, NODE_COUNT, ZONES, pick};
+use crate::causes::{BALANCER, Causes, DISK_SIZE, DNS, Keys, NETWORK, NODE_COUNT, ZONES, pick};
 
 const NODE: Causes = &[
     ("", NODE_COUNT),
@@ -30,6 +30,7 @@ pub(super) fn of(address: &Address, attribute: &str) -> Keys {
         "google_compute_network.this"
         | "google_compute_subnetwork.nodes"
         | "google_dns_managed_zone.internal" => NETWORK,
+        "google_dns_record_set.cctl_api" => DNS,
         _ => &[],
     }
 }

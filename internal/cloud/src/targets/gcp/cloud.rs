@@ -6,6 +6,7 @@ use cctl_engine::State;
 
 use super::api::Api;
 use super::{audit, blockers, find, identities, launches, live, lookup, power, preflight, remove, workers};
+use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
 use crate::{
@@ -57,6 +58,10 @@ impl Cloud for Region {
     }
 
     fn federation(&self) -> Option<&dyn Federation> {
+        Some(&self.api)
+    }
+
+    fn dns(&self) -> Option<&dyn Dns> {
         Some(&self.api)
     }
 

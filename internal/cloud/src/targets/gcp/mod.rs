@@ -10,6 +10,7 @@ mod causes;
 mod cloud;
 mod credentials;
 mod disk_key;
+mod dns;
 mod federation;
 mod find;
 mod iam;

@@ -25,6 +25,7 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::LoadBalancer, None, Some("the nodes' name for the API"))
         }
         "google_dns_record_set.api"
+        | "google_dns_record_set.cctl_api"
         | "google_compute_forwarding_rule.control_plane"
         | "google_compute_region_backend_service.control_plane"
         | "google_compute_region_health_check.control_plane"

@@ -29,6 +29,7 @@ pub(super) enum Service {
     Volume,
     Image,
     LoadBalancer,
+    Dns,
 }
 
 impl Service {
@@ -40,6 +41,7 @@ impl Service {
             Self::Volume => (&["volumev3", "block-storage"], ""),
             Self::Image => (&["image"], "/v2"),
             Self::LoadBalancer => (&["load-balancer"], "/v2.0"),
+            Self::Dns => (&["dns"], "/v2"),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use cctl_engine::Address;
 
-use crate::causes::{BALANCER, Causes, DISK_SIZE, DISK_TYPE, GROUP, Keys, NETWORK, pick};
+use crate::causes::{BALANCER, Causes, DISK_SIZE, DISK_TYPE, DNS, GROUP, Keys, NETWORK, pick};
 
 const NODE: Causes = &[("size", DISK_SIZE), ("volume_type", DISK_TYPE)];
 
@@ -30,6 +30,7 @@ pub(super) fn of(address: &Address, attribute: &str) -> Keys {
         "lb_loadbalancer_v2.api" | "networking_port_v2.api" => ENDPOINT,
         "networking_floatingip_v2.api" => pick(attribute, PUBLIC_ADDRESS, BALANCER),
         "networking_network_v2.this" | "networking_subnet_v2.nodes" => NETWORK,
+        "dns_recordset_v2.cctl_api" => DNS,
         _ => &[],
     }
 }

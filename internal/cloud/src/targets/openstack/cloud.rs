@@ -13,6 +13,7 @@ use super::{
     unplugged, unreadable, workers,
 };
 use crate::addon::{DefaultAddon, Files};
+use crate::dns::Dns;
 use crate::preflight::{Finding, Input};
 use crate::{
     AuditFinding, Cloud, ClusterInputs, Connector, Found, Identity, ImageStatus, LiveCluster, Lost, NodeId,
@@ -80,6 +81,10 @@ impl Cloud for Api {
 
     async fn workers(&self, _: &Identity, cluster: &State) -> Result<Vec<Worker>> {
         workers::list(self, cluster).await
+    }
+
+    fn dns(&self) -> Option<&dyn Dns> {
+        Some(self)
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

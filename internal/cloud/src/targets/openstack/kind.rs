@@ -67,6 +67,7 @@ impl ResourceKind {
         let (path, query) = match self.service {
             Service::Network | Service::LoadBalancer => (self.path.to_owned(), Some("project_id")),
             Service::Image => (self.path.to_owned(), Some("owner")),
+            Service::Dns => (self.path.to_owned(), None),
             _ if self == SERVER_GROUP => (self.path.to_owned(), None),
             Service::Compute | Service::Volume => (format!("{}/detail", self.path), None),
         };

@@ -11,6 +11,7 @@ mod causes;
 mod cloud;
 mod clouds_file;
 mod credentials;
+mod dns;
 mod downloads;
 mod find;
 mod instances;

@@ -29,6 +29,7 @@ pub(super) fn part(address: &Address) -> Part {
         }
         "networking_floatingip_v2.api" => (Purpose::LoadBalancer, None, Some("the API's public address")),
         "terraform_data.load_balancer"
+        | "dns_recordset_v2.cctl_api"
         | "lb_listener_v2.control_plane"
         | "lb_pool_v2.control_plane"
         | "lb_monitor_v2.control_plane" => (Purpose::LoadBalancer, None, None),

@@ -14,6 +14,7 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::DiskTypes,
         Feature::Zones,
         Feature::Subnets,
+        Feature::Dns,
     ],
     region: Setting {
         key: "region",

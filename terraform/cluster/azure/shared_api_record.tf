@@ -1,0 +1,1 @@
+../../shared/shared_api_record.tf
