@@ -4,6 +4,7 @@
 //! Each other folder but `testbed` tests another target.
 
 mod addons;
+mod api_record;
 mod assets;
 mod azure;
 mod disk_key;
@@ -23,6 +24,7 @@ mod locks;
 mod lost_workspace;
 mod migrations;
 mod modules;
+mod nat_gateways;
 mod no_lock_in;
 mod openstack;
 mod others;

@@ -13,6 +13,8 @@ from moto.ec2.models.nat_gateways import NatGateway
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 from moto.ec2.utils import parse_user_data
 from moto.iam.access_control import IAMPolicyStatement, PermissionResult
+from moto.route53.exceptions import ResourceRecordAlreadyExists, Route53ClientError
+from moto.route53.models import Route53Backend
 from moto.server import main
 from moto.servicequotas.models import ServiceQuotasBackend
 
@@ -21,6 +23,7 @@ PROTOCOLS_WITH_PORTS = {"tcp", "6", "udp", "17", "icmp", "1", "icmpv6", "58"}
 create_version = LaunchTemplate.create_version
 create_rule = SecurityGroupRule.__init__
 modify_rules = SecurityGroupBackend.modify_security_group_rules
+change_records = Route53Backend.change_resource_record_sets
 judge_statement = IAMPolicyStatement.is_action_permitted
 
 
@@ -95,6 +98,31 @@ def judge_for_a_user(
     return judge_statement(statement, *call, **named)
 
 
+def change_only_what_fits(
+    backend: Route53Backend, zone: str, changes: list[dict[str, Any]]
+) -> None:
+    """moto 5.2.7 judges a change by the zone's history. Route 53 judges it by the records that exist."""
+    for change in changes:
+        record = change["ResourceRecordSet"]
+        name, kind = record["Name"].rstrip(".") + ".", record["Type"]
+        named = [
+            own for own in backend.get_hosted_zone(zone).rrsets if own.name == name
+        ]
+        if change["Action"] == "CREATE":
+            if any(kind in (own.type, "CNAME") or own.type == "CNAME" for own in named):
+                raise ResourceRecordAlreadyExists(name, kind)
+            change["Action"] = "UPSERT"
+        elif change["Action"] == "DELETE":
+            values = [value["Value"] for value in record.get("ResourceRecords", [])]
+            held = [(own.type, own.alias_target, own.records) for own in named]
+            if (kind, record.get("AliasTarget"), values) not in held:
+                raise Route53ClientError(
+                    "InvalidChangeBatch", f"{name} has no record with these values"
+                )
+    change_records(backend, zone, changes)
+
+
+Route53Backend.change_resource_record_sets = change_only_what_fits
 IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
 VolumeAttachment.delete_on_termination = property(goes_with_instance)

@@ -1,5 +1,6 @@
 //! The azure target, with the real provider against a stand-in for Azure's API.
 
+mod api_record;
 pub mod arm;
 mod credentials;
 mod disk_key;

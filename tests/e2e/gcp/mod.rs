@@ -1,5 +1,6 @@
 //! The gcp target, with the real provider and a stand-in for Google's APIs.
 
+mod api_record;
 mod credentials;
 mod disk_key;
 pub mod google;

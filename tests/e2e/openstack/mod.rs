@@ -2,6 +2,8 @@
 
 mod access;
 mod addon_logins;
+mod api_record;
+mod designate;
 mod joining;
 mod kills;
 mod life_cycle;

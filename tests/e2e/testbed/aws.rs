@@ -100,6 +100,15 @@ impl Aws {
         Xml(body)
     }
 
+    /// A call of Route 53, past the proxy. With a body, it is a POST.
+    pub fn route53(&self, path: &str, body: &str) -> Xml {
+        let (method, headers) =
+            (if body.is_empty() { "GET" } else { "POST" }, [("content-type", "application/xml")]);
+        let (status, body) = self.send("route53", method, &format!("/2013-04-01/{path}"), &headers, body);
+        assert!(status < 300, "{method} {path}: {body}");
+        Xml(body)
+    }
+
     /// The answer, or the error.
     pub fn ssm(&self, action: &str, body: Value) -> Value {
         self.call_json("ssm", &format!("AmazonSSM.{action}"), body)

@@ -18,8 +18,19 @@ impl Request {
         self.headers.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
     }
 
-    /// The action of an AWS query call. Empty for S3.
+    /// The action of an AWS query call, or of a call of Route 53. Empty for S3.
     pub fn action(&self) -> String {
+        if let Some(path) = self.path.strip_prefix("/2013-04-01/") {
+            let action = match self.method.as_str() {
+                "POST" if path.contains("/rrset") => "ChangeResourceRecordSets",
+                "GET" if path.contains("/rrset") => "ListResourceRecordSets",
+                "GET" if path.starts_with("hostedzonesbyname") => "ListHostedZonesByName",
+                "GET" if path.starts_with("hostedzone/") => "GetHostedZone",
+                "GET" if path.starts_with("change/") => "GetChange",
+                _ => path,
+            };
+            return action.to_owned();
+        }
         let is_form = self.header("content-type").contains("form-urlencoded");
         let action = form_urlencoded::parse(&self.body).find(|(name, _)| is_form && name == "Action");
         action.map(|(_, value)| value.into_owned()).unwrap_or_default()

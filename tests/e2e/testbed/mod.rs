@@ -3,6 +3,7 @@
 mod archive;
 mod aws;
 mod aws_inventory;
+pub mod dns_zone;
 pub mod flows;
 pub mod http;
 mod http_backend;

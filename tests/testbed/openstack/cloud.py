@@ -30,6 +30,8 @@ CATALOG = {
     # Version 1.31 of the provider asks for it when it imports an instance.
     "volumev2": "8776/v3/%(project_id)s",
     "load-balancer": "9876",
+    # A test that needs it starts a stand-in, at its relay's address.
+    "dns": "9001",
 }
 NEUTRON_SCHEMA = """
 import sqlalchemy

@@ -1,8 +1,9 @@
 //! A stand-in for Azure Resource Manager and its sign-in, over TLS. It shows the provider's and
-//! cctl's own checks and requests, and none of Azure's rules but those in `store` and `limits`.
+//! cctl's own checks and requests, and none of Azure's rules but those in `store`, `limits` and `dns`.
 
 mod blobs;
 mod catalog;
+mod dns;
 mod limits;
 mod routes;
 pub mod scale_sets;

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::store::Store;
-use super::{CLIENT, Inner, Reply, TENANT, blobs, catalog, limits, refusal, scale_sets, store};
+use super::{CLIENT, Inner, Reply, TENANT, blobs, catalog, dns, limits, refusal, scale_sets, store};
 use crate::testbed::{Request, SECRET_KEY};
 
 /// So small that most lists have a next page.
@@ -154,6 +154,9 @@ fn change(inner: &mut Inner, path: &str, url: &str, request: &Request) -> Reply 
         body["properties"]["primaryEndpoints"]["blob"] = format!("{url}/blobs/").into();
     }
     let (reply, action) = match method {
+        "PUT" | "DELETE" if let Some(reply) = dns::change(&mut inner.store, path, request, &body) => {
+            (reply, format!("{}/{}", store::kind(path), if method == "PUT" { "write" } else { "delete" }))
+        }
         "PUT" | "PATCH" => {
             let write = if method == "PUT" { Store::put } else { Store::patch };
             let reply = limits::within_quotas(&mut inner.store, &inner.quotas, |own| write(own, path, body));

@@ -17,7 +17,11 @@ impl Project {
                 let id = self.next().to_string();
                 self.patch(&path, &json!({ "id": id }))
             }
-            ("GET", []) => Ok(call.page("managedZones", self.children(path))),
+            ("GET", []) => {
+                let mut zones = self.children(path);
+                zones.retain(|zone| call.query.get("dnsName").is_none_or(|name| zone["dnsName"] == **name));
+                Ok(call.page("managedZones", zones))
+            }
             ("GET", [_] | [_, "rrsets", _, _]) => self.get(path),
             ("PUT" | "PATCH", [_]) => {
                 // The id is the server's. The provider sends it back, as a number.
@@ -36,7 +40,26 @@ impl Project {
                 self.get(&zone).map(|_| call.page("rrsets", records))
             }
             ("POST", [_, "changes"]) => {
-                self.get(&zone)?;
+                let domain = format!(".{}", text(&self.get(&zone)?["dnsName"]));
+                for set in items(&call.body["additions"]) {
+                    let name = text(&set["name"]);
+                    if !format!(".{name}").ends_with(&domain) {
+                        return Err(Refusal(400, "invalid", format!("'{name}' is not in the zone")));
+                    }
+                    if self.resources.contains_key(&format!("{zone}/rrsets/{name}/CNAME")) {
+                        return Err(Refusal(
+                            400,
+                            "cnameResourceRecordSetConflict",
+                            format!("'{name}' is a CNAME"),
+                        ));
+                    }
+                }
+                for set in items(&call.body["deletions"]) {
+                    let held = self.get(&record(set))?;
+                    if ["ttl", "rrdatas"].iter().any(|field| held[field] != set[field]) {
+                        return Err(Refusal(412, "conditionNotMet", format!("{set} is not as it is held")));
+                    }
+                }
                 for set in items(&call.body["deletions"]) {
                     self.resources.remove(&record(set));
                 }

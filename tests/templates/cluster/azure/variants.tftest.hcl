@@ -314,3 +314,29 @@ run "workers_have_no_identity_unless_asked_for" {
     error_message = "A cluster without registries and service accounts has an identity or an issuer."
   }
 }
+
+run "a_public_zone_gets_a_record_within_it" {
+  command = plan
+
+  variables {
+    api_record = { name = "api.dev.example.com", zone = "example.com", zone_id = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/names/providers/Microsoft.Network/dnsZones/example.com" }
+  }
+
+  assert {
+    condition     = [for record in azurerm_dns_a_record.cctl_api : "${record.resource_group_name} ${record.name}"] == ["names api.dev"] && length(azurerm_private_dns_a_record.cctl_api) == 0
+    error_message = "The record is not in the public zone's group, under its name within the zone."
+  }
+}
+
+run "a_private_zone_gets_a_record_for_its_own_name" {
+  command = plan
+
+  variables {
+    api_record = { name = "example.com", zone = "example.com", zone_id = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/names/providers/Microsoft.Network/privateDnsZones/example.com" }
+  }
+
+  assert {
+    condition     = azurerm_private_dns_a_record.cctl_api["example.com"].name == "@" && length(azurerm_dns_a_record.cctl_api) == 0 && output.endpoint == "example.com"
+    error_message = "The private zone does not get the record, or clients not the name."
+  }
+}

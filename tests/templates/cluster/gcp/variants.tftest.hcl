@@ -335,3 +335,16 @@ run "no_pool_unless_asked_for" {
     error_message = "A cluster without service accounts has a pool."
   }
 }
+
+run "a_record_gives_the_api_its_name" {
+  command = plan
+
+  variables {
+    api_record = { name = "api.example.com", zone = "example.com", zone_id = "names" }
+  }
+
+  assert {
+    condition     = output.endpoint == "api.example.com" && [for record in google_dns_record_set.cctl_api : "${record.managed_zone} ${record.name}"] == ["names api.example.com."]
+    error_message = "Clients do not get the name, or the zone does not get the record."
+  }
+}

@@ -214,3 +214,16 @@ run "the_listed_control_plane_nodes_exist_each_with_its_own_machine" {
     error_message = "A node lacks its own machine, or its group's."
   }
 }
+
+run "a_record_gives_the_api_its_name" {
+  command = plan
+
+  variables {
+    api_record = { name = "api.example.com", zone = "example.com", zone_id = "names" }
+  }
+
+  assert {
+    condition     = output.endpoint == "api.example.com" && [for record in openstack_dns_recordset_v2.cctl_api : "${record.zone_id} ${record.name}"] == ["names api.example.com."]
+    error_message = "Clients do not get the name, or the zone does not get the record."
+  }
+}
