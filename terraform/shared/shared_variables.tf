@@ -130,6 +130,7 @@ variable "kubernetes" {
     cloud_init               = optional(list(string), [])
     groups = optional(map(object({
       version    = optional(string)
+      gpu        = optional(bool, false)
       labels     = optional(map(string), {})
       taints     = optional(list(object({ key = string, value = optional(string, ""), effect = string })), [])
       cloud_init = optional(list(string), [])

@@ -13,6 +13,7 @@ mod failures;
 mod faults;
 mod firewalls;
 mod gcp;
+mod group_keys;
 mod identity;
 mod install;
 mod joining;

@@ -7,6 +7,8 @@ from typing import Any
 # moto reads this as it is imported.
 os.environ["MOTO_AMIS_PATH"] = str(Path(__file__).with_name("images.json"))
 
+from moto.autoscaling.exceptions import ValidationError
+from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.ec2.models.elastic_block_store import VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.models.nat_gateways import NatGateway
@@ -21,6 +23,9 @@ PROTOCOLS_WITH_PORTS = {"tcp", "6", "udp", "17", "icmp", "1", "icmpv6", "58"}
 create_version = LaunchTemplate.create_version
 create_rule = SecurityGroupRule.__init__
 modify_rules = SecurityGroupBackend.modify_security_group_rules
+update_group = FakeAutoScalingGroup.update
+set_launch_source = FakeAutoScalingGroup._set_launch_configuration
+plain_template = FakeAutoScalingGroup.launch_template.fget
 judge_statement = IAMPolicyStatement.is_action_permitted
 
 
@@ -39,6 +44,33 @@ def create_usable_version(
         if specification["ResourceType"] != "launch-template"
     ]
     return create_version(template, data, description)
+
+
+def update_only_what_is_named(group: FakeAutoScalingGroup, **named: Any) -> None:
+    """moto 5.2.7 drops a mixed instances policy in each update that lacks one."""
+    policy = group.mixed_instances_policy
+    update_group(group, **named)
+    if not named["launch_template"] and not named["mixed_instances_policy"]:
+        group.mixed_instances_policy = policy
+
+
+def set_launch_source_that_aws_takes(
+    group: FakeAutoScalingGroup,
+    configuration: str,
+    launch_template: dict[str, Any],
+    mixed_instances_policy: dict[str, Any] | None,
+) -> None:
+    """AWS refuses a mixed instances policy whose template asks for spot capacity itself."""
+    set_launch_source(group, configuration, launch_template, mixed_instances_policy)
+    if mixed_instances_policy:
+        version = group.ec2_launch_template.get_version(group.launch_template_version)
+        if version.data.get("InstanceMarketOptions"):
+            raise ValidationError("The launch template requests Spot Instances")
+
+
+def describe_plain_template(group: FakeAutoScalingGroup) -> dict[str, Any] | None:
+    """moto 5.2.7 reports the template of a mixed instances policy a second time, beside it."""
+    return None if group.mixed_instances_policy else plain_template(group)
 
 
 def create_rule_of_any_protocol(
@@ -95,6 +127,9 @@ def judge_for_a_user(
     return judge_statement(statement, *call, **named)
 
 
+FakeAutoScalingGroup.update = update_only_what_is_named
+FakeAutoScalingGroup._set_launch_configuration = set_launch_source_that_aws_takes
+FakeAutoScalingGroup.launch_template = property(describe_plain_template)
 IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
 VolumeAttachment.delete_on_termination = property(goes_with_instance)

@@ -121,6 +121,11 @@ pub trait Cloud: Send + Sync {
     /// All that has a stack's ownership tag, in an order in which it can be removed.
     async fn find(&self, stack: Stack, identity: &Identity) -> Result<Vec<Found>>;
 
+    /// The identities of groups with `policies`, where listing them takes permissions that `find` does not need.
+    async fn find_group_identities(&self, _cluster: &Identity) -> Result<Vec<Found>> {
+        Ok(Vec::new())
+    }
+
     /// Starts to remove something that `find` listed. It is no error if that is already gone.
     async fn remove(&self, found: &Found) -> Result<()>;
 

@@ -22,6 +22,9 @@ pub struct IamOptions {
     pub permissions_boundary: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// Whether the control plane may resize worker groups, for the cluster autoscaler.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_autoscaler: bool,
     #[serde(default, skip_serializing_if = "Isolation::is_empty")]
     pub isolation: Box<Isolation>,
 }
@@ -54,7 +57,7 @@ pub trait Iam: Send + Sync {
     /// The identities that a config names, in place of those from `iam create`.
     fn named(&self, config: &Config) -> Option<NodeIdentities>;
 
-    /// Sets the options that come from the config.
+    /// Sets the options that come from the target's own keys in the config.
     fn configure(&self, _options: &mut IamOptions, _config: &Config) {}
 
     /// The identities that an IAM stack made.

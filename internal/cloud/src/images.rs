@@ -59,6 +59,21 @@ pub(crate) async fn choose<'a, Lookup: Future<Output = Result<Image>>>(
     Ok(images)
 }
 
+/// All of a group's types start from one image.
+pub(crate) fn check_one_architecture(
+    key: &str,
+    group: &NodeGroup,
+    architecture: impl Fn(&String) -> Option<Architecture>,
+) -> Result<()> {
+    let first = &group.types()[0];
+    group.types().iter().find(|name| architecture(name) != architecture(first)).map_or(Ok(()), |other| {
+        Err(Error::invalid_input(
+            format!("{first} and {other} cannot run the same image"),
+            format!("list the types of one architecture in `nodeGroups.{key}.instanceTypes`"),
+        ))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicU32, Ordering};

@@ -1,8 +1,10 @@
 //! The variables from which the shared module makes nodes of Kubernetes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::{Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Proxy, Role, Taint};
+use cctl_config::{
+    Config, Kubeadm, Kubernetes, Mirrors, NodeGroup, Patch, Phase, Provider, Proxy, Role, Taint, gpu,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -13,6 +15,10 @@ pub const GROUP_LABEL: &str = "cctl/group";
 
 /// The label by which a worker tells what it was started with, whoever started it.
 pub const REVISION_LABEL: &str = "cctl/revision";
+
+/// The instance group behind GCP's internal Services takes the nodes of one subnetwork. By this label, the cloud
+/// controller leaves out those of others, which would fail every such Service.
+const GCP_SUBNET_LABEL: &str = "cloud.google.com/gke-node-pool-subnet";
 
 /// A digest of all that a running worker cannot change. Workers with another one are replaced, so
 /// what goes into it must stay the same in every release.
@@ -29,11 +35,41 @@ pub fn worker_revision(key: &str, config: &Config, pins: &Pins, version: &str) -
     if config.provider.has_optional_worker_identity() {
         parts = serde_json::json!([parts, "identity"]);
     }
+    let further = further_parts(config, group);
+    if !further.is_empty() {
+        parts = serde_json::json!([parts, further]);
+    }
     hex::encode(&Sha256::digest(parts.to_string())[..5])
 }
 
-pub fn node_labels(key: &str, group: &NodeGroup) -> BTreeMap<String, String> {
-    group.labels.clone().into_iter().chain([(GROUP_LABEL.to_owned(), key.to_owned())]).collect()
+/// Only the keys that a group sets, so that one without them keeps its revision. An identity's policies change in
+/// place, as do tags on Azure and OpenStack, and security groups on OpenStack.
+fn further_parts(config: &Config, group: &NodeGroup) -> Vec<(&'static str, serde_json::Value)> {
+    let set = |items: &[String]| (!items.is_empty()).then(|| serde_json::json!(BTreeSet::from_iter(items)));
+    let rolls_tags = matches!(config.provider, Provider::Aws(_) | Provider::Gcp(_)) && !group.tags.is_empty();
+    let rolls_firewall = !matches!(config.provider, Provider::OpenStack(_));
+    let parts = [
+        ("instanceTypes", set(&group.instance_types)),
+        ("gpu", config.has_gpu(group).then(|| true.into())),
+        ("diskIops", group.disk_iops.map(Into::into)),
+        ("diskThroughput", group.disk_throughput.map(Into::into)),
+        ("securityGroups", set(&group.security_groups).filter(|_| rolls_firewall)),
+        ("identity", group.identity.clone().map(Into::into)),
+        ("policies", (!group.policies.is_empty()).then(|| true.into())),
+        ("tags", rolls_tags.then(|| serde_json::json!(group.tags))),
+    ];
+    parts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// The labels with which a group's nodes register, but for the revision.
+pub fn node_labels(config: &Config, key: &str, group: &NodeGroup) -> BTreeMap<String, String> {
+    let mut labels = config.labels(group);
+    if let (Provider::Gcp(_), Some(subnet)) = (&config.provider, group.subnets.first()) {
+        let name = subnet.rsplit('/').next().unwrap_or_default();
+        labels.insert(GCP_SUBNET_LABEL.to_owned(), name.to_owned());
+    }
+    labels.insert(GROUP_LABEL.to_owned(), key.to_owned());
+    labels
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -66,6 +102,7 @@ struct ProxyVariable {
 #[serde(default)]
 struct Group {
     version: Option<String>,
+    gpu: Option<bool>,
     labels: BTreeMap<String, String>,
     taints: Vec<Taint>,
     cloud_init: Vec<String>,
@@ -79,7 +116,7 @@ impl KubernetesVariables {
         let has_node_settings = decided.is_some_and(|decided| decided.has_node_settings);
         let kubeadm = if has_node_settings { Kubeadm::default() } else { kubeadm };
         let group = |(key, group): (&String, &NodeGroup)| {
-            let (mut labels, taints) = (node_labels(key, group), config.taints(group));
+            let (mut labels, taints) = (node_labels(config, key, group), config.taints(group));
             let decided = decided.filter(|_| group.role == Role::Worker);
             let held = decided.and_then(|decided| decided.worker_version);
             if let Some(Decided { pins, .. }) = decided {
@@ -87,7 +124,8 @@ impl KubernetesVariables {
                 labels.insert(REVISION_LABEL.to_owned(), revision);
             }
             let version = held.map(str::to_owned);
-            (key.clone(), Group { version, labels, taints, cloud_init: group.cloud_init.clone() })
+            let gpu = config.has_gpu(group).then_some(true);
+            (key.clone(), Group { version, gpu, labels, taints, cloud_init: group.cloud_init.clone() })
         };
         Some(Self {
             version,
@@ -131,11 +169,19 @@ impl KubernetesVariables {
             cloud_init: self.cloud_init,
             ..Kubernetes::new(&self.version)
         });
-        for (key, Group { mut labels, taints, cloud_init, .. }) in self.groups {
+        for (key, Group { gpu, mut labels, mut taints, cloud_init, .. }) in self.groups {
             labels.retain(|label, _| ![GROUP_LABEL, REVISION_LABEL].contains(&label.as_str()));
+            if config.node_groups.get(&key).is_some_and(|group| !group.subnets.is_empty()) {
+                labels.remove(GCP_SUBNET_LABEL);
+            }
+            if gpu == Some(true) {
+                labels.remove(gpu::LABEL.0);
+                taints.retain(|taint| taint.to_string() != gpu::TAINT);
+            }
             let taints = Some(taints.iter().map(Taint::to_string).collect());
             config.node_groups.entry(key).and_modify(|group| {
                 (group.labels, group.taints, group.cloud_init) = (labels, taints, cloud_init);
+                group.gpu = gpu;
             });
         }
     }

@@ -47,6 +47,8 @@ pub struct LiveNodes {
     pub memory: Option<u32>,
     pub disk_size: Option<u32>,
     pub user_data: Option<String>,
+    /// Whether a tag says that its nodes are set up for a GPU, on a target that hides the user-data.
+    pub has_gpu_tag: bool,
 }
 
 impl LiveNodes {
@@ -76,7 +78,13 @@ impl LiveNodes {
             memory: None,
             disk_size: None,
             user_data: None,
+            has_gpu_tag: false,
         })
+    }
+
+    /// Whether its nodes install the driver and the runtime for a GPU.
+    pub fn is_set_up_for_gpus(&self) -> bool {
+        self.has_gpu_tag || self.user_data.iter().any(|text| text.contains("/usr/local/sbin/cctl-gpu"))
     }
 
     pub fn node(&self) -> Option<NodeId> {

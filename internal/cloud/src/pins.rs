@@ -43,7 +43,7 @@ pub struct Node {
     pub hardware: Hardware,
 }
 
-/// These keys of a node group, as the config has them.
+/// These keys of a node group, as the config has them. Of several instance types, it has the first.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hardware {
@@ -56,8 +56,8 @@ pub struct Hardware {
 
 impl Hardware {
     pub fn of(group: &NodeGroup) -> Self {
-        let NodeGroup { instance_type, vcpus, memory, disk_size, disk_type, .. } = group.clone();
-        Self { instance_type, vcpus, memory, disk_size, disk_type }
+        let NodeGroup { vcpus, memory, disk_size, disk_type, .. } = group.clone();
+        Self { instance_type: group.types()[0].clone(), vcpus, memory, disk_size, disk_type }
     }
 }
 
@@ -119,6 +119,11 @@ impl Pins {
     pub fn zones(&self, config: &Config, group: &NodeGroup) -> Vec<String> {
         if !group.zones.is_empty() {
             return group.zones.clone();
+        }
+        let of_subnets = group.subnets.iter().filter_map(|id| self.facts.get(&subnet_fact(id)).cloned());
+        let of_subnets = Vec::from_iter(of_subnets);
+        if !of_subnets.is_empty() {
+            return of_subnets;
         }
         match config.control_plane().1 {
             group if group.zones.is_empty() => {
@@ -190,6 +195,11 @@ impl Pins {
             self.nodes.insert(key, node(zone));
         }
     }
+}
+
+/// The fact that holds the zone of a group's own subnet, on a target where a subnet is in one zone.
+pub(crate) fn subnet_fact(id: &str) -> String {
+    format!("subnets/{id}")
 }
 
 fn zones_fact(group: &str) -> String {

@@ -69,6 +69,16 @@ pub enum Feature {
     /// A scaling group can be told in which zone its next worker starts.
     GrowthByZone,
     Spot,
+    /// A spot group can have `instanceTypes`.
+    SeveralTypes,
+    OnDemandBase,
+    Gpus,
+    /// A group can have `identity` or `policies`.
+    GroupIdentity,
+    SecurityGroups,
+    GroupTags,
+    /// A disk can have `diskIops` and `diskThroughput`.
+    DiskPerformance,
     /// An existing network is named together with subnets.
     Subnets,
     PublicSubnets,
@@ -167,7 +177,27 @@ impl Profile {
         let has_types = self.has(Feature::InstanceTypes);
         for (name, group) in &config.node_groups {
             for (key, is_set, is_allowed, is_required) in [
-                ("instanceType", !group.instance_type.is_empty(), has_types, true),
+                ("instanceType", !group.instance_type.is_empty(), has_types, group.instance_types.is_empty()),
+                ("instanceTypes", !group.instance_types.is_empty(), self.has(Feature::SeveralTypes), false),
+                ("onDemandBase", group.on_demand_base.is_some(), self.has(Feature::OnDemandBase), false),
+                ("gpu", group.gpu == Some(true), self.has(Feature::Gpus), false),
+                ("identity", group.identity.is_some(), self.has(Feature::GroupIdentity), false),
+                ("policies", !group.policies.is_empty(), self.has(Feature::GroupIdentity), false),
+                (
+                    "securityGroups",
+                    !group.security_groups.is_empty(),
+                    self.has(Feature::SecurityGroups),
+                    false,
+                ),
+                ("subnets", !group.subnets.is_empty(), self.has(Feature::Subnets), false),
+                ("tags", !group.tags.is_empty(), self.has(Feature::GroupTags), false),
+                ("diskIops", group.disk_iops.is_some(), self.has(Feature::DiskPerformance), false),
+                (
+                    "diskThroughput",
+                    group.disk_throughput.is_some(),
+                    self.has(Feature::DiskPerformance),
+                    false,
+                ),
                 ("vcpus", group.vcpus.is_some(), !has_types, true),
                 ("memory", group.memory.is_some(), !has_types, true),
                 ("diskType", group.disk_type.is_some(), self.has(Feature::DiskTypes), false),

@@ -55,6 +55,14 @@ impl Imported {
         }
     }
 
+    /// A group's `instance_type`, which only repeats the first of its `instance_types`, if it has those.
+    pub(crate) fn set_instance_type(&mut self, key: &str, name: String) {
+        let group = self.group(key);
+        if group.instance_types.is_empty() {
+            group.instance_type = name;
+        }
+    }
+
     /// The cluster's `zone`, once all groups have theirs.
     pub(crate) fn leave_out_idle_zone(&mut self, zone: Option<&String>) {
         let is_used = |zone| self.config.node_groups.values().any(|group| group.zones.contains(zone));
@@ -78,6 +86,15 @@ impl Imported {
                 spot: group.spot.unwrap_or_default(),
                 image: group.image,
                 zones: group.zones.unwrap_or_default(),
+                instance_types: group.instance_types.unwrap_or_default(),
+                on_demand_base: group.on_demand_base,
+                disk_iops: group.disk_iops,
+                disk_throughput: group.disk_throughput,
+                subnets: group.subnets.unwrap_or_default(),
+                security_groups: group.security_groups.unwrap_or_default(),
+                identity: group.identity,
+                policies: group.policies.unwrap_or_default(),
+                tags: group.tags.unwrap_or_default(),
                 ..NodeGroup::new(group.role, group.initial_count)
             };
             self.config.node_groups.insert(key, group);

@@ -10,6 +10,7 @@ use crate::{Profile, node_labels};
 // besides its script. Both hold for the longest names.
 const FRAME: usize = 450;
 const KUBERNETES_FRAME: usize = 2730;
+const GPU_FRAME: usize = 380;
 
 /// The SSH key that cctl makes if the config has none.
 const MADE_KEY: usize = 150;
@@ -61,7 +62,7 @@ impl<'a> Need<'a> {
         let fixed = FRAME + profile.user_data.own;
         let Some(kubernetes) = &config.kubernetes else { return Self { fixed, keys } };
 
-        let labels = node_labels(key, group);
+        let labels = node_labels(config, key, group);
         let labels = labels.iter().map(|(name, value)| name.len() + value.len() + 2);
         let taints = config.taints(group);
         let taints = taints.iter().map(|taint| taint.to_string().len() + PER_TAINT);
@@ -82,7 +83,9 @@ impl<'a> Need<'a> {
             4 * proxy.url.len() + PER_PROXY + exceptions.sum::<usize>()
         });
         let cas = config.network.ca_certificates.iter().map(|text| encoded(text, indent) + PER_FILE);
+        let gpu = config.has_gpu(group).then(|| encoded(&script(profile, "gpu"), indent) + GPU_FRAME);
         keys.extend([
+            (vec!["nodeGroups", key, "gpu"], gpu.unwrap_or_default()),
             (vec!["network", "proxy"], proxy.sum()),
             (vec!["network", "caCertificates"], cas.sum()),
             (vec!["nodeGroups", key, "labels"], labels.sum()),
@@ -93,7 +96,7 @@ impl<'a> Need<'a> {
             (vec!["kubernetes", "kubeadm", "clusterConfiguration"], repository.sum()),
             (vec!["kubernetes", "mirrors"], registries.chain(sources).sum()),
         ]);
-        Self { fixed: fixed + KUBERNETES_FRAME + encoded(&node_script(profile), indent), keys }
+        Self { fixed: fixed + KUBERNETES_FRAME + encoded(&script(profile, "node"), indent), keys }
     }
 
     fn total(&self) -> usize {
@@ -102,9 +105,9 @@ impl<'a> Need<'a> {
 }
 
 /// As the module writes it: without comments, empty lines and indentation.
-fn node_script(profile: &Profile) -> String {
+fn script(profile: &Profile, name: &str) -> String {
     let templates = cctl_templates::cluster(profile.name);
-    let text = cctl_host::text(&templates[Path::new("modules/cluster/node.sh.tftpl")]);
+    let text = cctl_host::text(&templates[Path::new(&format!("modules/cluster/{name}.sh.tftpl"))]);
     let lines = text.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with("# "));
     lines.flat_map(|line| [line, "\n"]).collect()
 }

@@ -71,6 +71,15 @@ pub(crate) struct NodeGroup {
     pub spot: Option<bool>,
     pub image: Option<String>,
     pub zones: Option<Vec<String>>,
+    pub instance_types: Option<Vec<String>>,
+    pub on_demand_base: Option<u32>,
+    pub disk_iops: Option<u32>,
+    pub disk_throughput: Option<u32>,
+    pub subnets: Option<Vec<String>>,
+    pub security_groups: Option<Vec<String>>,
+    pub identity: Option<String>,
+    pub policies: Option<Vec<String>>,
+    pub tags: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -127,6 +136,15 @@ impl Shared {
                 None => group.image.clone(),
             },
             zones: listed(pins.and_then(|pins| pins.held_zones(key)).unwrap_or_else(|| inputs.zones(group))),
+            instance_types: listed(group.instance_types.clone()),
+            on_demand_base: group.on_demand_base,
+            disk_iops: group.disk_iops,
+            disk_throughput: group.disk_throughput,
+            subnets: listed(group.subnets.clone()),
+            security_groups: listed(group.security_groups.clone()),
+            identity: group.identity.clone(),
+            policies: listed(group.policies.clone()),
+            tags: Some(group.tags.clone()).filter(|tags| !tags.is_empty()),
         };
         let keys = config.ssh.public_keys.iter().map(|key| key.trim());
         Self {

@@ -71,18 +71,23 @@ impl Config {
     }
 
     /// A group's taints. Unless it lists its own, the control plane keeps ordinary pods away if
-    /// they have workers to go to.
+    /// they have workers to go to. Nodes with a GPU have one more.
     pub fn taints(&self, group: &NodeGroup) -> Vec<Taint> {
         let takes_pods = |group: &NodeGroup| {
             group.role == Role::Worker && group.count > 0 && !self.taints(group).iter().any(Taint::repels)
         };
-        match &group.taints {
+        let mut taints: Vec<_> = match &group.taints {
             Some(listed) => listed.iter().map(|text| Taint::new(text)).collect(),
             None if group.role == Role::ControlPlane && self.node_groups.values().any(takes_pods) => {
                 vec![Taint::new(Taint::CONTROL_PLANE)]
             }
             None => Vec::new(),
+        };
+        let gpu = Taint::new(crate::gpu::TAINT);
+        if self.has_gpu(group) && taints.iter().all(|own| own.key != gpu.key) {
+            taints.push(gpu);
         }
+        taints
     }
 }
 
@@ -103,6 +108,12 @@ pub struct NodeGroup {
     /// The cloud's name for the nodes' size. It also decides between amd64 and arm64.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub instance_type: String,
+    /// With `spot`, several sizes in place of `instanceType`. The cloud picks those that have the most spare capacity.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instance_types: Vec<String>,
+    /// Whether workers get NVIDIA's driver and container runtime, a label and a taint. By default, new groups of a GPU type do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<bool>,
     /// On QEMU, each node's processors.
     #[schemars(range(min = 1, max = 255))]
     pub vcpus: Option<u32>,
@@ -117,14 +128,41 @@ pub struct NodeGroup {
     pub disk_size: u32,
     /// The target's name for the kind of disk.
     pub disk_type: Option<String>,
+    /// The operations per second that each node's disk is provisioned for.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_iops: Option<u32>,
+    /// The throughput that each node's disk is provisioned for, in MiB/s.
+    #[schemars(range(min = 1, max = 100_000))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_throughput: Option<u32>,
     /// The zones to spread the nodes over. By default, as many as the control plane has nodes, up to three.
     #[serde(default)]
     pub zones: Vec<String>,
+    /// The subnets of `network.existing` that these workers run in, in place of the cluster's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subnets: Vec<String>,
+    /// Existing security groups for the nodes, besides the cluster's. On Azure they are application security groups, and on GCP network tags.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub security_groups: Vec<String>,
+    /// An existing instance profile, managed identity or service account for these workers, in place of the cluster's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    /// Gives these workers an identity of their own, which may pull images and has these policies or roles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<String>,
+    /// Tags for this group's nodes, which go before the cluster's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, String>,
     /// Leaves a worker group's size to an autoscaler, within these bounds.
     pub autoscaling: Option<Autoscaling>,
     /// Runs a worker group on spare capacity, which the cloud may take back at any time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spot: bool,
+    /// With `spot`, how many of the group's workers run on demand.
+    #[schemars(range(max = 5000))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_demand_base: Option<u32>,
     /// How many more workers than `count` may run while new ones take the place of old ones. 1 by default. With 0, each old one goes first.
     #[schemars(range(max = 100))]
     pub surge: Option<u32>,
@@ -150,14 +188,24 @@ impl NodeGroup {
             role,
             count,
             instance_type: String::new(),
+            instance_types: Vec::new(),
+            gpu: None,
             vcpus: None,
             memory: None,
             image: None,
             disk_size: default_disk_size(),
             disk_type: None,
+            disk_iops: None,
+            disk_throughput: None,
             zones: Vec::new(),
+            subnets: Vec::new(),
+            security_groups: Vec::new(),
+            identity: None,
+            policies: Vec::new(),
+            tags: BTreeMap::new(),
             autoscaling: None,
             spot: false,
+            on_demand_base: None,
             surge: None,
             renamed_from: None,
             labels: BTreeMap::new(),
@@ -167,11 +215,25 @@ impl NodeGroup {
         }
     }
 
-    /// The instance type, or what stands for it.
+    /// `instanceTypes`, or else the one `instanceType`. It is never empty.
+    pub fn types(&self) -> &[String] {
+        if self.instance_types.is_empty() {
+            std::slice::from_ref(&self.instance_type)
+        } else {
+            &self.instance_types
+        }
+    }
+
+    /// The one of those two keys that the group has.
+    pub fn type_key(&self) -> &'static str {
+        if self.instance_types.is_empty() { "instanceType" } else { "instanceTypes" }
+    }
+
+    /// The first instance type, or what stands for it.
     pub fn size(&self) -> String {
         match (self.vcpus, self.memory) {
             (Some(vcpus), Some(memory)) => Self::size_of(vcpus.into(), memory.into()),
-            _ => self.instance_type.clone(),
+            _ => self.types()[0].clone(),
         }
     }
 

@@ -26,6 +26,9 @@ pub struct Kubernetes {
     /// Whether nodes log in to ECR, Artifact Registry or ACR with their own identity. On by default in new clusters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cloud_registry: Option<bool>,
+    /// Whether a spot node is drained when the cloud announces its end. On by default in new clusters, and in those with `instanceTypes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain_spot_nodes: Option<bool>,
     /// Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oidc: Option<Oidc>,
@@ -59,6 +62,7 @@ impl Kubernetes {
             addons: Addons::default(),
             mirrors: Mirrors::default(),
             cloud_registry: None,
+            drain_spot_nodes: None,
             oidc: None,
             service_accounts: Vec::new(),
             kubelet: Kubelet::default(),

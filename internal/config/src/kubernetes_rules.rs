@@ -69,6 +69,7 @@ fn refuse_without_kubernetes(config: &Config, violations: &mut Vec<Violation>) {
     refuse(&["network", "caCertificates"], config.network.ca_certificates.is_some());
     for (name, group) in &config.node_groups {
         refuse(&["nodeGroups", name, "labels"], !group.labels.is_empty());
+        refuse(&["nodeGroups", name, "gpu"], group.gpu == Some(true));
         refuse(&["nodeGroups", name, "taints"], group.taints.is_some());
         refuse(&["nodeGroups", name, "kubelet"], !group.kubelet.is_empty());
         refuse(&["nodeGroups", name, "cloudInit"], !group.cloud_init.is_empty());

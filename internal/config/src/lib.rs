@@ -7,6 +7,8 @@ mod addons;
 mod cluster;
 mod conform;
 pub mod feasibility;
+pub mod gpu;
+mod group_rules;
 mod kubeadm_keys;
 mod kubelet;
 mod kubernetes;

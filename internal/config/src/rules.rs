@@ -22,6 +22,7 @@ pub(crate) fn check(config: &Config) -> Vec<Violation> {
     for (name, group) in &config.node_groups {
         check_group(name, group, &mut violations);
         violations.extend(check_rename(config, name, group));
+        violations.extend(crate::group_rules::check(config, name, group));
     }
     check_network(&config.network, &mut violations);
     crate::kubernetes_rules::check(config, &mut violations);

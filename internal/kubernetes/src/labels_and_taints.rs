@@ -23,7 +23,7 @@ impl LabelsAndTaints {
     /// Each group's, by its key.
     pub fn of(config: &Config) -> BTreeMap<String, Self> {
         let settings = |(key, group): (&String, &cctl_config::NodeGroup)| {
-            (key.clone(), Self { labels: group.labels.clone(), taints: config.taints(group) })
+            (key.clone(), Self { labels: config.labels(group), taints: config.taints(group) })
         };
         config.node_groups.iter().map(settings).collect()
     }

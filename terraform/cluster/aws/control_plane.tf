@@ -6,16 +6,18 @@ resource "aws_instance" "control_plane" {
   ami                    = each.value.image
   instance_type          = each.value.instance_type
   subnet_id              = local.node_subnets[each.value.zone]
-  vpc_security_group_ids = [aws_security_group.this["control-plane"].id]
+  vpc_security_group_ids = concat([aws_security_group.this["control-plane"].id], var.node_groups[each.value.group].security_groups)
   iam_instance_profile   = var.iam_instance_profile_control_plane
   user_data_base64       = base64encode(module.cluster.node_user_data[each.key])
 
   root_block_device {
     volume_size = each.value.disk_size
     volume_type = coalesce(each.value.disk_type, "gp3")
+    iops        = coalesce(each.value.disk_type, "gp3") == "gp3" ? var.node_groups[each.value.group].disk_iops : null
+    throughput  = coalesce(each.value.disk_type, "gp3") == "gp3" ? var.node_groups[each.value.group].disk_throughput : null
     encrypted   = true
     kms_key_id  = one(compact([try(var.node_overrides[each.key].disk_encryption_key, var.disk_encryption_key)]))
-    tags        = merge(local.tags, { "Name" = each.value.name })
+    tags        = merge(local.tags, var.node_groups[each.value.group].tags, { "Name" = each.value.name })
   }
 
   # With one hop, only the node's own network namespace gets a token, and ordinary pods do not.
@@ -36,7 +38,7 @@ resource "aws_instance" "control_plane" {
     }
   }
 
-  tags = merge(local.tags, {
+  tags = merge(local.tags, var.node_groups[each.value.group].tags, {
     "Name"            = each.value.name
     "cctl:address"    = "aws_instance.control_plane:${each.key}"
     "cctl:role"       = "control-plane"

@@ -30,6 +30,11 @@ output "private_subnet_ids" {
   value       = local.node_subnets
 }
 
+output "group_subnet_zones" {
+  description = "The zone of each subnet that a group names, by its id. Null without any."
+  value       = length(local.group_subnets) == 0 ? null : { for id, subnet in data.aws_subnet.groups : id => subnet.availability_zone }
+}
+
 output "nat_addresses" {
   description = "The public addresses from which nodes reach the internet, by zone. Empty in an existing network."
   value       = { for zone, address in aws_eip.nat : zone => address.public_ip }

@@ -6,7 +6,7 @@ resource "aws_default_security_group" "unused" {
   tags   = merge(var.tags, { "Name" = "${local.name}-unused" })
 }
 
-# A node has exactly one group, which is where the cloud controller opens a Service's ports.
+# A node has exactly one group with the cluster's tag, which is where the cloud controller opens a Service's ports.
 resource "aws_security_group" "this" {
   for_each = toset(["load-balancer", "control-plane", "worker"])
 
@@ -50,7 +50,7 @@ locals {
   clients = merge(
     { for range in toset(var.ssh_source_ranges) : "ssh-${range}" => { port = local.ports.ssh, range = range } },
     {
-      for range in setunion(var.api_source_ranges, var.internal_load_balancer ? local.node_ranges : []) :
+      for range in setunion(var.api_source_ranges, var.internal_load_balancer ? concat(local.node_ranges, local.group_ranges) : []) :
       "api-${range}" => { port = local.ports.api, range = range }
     },
     {

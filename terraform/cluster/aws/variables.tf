@@ -1,5 +1,5 @@
 variable "node_groups" {
-  description = "The node groups. `zones` takes the place of `zone`. Once `autoscaling.started` is set, `initial_count` no longer holds."
+  description = "The node groups. `zones` takes the place of `zone`, and `subnets` that of both. `instance_types` starts with `instance_type`. Once `autoscaling.started` is set, `initial_count` no longer holds."
   type = map(object({
     id            = optional(string)
     role          = string
@@ -13,6 +13,16 @@ variable "node_groups" {
     instance_type = string
     disk_size     = number
     disk_type     = optional(string, "gp3")
+
+    instance_types  = optional(list(string), [])
+    on_demand_base  = optional(number, 0)
+    disk_iops       = optional(number)
+    disk_throughput = optional(number)
+    subnets         = optional(list(string), [])
+    security_groups = optional(list(string), [])
+    tags            = optional(map(string), {})
+    identity        = optional(string)
+    policies        = optional(list(string), [])
   }))
 
   validation {
@@ -106,13 +116,13 @@ variable "service_accounts" {
 }
 
 variable "iam_path" {
-  description = "The start of the path of the service accounts' roles."
+  description = "The start of the path of the service accounts' and the groups' roles."
   type        = string
   default     = "/"
 }
 
 variable "permissions_boundary" {
-  description = "The ARN of a permissions boundary for the service accounts' roles."
+  description = "The ARN of a permissions boundary for those roles."
   type        = string
   default     = null
 }

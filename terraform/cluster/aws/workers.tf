@@ -1,7 +1,7 @@
 locals {
   worker_tags = {
     for key, group in module.cluster.worker_groups :
-    key => merge(local.tags, { "Name" = group.name, "cctl:role" = "worker", "cctl:node-group" = key })
+    key => merge(local.tags, var.node_groups[key].tags, { "Name" = group.name, "cctl:role" = "worker", "cctl:node-group" = key })
   }
 
   sizes = {
@@ -26,11 +26,11 @@ resource "aws_launch_template" "workers" {
   name                   = each.value.name
   image_id               = each.value.image
   instance_type          = local.node_groups[each.key].instance_type
-  vpc_security_group_ids = [aws_security_group.this["worker"].id]
+  vpc_security_group_ids = concat([aws_security_group.this["worker"].id], var.node_groups[each.key].security_groups)
   user_data              = base64encode(module.cluster.group_user_data[each.key])
 
   iam_instance_profile {
-    name = var.iam_instance_profile_worker_nodes
+    name = local.worker_profiles[each.key]
   }
 
   block_device_mappings {
@@ -39,6 +39,8 @@ resource "aws_launch_template" "workers" {
     ebs {
       volume_size           = local.node_groups[each.key].disk_size
       volume_type           = local.node_groups[each.key].disk_type
+      iops                  = local.node_groups[each.key].disk_iops
+      throughput            = local.node_groups[each.key].disk_throughput
       encrypted             = true
       kms_key_id            = var.disk_encryption_key
       delete_on_termination = true
@@ -54,8 +56,9 @@ resource "aws_launch_template" "workers" {
     instance_metadata_tags = "disabled"
   }
 
+  # A mixed instances policy refuses a template that asks for spot capacity itself.
   dynamic "instance_market_options" {
-    for_each = local.node_groups[each.key].spot ? ["spot"] : []
+    for_each = local.node_groups[each.key].spot && !local.has_mixed_instances[each.key] ? ["spot"] : []
 
     content {
       market_type = instance_market_options.value
@@ -75,7 +78,7 @@ resource "aws_launch_template" "workers" {
 
     content {
       resource_type = tag_specifications.value
-      tags          = merge(local.tags, { "Name" = each.value.name })
+      tags          = merge(local.tags, var.node_groups[each.key].tags, { "Name" = each.value.name })
     }
   }
 
@@ -85,8 +88,11 @@ resource "aws_launch_template" "workers" {
 resource "aws_autoscaling_group" "workers" {
   for_each = module.cluster.worker_groups
 
-  name                = each.value.name
-  vpc_zone_identifier = [for zone in local.node_groups[each.key].zones : local.node_subnets[zone]]
+  name = each.value.name
+  vpc_zone_identifier = concat(
+    [for id in var.node_groups[each.key].subnets : data.aws_subnet.groups[id].id],
+    [for zone in local.node_groups[each.key].zones : local.node_subnets[zone] if length(var.node_groups[each.key].subnets) == 0],
+  )
 
   min_size = local.sizes[each.key].min
   max_size = local.sizes[each.key].max
@@ -101,13 +107,48 @@ resource "aws_autoscaling_group" "workers" {
   # Rebalancing zones would end nodes without draining them.
   suspended_processes = ["AZRebalance"]
 
-  launch_template {
-    id      = aws_launch_template.workers[each.key].id
-    version = aws_launch_template.workers[each.key].latest_version
+  dynamic "launch_template" {
+    for_each = local.has_mixed_instances[each.key] ? [] : ["plain"]
+
+    content {
+      id      = aws_launch_template.workers[each.key].id
+      version = aws_launch_template.workers[each.key].latest_version
+    }
+  }
+
+  # Capacity rebalancing stays off, since it would end nodes without a notice.
+  dynamic "mixed_instances_policy" {
+    for_each = local.has_mixed_instances[each.key] ? [local.node_groups[each.key]] : []
+    iterator = group
+
+    content {
+      instances_distribution {
+        on_demand_allocation_strategy            = "prioritized"
+        on_demand_base_capacity                  = group.value.on_demand_base
+        on_demand_percentage_above_base_capacity = group.value.spot ? 0 : 100
+        spot_allocation_strategy                 = "price-capacity-optimized"
+      }
+
+      launch_template {
+        launch_template_specification {
+          launch_template_id = aws_launch_template.workers[each.key].id
+          version            = aws_launch_template.workers[each.key].latest_version
+        }
+
+        dynamic "override" {
+          for_each = coalescelist(group.value.instance_types, [group.value.instance_type])
+
+          content {
+            instance_type = override.value
+          }
+        }
+      }
+    }
   }
 
   dynamic "tag" {
     for_each = merge(
+      lookup(local.node_template_tags, each.key, {}),
       local.worker_tags[each.key],
       { "cctl:address" = "aws_autoscaling_group.workers:${each.key}" },
       local.node_groups[each.key].autoscaling == null ? {} : local.autoscaler_tags,

@@ -107,7 +107,7 @@ resource "azurerm_linux_virtual_machine" "control_plane" {
     content {}
   }
 
-  tags = merge(local.tags, {
+  tags = merge(local.tags, var.node_groups[each.value.group].tags, {
     "cctl:address"    = "azurerm_linux_virtual_machine.control_plane:${each.key}"
     "cctl:role"       = "control-plane"
     "cctl:node-group" = each.value.group

@@ -1,5 +1,5 @@
 locals {
-  cluster_ranges = [local.node_cidr, var.pod_cidr]
+  cluster_ranges = distinct(concat([local.node_cidr, var.pod_cidr], local.group_ranges))
 
   # Nodes that call the public address arrive from the NAT gateway's.
   api_clients = concat(distinct(var.api_source_ranges), [for address in azurerm_public_ip.nat : address.ip_address])

@@ -11,6 +11,12 @@ variable "node_groups" {
     instance_type = string
     disk_size     = number
     disk_type     = optional(string, "Premium_LRS")
+
+    subnets         = optional(list(string), [])
+    security_groups = optional(list(string), [])
+    tags            = optional(map(string), {})
+    identity        = optional(string)
+    policies        = optional(list(string), [])
   }))
 
   validation {

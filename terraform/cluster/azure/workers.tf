@@ -35,11 +35,11 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
   }
 
   dynamic "identity" {
-    for_each = azurerm_user_assigned_identity.workers
+    for_each = local.worker_identities[each.key]
 
     content {
       type         = "UserAssigned"
-      identity_ids = [identity.value.id]
+      identity_ids = [identity.value]
     }
   }
 
@@ -81,7 +81,9 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
     ip_configuration {
       name      = "primary"
       primary   = true
-      subnet_id = local.subnet_id
+      subnet_id = contains(keys(local.group_subnets), each.key) ? data.azurerm_subnet.groups[local.group_subnets[each.key]].id : local.subnet_id
+
+      application_security_group_ids = length(var.node_groups[each.key].security_groups) == 0 ? null : var.node_groups[each.key].security_groups
     }
   }
 
@@ -91,11 +93,18 @@ resource "azurerm_linux_virtual_machine_scale_set" "workers" {
     content {}
   }
 
-  tags = merge(local.tags, lookup(local.autoscaler_tags, each.key, {}), {
-    "cctl:address"    = "azurerm_linux_virtual_machine_scale_set.workers:${each.key}"
-    "cctl:role"       = "worker"
-    "cctl:node-group" = each.key
-  })
+  tags = merge(
+    lookup(local.node_template_tags, each.key, {}),
+    local.tags,
+    var.node_groups[each.key].tags,
+    lookup(local.autoscaler_tags, each.key, {}),
+    lookup(local.gpu_tags, each.key, {}),
+    {
+      "cctl:address"    = "azurerm_linux_virtual_machine_scale_set.workers:${each.key}"
+      "cctl:role"       = "worker"
+      "cctl:node-group" = each.key
+    },
+  )
 
   # The cloud controller puts the nodes behind its load balancers. Another `spot_restore` would
   # replace the set. The provider sends empty

@@ -38,8 +38,8 @@ resource "google_compute_instance" "control_plane" {
   zone             = each.value.zone
   machine_type     = each.value.instance_type
   min_cpu_platform = lookup(local.min_cpu_platforms, local.control_plane_settings[each.key].cc_technology, null)
-  tags             = values(local.network_tags)
-  labels           = merge(local.labels, { "cctl-role" = "control-plane" })
+  tags             = concat(values(local.network_tags), var.node_groups[each.value.group].security_groups)
+  labels           = merge(local.labels, var.node_groups[each.value.group].tags, { "cctl-role" = "control-plane" })
   metadata         = merge(local.metadata, { "user-data" = module.cluster.node_user_data[each.key] })
 
   can_ip_forward            = true
@@ -52,7 +52,7 @@ resource "google_compute_instance" "control_plane" {
       image  = each.value.image
       size   = each.value.disk_size
       type   = coalesce(each.value.disk_type, local.machine_types[each.value.instance_type].disk_type)
-      labels = local.labels
+      labels = merge(local.labels, var.node_groups[each.value.group].tags)
     }
   }
 

@@ -37,7 +37,10 @@ locals {
 
   # What follows from a machine type. A control-plane node may have another than its group.
   machine_types = {
-    for type in toset([for owner in concat(values(var.node_groups), values(module.cluster.control_plane_nodes)) : owner.instance_type]) : type => {
+    for type in toset(concat(
+      flatten([for group in var.node_groups : [group.instance_type, group.instance_types]]),
+      [for node in module.cluster.control_plane_nodes : node.instance_type],
+      )) : type => {
       boots_securely = !contains(local.arm_series, split("-", type)[0])
       is_unmovable   = can(regex(local.unmovable_types, type))
       disk_type      = contains(local.persistent_disk_series, split("-", type)[0]) ? "pd-balanced" : "hyperdisk-balanced"

@@ -1,5 +1,5 @@
 variable "node_groups" {
-  description = "The node groups. `zones` takes the place of `zone`. Once `autoscaling.started` is set, `initial_count` no longer holds."
+  description = "The node groups. `zones` takes the place of `zone`, `instance_types` starts with `instance_type`, and `security_groups` are network tags. Once `autoscaling.started` is set, `initial_count` no longer holds."
   type = map(object({
     id            = optional(string)
     role          = string
@@ -12,6 +12,15 @@ variable "node_groups" {
     instance_type = string
     disk_size     = number
     disk_type     = optional(string)
+
+    instance_types  = optional(list(string), [])
+    disk_iops       = optional(number)
+    disk_throughput = optional(number)
+    subnets         = optional(list(string), [])
+    security_groups = optional(list(string), [])
+    tags            = optional(map(string), {})
+    identity        = optional(string)
+    policies        = optional(list(string), [])
   }))
 
   validation {
@@ -20,8 +29,8 @@ variable "node_groups" {
   }
 
   validation {
-    condition     = alltrue([for group in var.node_groups : group.autoscaling == null || length(group.zones) <= 1])
-    error_message = "A group with autoscaling must be in one zone, as the cluster autoscaler drives no regional group."
+    condition     = alltrue([for group in var.node_groups : group.autoscaling == null || length(group.zones) <= 1 && length(group.instance_types) == 0])
+    error_message = "A group with autoscaling must have one zone and one type, as the cluster autoscaler drives no regional group."
   }
 }
 

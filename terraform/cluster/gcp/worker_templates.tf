@@ -5,6 +5,7 @@ locals {
 # A template cannot change. Each change makes a new one, which only nodes that start later get.
 resource "google_compute_instance_template" "workers" {
   #checkov:skip=CKV_GCP_36:A routed pod network sends packets with the pods' addresses.
+  #checkov:skip=CKV_GCP_32:local.metadata blocks the keys of the project, which checkov does not see through the lookup.
   for_each = module.cluster.worker_groups
 
   # After a long prefix the provider adds only the day and a counter that each run starts anew.
@@ -15,9 +16,9 @@ resource "google_compute_instance_template" "workers" {
   region               = var.region
   machine_type         = local.node_groups[each.key].instance_type
   min_cpu_platform     = try(local.min_cpu_platforms[var.cc_technology], null)
-  tags                 = [local.network_tags.node]
-  labels               = merge(local.labels, { "cctl-role" = "worker" })
-  metadata             = merge(local.metadata, { "user-data" = module.cluster.group_user_data[each.key] })
+  tags                 = concat([local.network_tags.node], var.node_groups[each.key].security_groups)
+  labels               = merge(local.labels, var.node_groups[each.key].tags, { "cctl-role" = "worker" })
+  metadata             = merge(local.metadata, lookup(local.node_template_metadata, each.key, {}), { "user-data" = module.cluster.group_user_data[each.key] })
   can_ip_forward       = true
 
   disk {
@@ -25,7 +26,10 @@ resource "google_compute_instance_template" "workers" {
     source_image = each.value.image
     disk_size_gb = local.node_groups[each.key].disk_size
     disk_type    = coalesce(local.node_groups[each.key].disk_type, local.worker_types[each.key].disk_type)
-    labels       = local.labels
+    labels       = merge(local.labels, var.node_groups[each.key].tags)
+
+    provisioned_iops       = var.node_groups[each.key].disk_iops
+    provisioned_throughput = var.node_groups[each.key].disk_throughput
 
     dynamic "disk_encryption_key" {
       for_each = compact([var.disk_encryption_key])
@@ -37,7 +41,7 @@ resource "google_compute_instance_template" "workers" {
   }
 
   network_interface {
-    subnetwork = local.subnetwork
+    subnetwork = lookup(local.group_subnetworks, each.key, local.subnetwork)
   }
 
   shielded_instance_config {
@@ -65,7 +69,7 @@ resource "google_compute_instance_template" "workers" {
   }
 
   dynamic "service_account" {
-    for_each = compact([var.service_account_worker_nodes])
+    for_each = local.worker_accounts[each.key]
 
     content {
       email  = service_account.value
@@ -77,5 +81,12 @@ resource "google_compute_instance_template" "workers" {
   lifecycle {
     create_before_destroy = true
     ignore_changes        = [name_prefix, description]
+
+    precondition {
+      condition = var.node_groups[each.key].disk_type != null || alltrue([
+        for type in var.node_groups[each.key].instance_types : local.machine_types[type].disk_type == local.worker_types[each.key].disk_type
+      ])
+      error_message = "The types of the group ${each.key} boot from different kinds of disks. List those of one kind, or set a disk type that all take."
+    }
   }
 }

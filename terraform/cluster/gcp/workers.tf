@@ -1,7 +1,8 @@
-# A group in one zone is zonal, which is the only kind that the cluster autoscaler drives.
+# A group in one zone is zonal, which is the only kind that the cluster autoscaler drives. Only a regional
+# one takes several machine types.
 locals {
-  zonal_groups    = { for key, group in module.cluster.worker_groups : key => group if length(local.node_groups[key].zones) == 1 }
-  regional_groups = { for key, group in module.cluster.worker_groups : key => group if length(local.node_groups[key].zones) > 1 }
+  zonal_groups    = { for key, group in module.cluster.worker_groups : key => group if length(local.node_groups[key].zones) == 1 && length(var.node_groups[key].instance_types) == 0 }
+  regional_groups = { for key, group in module.cluster.worker_groups : key => group if !contains(keys(local.zonal_groups), key) }
 }
 
 resource "google_compute_instance_group_manager" "workers" {
@@ -51,6 +52,20 @@ resource "google_compute_region_instance_group_manager" "workers" {
   distribution_policy_zones = local.node_groups[each.key].zones
   target_size               = local.node_groups[each.key].initial_count
   wait_for_instances        = !local.node_groups[each.key].spot
+
+  # Unlike an even spread, this lets Google start a worker where there is capacity.
+  distribution_policy_target_shape = length(var.node_groups[each.key].instance_types) > 0 ? "BALANCED" : null
+
+  dynamic "instance_flexibility_policy" {
+    for_each = length(var.node_groups[each.key].instance_types) > 0 ? ["several"] : []
+
+    content {
+      instance_selections {
+        name          = "any"
+        machine_types = var.node_groups[each.key].instance_types
+      }
+    }
+  }
 
   version {
     instance_template = google_compute_instance_template.workers[each.key].self_link

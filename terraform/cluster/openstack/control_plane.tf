@@ -28,7 +28,7 @@ resource "openstack_networking_port_v2" "control_plane" {
   network_id         = local.network_id
   admin_state_up     = true
   security_group_ids = [openstack_networking_secgroup_v2.this["control-plane"].id]
-  tags               = local.tags
+  tags               = local.group_tags[each.value.group]
 
   fixed_ip {
     subnet_id = local.subnet_id
@@ -60,7 +60,7 @@ resource "openstack_blockstorage_volume_v3" "control_plane" {
   volume_type          = each.value.disk_type == "" ? null : each.value.disk_type
   availability_zone    = local.volume_zones[each.key]
   enable_online_resize = true
-  metadata             = local.metadata
+  metadata             = local.group_metadata[each.value.group]
 
   # Cinder adds these keys to an attached volume.
   lifecycle {
@@ -86,7 +86,7 @@ resource "openstack_compute_instance_v2" "control_plane" {
   # Some clouds only hide a deleted instance for a while, and it keeps its port and its volume.
   force_delete = true
 
-  metadata = merge(local.metadata, {
+  metadata = merge(local.group_metadata[each.value.group], {
     "cctl:mark"       = "${local.ownership_tag} openstack_compute_instance_v2.control_plane:${each.key}"
     "cctl:role"       = "control-plane"
     "cctl:node-group" = each.value.group

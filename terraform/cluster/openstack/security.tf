@@ -18,7 +18,7 @@ locals {
 
   # The subnet holds the load balancer's addresses, and those of nodes that use the endpoint.
   clients = {
-    api = setunion(var.api_source_ranges, [local.cidr])
+    api = setunion(var.api_source_ranges, [local.cidr], local.group_ranges)
     ssh = setunion(var.ssh_source_ranges, [local.cidr])
   }
 

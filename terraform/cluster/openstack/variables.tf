@@ -13,6 +13,10 @@ variable "node_groups" {
     flavor_name     = optional(string)
     state_disk_size = number
     state_disk_type = optional(string)
+
+    subnets         = optional(list(string), [])
+    security_groups = optional(list(string), [])
+    tags            = optional(map(string), {})
   }))
 
   validation {

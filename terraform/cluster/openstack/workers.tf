@@ -25,10 +25,10 @@ resource "openstack_networking_port_v2" "workers" {
   network_id         = local.network_id
   admin_state_up     = true
   security_group_ids = [openstack_networking_secgroup_v2.this["worker"].id]
-  tags               = local.tags
+  tags               = local.group_tags[each.value.group]
 
   fixed_ip {
-    subnet_id = local.subnet_id
+    subnet_id = concat(var.node_groups[each.value.group].subnets, [local.subnet_id])[0]
   }
 
   allowed_address_pairs {
@@ -51,7 +51,7 @@ resource "openstack_blockstorage_volume_v3" "workers" {
   size              = each.value.disk_size
   volume_type       = each.value.disk_type
   availability_zone = local.volume_zones[each.key]
-  metadata          = local.metadata
+  metadata          = local.group_metadata[each.value.group]
 
   lifecycle {
     ignore_changes = [image_id, size, volume_type, availability_zone, metadata["attached_mode"], metadata["readonly"]]
@@ -75,7 +75,7 @@ resource "openstack_compute_instance_v2" "workers" {
   # Some clouds only hide a deleted instance for a while, and it keeps its port and its volume.
   force_delete = true
 
-  metadata = merge(local.metadata, {
+  metadata = merge(local.group_metadata[each.value.group], {
     "cctl:mark"       = "${local.ownership_tag} openstack_compute_instance_v2.workers:${each.key}"
     "cctl:role"       = "worker"
     "cctl:node-group" = each.value.group

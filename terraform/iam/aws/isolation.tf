@@ -33,14 +33,23 @@ locals {
 
   isolation = flatten([
     for caller in local.callers : [
-      for kind in local.cluster_resources : {
-        Effect   = "Deny"
-        Action   = "${kind.service}:*"
-        Resource = formatlist("arn:*:${kind.service}:*:*:%s", kind.types)
-        Condition = merge(caller, kind.values, {
-          Null = merge(local.lacks_own_tags, { "aws:ResourceTag/${kind.tag}" = "false" })
-        })
-      }
+      for kind in local.cluster_resources : merge(
+        {
+          Effect   = "Deny"
+          Action   = "${kind.service}:*"
+          Resource = formatlist("arn:*:${kind.service}:*:*:%s", kind.types)
+          Condition = merge(caller, kind.values, {
+            Null = merge(local.lacks_own_tags, { "aws:ResourceTag/${kind.tag}" = "false" })
+          })
+        },
+        # A scaling group has the same tags as its nodes.
+        [
+          for also in ["autoscaling"] : {
+            Action   = ["${kind.service}:*", "${also}:*"]
+            Resource = concat(formatlist("arn:*:${kind.service}:*:*:%s", kind.types), ["arn:*:${also}:*:*:*"])
+          } if var.autoscaler && kind.tag == "cctl:uid"
+        ]...
+      )
     ]
   ])
 }

@@ -19,11 +19,11 @@ locals {
   cloud_controller = [
     {
       Sid = "Look"
-      Action = [
+      Action = concat(var.autoscaler ? ["autoscaling:DescribeScalingActivities"] : [], [
         "autoscaling:DescribeAutoScalingGroups", "ec2:DescribeAvailabilityZones", "ec2:DescribeInstanceTopology",
         "ec2:DescribeInstances", "ec2:DescribeRegions", "ec2:DescribeRouteTables", "ec2:DescribeSecurityGroups",
         "ec2:DescribeSubnets", "ec2:DescribeVpcs", "elasticloadbalancing:Describe*",
-      ]
+      ])
       Resource  = "*"
       Condition = local.in_region
     },
@@ -153,6 +153,15 @@ locals {
     },
   ]
 
+  # What it reads is in the other policies.
+  autoscaler = [
+    {
+      Action    = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"]
+      Resource  = "arn:${data.aws_partition.this.partition}:autoscaling:${var.region}:*:autoScalingGroup:*"
+      Condition = { Null = { "aws:ResourceTag/cctl:uid" = "false", "aws:ResourceTag/k8s.io/cluster-autoscaler/enabled" = "false" } }
+    },
+  ]
+
   # For a credential provider that the user gives to the kubelet. cctl installs none.
   image_pull = [
     { Sid = "LogIn", Action = "ecr:GetAuthorizationToken", Resource = "*" },
@@ -163,8 +172,9 @@ locals {
     },
   ]
 
-  # Both controllers run on the control plane, so workers may only pull images.
+  # All controllers run on the control plane, so workers may only pull images.
   statements = {
+    "control-plane/autoscaler"       = [for statement in local.autoscaler : statement if var.autoscaler]
     "control-plane/cloud-controller" = local.cloud_controller
     "control-plane/disk-driver"      = local.disk_driver
     "control-plane/image-pull"       = local.image_pull
@@ -177,8 +187,13 @@ locals {
       role = dirname(key)
       name = basename(key)
       document = jsonencode({
-        Version   = "2012-10-17"
-        Statement = [for statement in statements : merge({ Effect = "Allow" }, statement)]
+        Version = "2012-10-17"
+
+        # A role's policies have 10,240 characters in all, so the statements' names make room for the autoscaler.
+        Statement = [
+          for statement in statements :
+          { for name, value in merge({ Effect = "Allow" }, statement) : name => value if name != "Sid" || !var.autoscaler || dirname(key) == "worker" }
+        ]
       })
     } if length(statements) > 0
   }

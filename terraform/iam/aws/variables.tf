@@ -59,3 +59,9 @@ variable "isolation" {
     error_message = "Name both the clusters and their VPCs or instances, or neither."
   }
 }
+
+variable "autoscaler" {
+  description = "Whether the control plane may resize worker groups, for the cluster autoscaler."
+  type        = bool
+  default     = false
+}

@@ -1,7 +1,12 @@
 # What cloud-provider-azure and the Azure Disk CSI driver do, without file shares and private links.
 
 locals {
-  actions = flatten([for type, verbs in local.verbs : [for verb in verbs : "Microsoft.${type}/${verb}"]])
+  actions = concat(
+    flatten([for type, verbs in local.verbs : [for verb in verbs : "Microsoft.${type}/${verb}"]]),
+
+    # The cluster autoscaler removes single workers. It grows a scale set by `write`.
+    var.autoscaler ? ["Microsoft.Compute/virtualMachineScaleSets/delete/action"] : [],
+  )
 
   # Whoever writes a resource needs `join` or `assign` on all that it refers to.
   verbs = {

@@ -35,3 +35,9 @@ variable "tags" {
   type        = map(string)
   default     = {}
 }
+
+variable "autoscaler" {
+  description = "Whether the control plane may resize worker groups, for the cluster autoscaler."
+  type        = bool
+  default     = false
+}

@@ -27,13 +27,24 @@ locals {
     "disks"     = ["create", "get", "list"]
     "snapshots" = ["create", "get", "list"]
   }
+
+  # The cluster autoscaler adds and removes workers through their managed groups.
+  autoscaler_permissions = {
+    "diskTypes"             = ["list"]
+    "instanceGroupManagers" = ["get", "list", "update"]
+    "instanceTemplates"     = ["get"]
+    "machineTypes"          = ["get", "list"]
+    "reservations"          = ["list"]
+  }
 }
 
 resource "google_project_iam_custom_role" "control_plane" {
   role_id     = replace(local.name, "-", "_")
   title       = "Kubernetes control plane (${local.name})"
   description = "${local.ownership_tag}google_project_iam_custom_role.control_plane"
-  permissions = flatten([for kind, verbs in local.permissions : formatlist("compute.%s.%s", kind, verbs)])
+  permissions = flatten([
+    for kind, verbs in merge(local.permissions, var.autoscaler ? local.autoscaler_permissions : {}) : formatlist("compute.%s.%s", kind, verbs)
+  ])
 
   # A role that still has the rights to volumes gives them up only once the other one grants them.
   depends_on = [google_project_iam_member.volumes]

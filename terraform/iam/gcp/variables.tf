@@ -35,3 +35,9 @@ variable "create_key" {
   type        = bool
   default     = false
 }
+
+variable "autoscaler" {
+  description = "Whether the control plane may resize worker groups, for the cluster autoscaler."
+  type        = bool
+  default     = false
+}

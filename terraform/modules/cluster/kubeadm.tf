@@ -4,7 +4,7 @@ locals {
   # The groups whose nodes join a cluster: all, or none.
   members = {
     for key, group in var.node_groups :
-    key => merge({ role = group.role, version = null, labels = {}, taints = [], cloud_init = [] }, try(var.kubernetes.groups[key], null))
+    key => merge({ role = group.role, version = null, gpu = false, labels = {}, taints = [], cloud_init = [] }, try(var.kubernetes.groups[key], null))
     if var.kubernetes != null
   }
 

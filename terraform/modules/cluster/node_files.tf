@@ -3,7 +3,7 @@
 locals {
   # User-data is scarce, so comments and indentation stay here.
   scripts = {
-    for name in ["node", "endpoint", "approver"] :
+    for name in ["node", "endpoint", "approver", "gpu"] :
     name => replace(file("${path.module}/${name}.sh.tftpl"), "/(?m)^ *(# .*\\n|\\n)?/", "")
   }
 
@@ -86,6 +86,12 @@ locals {
     WantedBy=multi-user.target
   UNIT
 
+  # The driver comes first, and may take a reboot, after which the unit starts again.
+  gpu_files = {
+    "/usr/local/sbin/cctl-gpu"                         = local.scripts.gpu
+    "/etc/systemd/system/cctl-node.service.d/gpu.conf" = "[Service]\nExecStartPre=/usr/local/sbin/cctl-gpu prepare\nTimeoutStartSec=1h\n"
+  }
+
   unsigned_files = {
     for key, group in local.members : key => merge(
       {
@@ -97,6 +103,7 @@ locals {
       },
       var.is_virtual_address && group.role == "control-plane" ? { "/usr/local/sbin/cctl-endpoint" = local.scripts.endpoint } : {},
       { for path, patch in local.patch_files : path => patch.patch if patch.target == "kubeletconfiguration" },
+      group.gpu ? local.gpu_files : {},
       local.mirror_files,
       local.proxy_files,
       local.ca_files,

@@ -47,6 +47,17 @@ output "node_files" {
   value       = { for key, group in local.members : key => merge(local.boot_files[key], local.later_files[key]) }
 }
 
+output "node_templates" {
+  description = "With Kubernetes, what a new node of each worker group registers with: its labels, each taint's `VALUE:EFFECT` by its key, and whether it has a GPU."
+  value = {
+    for key, group in local.members : key => {
+      labels = { for name, value in group.labels : name => value if name != "cctl/revision" }
+      taints = { for name, all in { for taint in group.taints : taint.key => "${taint.value}:${taint.effect}"... } : name => all[0] }
+      gpu    = group.gpu
+    } if group.role == "worker"
+  }
+}
+
 output "endpoint" {
   description = "The host at which clients reach the API."
   value       = var.custom_endpoint != "" ? var.custom_endpoint : var.load_balancer_host

@@ -3,6 +3,7 @@
 pub mod arm;
 mod credentials;
 mod disk_key;
+mod group_keys;
 mod iam;
 mod joining;
 mod life_cycle;

@@ -3,6 +3,7 @@
 mod credentials;
 mod disk_key;
 pub mod google;
+mod group_keys;
 mod identity;
 mod joining;
 mod life_cycle;

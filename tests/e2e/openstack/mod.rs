@@ -2,6 +2,7 @@
 
 mod access;
 mod addon_logins;
+mod group_keys;
 mod joining;
 mod kills;
 mod life_cycle;

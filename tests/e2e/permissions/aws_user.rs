@@ -18,6 +18,7 @@ pub const WORKLOAD_IDENTITY: &[&str] = &[
     "`iam`, for [workload identity](workload-identity.md)",
     "`s3`, for [workload identity](workload-identity.md)",
 ];
+pub const GROUP_POLICIES: &str = "`iam`, for a group's [`policies`](node-groups.md#identities)";
 const KEY: &str = "`kms`, with [your own key](#disk-encryption-with-your-own-key)";
 const IAM: &str = "`iam`, for `cctl iam`";
 const STATE: &str = "`s3`, for remote state";

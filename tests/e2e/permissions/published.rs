@@ -172,6 +172,17 @@ impl Cluster {
         .concat()
     }
 
+    /// Those with which the cluster autoscaler 1.34 changes a group.
+    pub fn calls_on_scaling_groups(&self, has_autoscaling: bool) -> Vec<Call> {
+        let group =
+            "arn:aws:autoscaling:eu-central-1:123456789012:autoScalingGroup:1:autoScalingGroupName/workers";
+        let mut tags = self.template_tags();
+        if has_autoscaling {
+            tags.extend(tag("k8s.io/cluster-autoscaler/enabled", "true"));
+        }
+        on(calls("autoscaling", "SetDesiredCapacity TerminateInstanceInAutoScalingGroup", group), &tags)
+    }
+
     /// Those that the role must not have even for its own cluster.
     pub fn withheld_calls(&self) -> Vec<Call> {
         let (volume, own) = (ec2("volume/vol-1"), self.template_tags());

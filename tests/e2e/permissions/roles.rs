@@ -159,6 +159,28 @@ fn a_rebuilt_workspace_keeps_a_detached_volume_within_reach() {
     assert_eq!(statements(&site, "-control-plane"), before);
 }
 
+#[test]
+#[ignore = "slow: tests/run.sh --slow"]
+fn the_autoscaler_is_permitted_once_it_is_needed_and_only_for_the_clusters_own_groups() {
+    let site = Site::new(Engine::Tofu);
+    site.use_made_identities();
+    site.create_iam();
+    site.ok("create --yes");
+    let own = cluster(&site, "main-0");
+    assert_all(&statements(&site, "-control-plane"), &own, &own.calls_on_scaling_groups(true), false);
+
+    site.edit("worker, count: 1", "worker, count: 1, autoscaling: { min: 0, max: 2 }");
+    site.append("kubernetes: { version: 1.34.3 }");
+    site.ok("iam upgrade apply --yes");
+
+    let permitted = statements(&site, "-control-plane");
+    assert_verdicts(&permitted, &expectations(&own));
+    assert_all(&permitted, &own, &own.calls_on_scaling_groups(true), true);
+    assert_all(&permitted, &own, &own.calls_on_scaling_groups(false), false);
+    assert_all(&permitted, &own, &stranger("production", &own).calls_on_scaling_groups(true), false);
+    site.ok("iam upgrade check --exit-code");
+}
+
 /// Returns the id of the new volume.
 fn attach_volume_of(site: &Site, owner: &Cluster, instance: &str) -> String {
     let mut call =

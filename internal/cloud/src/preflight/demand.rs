@@ -13,6 +13,8 @@ use crate::{Hardware, Node, NodeId, worker_revision};
 pub struct NodeSpec {
     pub hardware: Hardware,
     pub spot: bool,
+    /// Whether it takes no address from the cluster's subnets.
+    pub has_own_subnets: bool,
 }
 
 /// An amount that a run needs on top of what is in use.
@@ -46,7 +48,13 @@ impl Input<'_> {
         let mut replacements = Vec::new();
         for (key, group) in self.config.worker_groups() {
             let change = self.worker_change(key, group);
-            if change.before == change.after && !change.is_outdated {
+            let old = self.running.and_then(|running| running.config.node_groups.get(key));
+            // The cloud chooses what such a group's nodes are, so no amount is certain.
+            let is_mixed = |group: &NodeGroup| group.types().len() > 1 || group.on_demand_base.is_some();
+            if change.before == change.after && !change.is_outdated
+                || is_mixed(group)
+                || old.is_some_and(is_mixed)
+            {
                 continue;
             }
             let new = cost(worker(group))?;
@@ -213,11 +221,11 @@ fn most_workers(group: &NodeGroup) -> i64 {
 }
 
 fn control_plane(node: &Node) -> NodeSpec {
-    NodeSpec { hardware: node.hardware.clone(), spot: false }
+    NodeSpec { hardware: node.hardware.clone(), spot: false, has_own_subnets: false }
 }
 
 fn worker(group: &NodeGroup) -> NodeSpec {
-    NodeSpec { hardware: Hardware::of(group), spot: group.spot }
+    NodeSpec { hardware: Hardware::of(group), spot: group.spot, has_own_subnets: !group.subnets.is_empty() }
 }
 
 #[cfg(test)]

@@ -57,10 +57,21 @@ impl<'a> Input<'a> {
         let groups = config.node_groups.iter().map(|(key, group)| (key.as_str(), group));
         groups.filter(move |(key, group)| {
             !running.is_some_and(|running| {
-                running.config.node_groups.get(*key).map(Hardware::of) == Some(Hardware::of(group))
+                running.config.node_groups.get(*key).map(|old| (Hardware::of(old), old.types()))
+                    == Some((Hardware::of(group), group.types()))
                     && running.pins.images.get(*key).map(|image| &image.id) == Some(&pins.images[*key].id)
             })
         })
+    }
+
+    /// The groups that are new, or differ in what `part` picks.
+    pub(crate) fn groups_with_new<T: PartialEq>(
+        &self,
+        part: impl Fn(&NodeGroup) -> &T,
+    ) -> Vec<(&'a String, &'a NodeGroup)> {
+        let old = |key: &String| self.running?.config.node_groups.get(key);
+        let groups = self.config.node_groups.iter();
+        groups.filter(|(key, group)| old(key).is_none_or(|old| part(old) != part(group))).collect()
     }
 
     /// The config key that names a group's image. `None` if it runs the stock image.
@@ -106,7 +117,7 @@ impl<'a> Input<'a> {
         let groups = configs.flat_map(|config| config.node_groups.values());
         let nodes = running.flat_map(|running| running.pins.nodes.values());
         let node_types = nodes.map(|node| node.hardware.instance_type.as_str());
-        let group_types = groups.map(|group| group.instance_type.as_str());
+        let group_types = groups.flat_map(NodeGroup::types).map(String::as_str);
         group_types.chain(node_types).filter(|name| !name.is_empty()).collect()
     }
 }

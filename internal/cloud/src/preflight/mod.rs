@@ -10,6 +10,7 @@ mod disk_key;
 mod finding;
 #[cfg(test)]
 pub(crate) mod fixtures;
+pub(crate) mod groups;
 mod images;
 mod input;
 mod kubernetes;

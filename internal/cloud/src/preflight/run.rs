@@ -1,11 +1,11 @@
 //! Running all checks.
 
-use super::{Input, Outcome, Report, images, kubernetes};
+use super::{Input, Outcome, Report, groups, images, kubernetes};
 use crate::Cloud;
 
 /// Runs all checks at once. If the run changes nothing, only the images are asked for.
 pub async fn run(cloud: &dyn Cloud, input: &Input<'_>) -> Report {
-    let offline = kubernetes::check_offline(input);
+    let offline = [kubernetes::check_offline(input), groups::check(input)].concat();
     if offline.iter().any(|finding| finding.outcome == Outcome::Refused) {
         return Report::new(offline, input.is_resumed());
     }

@@ -6,7 +6,7 @@ use super::{Demand, Finding, Input, rules};
 
 /// One address for each added node, and for a new cluster those of its load balancer.
 fn demand(input: &Input, load_balancer: u64) -> Option<Demand> {
-    let nodes = input.peak_demand(|_| Some(1))?;
+    let nodes = input.peak_demand(|node| Some((!node.has_own_subnets).into()))?;
     let added = if input.is_new() { load_balancer } else { 0 };
     Some(Demand { amount: nodes.amount + added, ..nodes })
 }
@@ -14,7 +14,11 @@ fn demand(input: &Input, load_balancer: u64) -> Option<Demand> {
 /// Checks a subnet by its size alone, as if it held nothing but this cluster. `usable` leaves out the
 /// addresses that the cloud reserves.
 pub(crate) fn check_size(input: &Input, usable: u64, load_balancer: u64) -> Option<Finding> {
-    let used = input.running.map_or(0, |running| fewest_nodes(running.config) + load_balancer);
+    let used = input.running.map_or(0, |running| {
+        let mut within = running.config.clone();
+        within.node_groups.retain(|_, group| group.subnets.is_empty());
+        fewest_nodes(&within) + load_balancer
+    });
     let key =
         if input.config.network.existing.is_some() { "network.existing.subnets" } else { "network.cidr" };
     let free = usable.saturating_sub(used);

@@ -12,12 +12,13 @@ use crate::script::{quote, write_file};
 
 const PROGRAM: &str = include_str!("cctl-settings.sh");
 const PROGRAM_PATH: &str = "/usr/local/sbin/cctl-settings";
-const LIBRARY: [(&str, &str); 10] = [
+const LIBRARY: [(&str, &str); 11] = [
     ("api.py", include_str!("node/api.py")),
     ("approver.py", include_str!("node/approver.py")),
     ("callback.py", include_str!("node/callback.py")),
     ("cloud.py", include_str!("node/cloud.py")),
     ("csr.py", include_str!("node/csr.py")),
+    ("interruption.py", include_str!("node/interruption.py")),
     ("issuing.py", include_str!("node/issuing.py")),
     ("kubelet.py", include_str!("node/kubelet.py")),
     ("registry_login.py", include_str!("node/registry_login.py")),
@@ -107,6 +108,8 @@ impl Bundle<'_> {
         let approver = host
             .calls_back
             .then(|| ("approver.json".to_owned(), approver::settings(self.config, &self.base)));
+        let arguments = format!("{} {}\n", self.config.provider.name(), cloud_registry::METADATA_SERVICE);
+        let interruption = host.drains_spot_nodes.then(|| ("interruption".to_owned(), arguments));
         let own = [
             ("ssh-keys".to_owned(), host.ssh_keys.iter().map(|key| format!("{key}\n")).collect()),
             (
@@ -118,7 +121,7 @@ impl Bundle<'_> {
                 ]),
             ),
         ];
-        host.image_mirrors.iter().map(mirror).chain(own).chain(approver).collect()
+        host.image_mirrors.iter().map(mirror).chain(own).chain(approver).chain(interruption).collect()
     }
 
     fn control_plane_files(&self, components: &ComponentSettings) -> Files {

@@ -2,7 +2,7 @@
 # Puts the settings that cctl has staged on this node into effect.
 #
 #   install_all      all of them, on a machine that is about to join
-#   host             SSH keys, image mirrors, the approver, and the proxy, CAs and logins
+#   host             SSH keys, image mirrors, the approver, the drain of spot nodes, and the proxy, CAs and logins
 #   components       the kubelet's and the control plane's. If one of these fails, the old settings come back.
 #   addon NAME       kube-proxy's or CoreDNS's, in the whole cluster, with the same way back
 #   prepare_kubelet  runs before each start of the kubelet
@@ -126,6 +126,23 @@ update_approver() {
   if systemctl -q is-enabled cctl-approver 2>/dev/null; then systemctl restart cctl-approver; fi
 }
 
+# --- The drain of a spot node
+
+# GCP shuts a machine down as it gives notice. systemd then stops this unit before the kubelet and the network.
+update_interruption() {
+  local unit=cctl-interruption.service
+  if is_worker && [ -e "$STAGED/interruption" ]; then
+    printf '%s\n' '[Unit]' 'After=kubelet.service containerd.service network-online.target' '[Service]' \
+      "ExecStart=/usr/bin/python3 -B $PROGRAMS/interruption.py $(<"$STAGED/interruption")" \
+      Restart=on-failure RestartSec=5 TimeoutStopSec=25 '[Install]' WantedBy=multi-user.target | replace 644 $UNITS/$unit
+    systemctl daemon-reload
+    systemctl -q enable --now --no-block $unit
+  elif [ -e $UNITS/$unit ]; then
+    systemctl -q disable --now $unit
+    rm $UNITS/$unit
+  fi
+}
+
 # --- The proxy, the CAs and the mirrors' logins
 
 # mirror_file MODE NAME FILE: the file is as the staged one of that name, or gone with it.
@@ -179,6 +196,7 @@ host() {
   update_mirrors
   update_outbound
   update_approver
+  update_interruption
   sync
 }
 

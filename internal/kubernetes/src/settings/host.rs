@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_config::Kubernetes;
+use cctl_config::{Config, Kubernetes};
 use serde::{Deserialize, Serialize};
 
 use super::Outbound;
@@ -18,6 +18,9 @@ pub struct HostSettings {
     /// Whether the control plane calls a worker back before it admits it.
     #[serde(default)]
     pub calls_back: bool,
+    /// Whether a spot node drains itself when the cloud announces its end. `new` leaves it off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drains_spot_nodes: bool,
     #[serde(default)]
     pub outbound: Outbound,
 }
@@ -33,8 +36,17 @@ impl HostSettings {
             ssh_keys: ssh_keys.map(str::to_owned).collect(),
             revokes_other_keys: true,
             calls_back: true,
+            drains_spot_nodes: false,
             outbound,
         }
+    }
+
+    /// `generation` is the one that the cluster was created with. An older one may have a handler of its own.
+    pub fn with_spot_nodes_of(self, config: &Config, generation: u32) -> Self {
+        let groups = || config.node_groups.values();
+        let is_default = generation >= 2 || groups().any(|group| !group.instance_types.is_empty());
+        let is_wanted = config.kubernetes.as_ref().and_then(|own| own.drain_spot_nodes).unwrap_or(is_default);
+        Self { drains_spot_nodes: is_wanted && groups().any(|group| group.spot), ..self }
     }
 
     /// All of `wanted` that can lock nobody out: the old keys stay beside the new ones.

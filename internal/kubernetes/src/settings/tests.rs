@@ -288,3 +288,32 @@ fn only_in_an_existing_network_on_azure_is_the_cloud_asked() {
     config.network.existing = None;
     assert_eq!(read(&config), json!({ "reserved": ["10.244.0.0/16", "10.96.0.0/12"] }));
 }
+
+#[test]
+fn spot_nodes_of_an_older_cluster_drain_themselves_only_if_the_config_asks() {
+    for (generation, kubernetes, workers, expected) in [
+        (GENERATION, "", "spot: true", true),
+        (GENERATION, "", "", false),
+        (GENERATION, "drainSpotNodes: false", "spot: true", false),
+        (1, "", "spot: true", false),
+        (1, "drainSpotNodes: true", "spot: true", true),
+        (0, "", "spot: true, instanceTypes: [a, b]", true),
+    ] {
+        let config = config(kubernetes, workers);
+        let host =
+            HostSettings::new(config.kubernetes.as_ref().unwrap(), [].into_iter(), Outbound::default())
+                .with_spot_nodes_of(&config, generation);
+        let bundle = Bundle {
+            config: &config,
+            base: base(),
+            control_plane: None,
+            node_range: "10.0.0.0/16",
+            mirror_logins: "",
+        };
+        assert_eq!(
+            bundle.for_host(&host).contains("staged/interruption"),
+            expected,
+            "{generation}: {workers}"
+        );
+    }
+}

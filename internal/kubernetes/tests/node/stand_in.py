@@ -38,7 +38,7 @@ def serve(
             self.end_headers()
             self.wfile.write(text)
 
-        do_POST = do_PUT = do_GET
+        do_DELETE = do_PATCH = do_POST = do_PUT = do_GET
 
         def log_message(self, *_: object) -> None:
             pass

@@ -2,7 +2,7 @@
 
 use cctl_cloud::{Cloud, Found, Identity, Result, Stack};
 
-use crate::model::Record;
+use crate::model::{Operation, Record};
 
 pub(super) async fn all(
     cloud: &dyn Cloud,
@@ -10,8 +10,17 @@ pub(super) async fn all(
     stack: Stack,
     identity: &Identity,
 ) -> Result<Vec<Found>> {
-    let found = cloud.find(stack, identity).await?;
+    let mut found = cloud.find(stack, identity).await?;
     let entry = record.stack(stack).filter(|entry| entry.identity == *identity);
+    let config = entry.and_then(|entry| entry.inputs.cluster()).map(|cluster| &cluster.config);
+    if config.is_some_and(|config| config.node_groups.values().any(|group| !group.policies.is_empty())) {
+        found.extend(cloud.find_group_identities(identity).await?);
+    } else if stack == Stack::Cluster
+        && entry.is_some_and(|entry| entry.unfinished == Some(Operation::Attach))
+    {
+        // The config may have lost its `policies`, and its user may never have had the permissions.
+        found.extend(cloud.find_group_identities(identity).await.unwrap_or_default());
+    }
     let cluster = entry.and_then(|entry| entry.inputs.cluster()).filter(|cluster| cluster.issuer().is_some());
     let Some((cluster, federation)) = cluster.zip(cloud.federation()) else { return Ok(found) };
     let has_accounts = cluster.config.kubernetes.iter().any(|own| !own.service_accounts.is_empty());

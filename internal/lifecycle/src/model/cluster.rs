@@ -17,6 +17,8 @@ pub(crate) const NO_ADDONS: &Installed = &Installed::new();
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterRecord {
+    /// Each group of a GPU type has `gpu` written out.
+    #[serde(deserialize_with = "applied_config")]
     pub config: Config,
     pub pins: Pins,
     /// `None` on a target whose nodes run as nobody.
@@ -28,6 +30,13 @@ pub struct ClusterRecord {
     pub kubernetes: Option<KubernetesRecord>,
     /// The Kubernetes of new workers, while the control plane is on its way to the config's.
     pub worker_version: Option<String>,
+}
+
+/// A group of a GPU type that lacks `gpu` was recorded before cctl set such groups up.
+fn applied_config<'de, D: serde::Deserializer<'de>>(stored: D) -> std::result::Result<Config, D::Error> {
+    let mut config = Config::deserialize(stored)?;
+    config.decide_gpus(|_| false);
+    Ok(config)
 }
 
 impl ClusterRecord {
@@ -124,7 +133,8 @@ impl ClusterRecord {
             WorkloadIdentity::wanted(kubernetes, issuer.url.as_deref(), self.accepted_workload_identity())
         });
         Some(Settings {
-            host: HostSettings::new(kubernetes, self.public_keys(), outbound),
+            host: HostSettings::new(kubernetes, self.public_keys(), outbound)
+                .with_spot_nodes_of(&self.config, generation),
             components: ComponentSettings { workload_identity, ..components },
         })
     }
@@ -156,5 +166,33 @@ impl ClusterRecord {
             node_identities: self.node_identities.as_ref(),
             decided: Some(decided),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cctl_cloud::{Image, Survey};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_gpu_group_of_an_earlier_release_keeps_its_nodes_until_the_config_asks() {
+        let text = "{ version: v1, name: a, provider: { aws: { region: r } }, kubernetes: { version: 1.34.3 }, nodeGroups: {
+            cp: { role: control-plane, count: 1 }, w: { role: worker, count: 1, instanceType: g5.xlarge } } }";
+        let config = cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap();
+        let images = config.node_groups.keys().map(|key| (key.clone(), Image::new("i", None))).collect();
+        let pins = Pins::new(&config, Survey::new(&config, images), None);
+        let stored = |config: &Config| -> ClusterRecord {
+            serde_json::from_value(json!({ "config": config, "pins": pins, "startedGroups": [] })).unwrap()
+        };
+
+        let earlier = stored(&config);
+        assert!(!earlier.config.has_gpu_group());
+        assert_eq!(config.with_gpus_decided(Some(&earlier.config)), earlier.config);
+
+        let new = stored(&config.with_gpus_decided(None));
+        assert!(new.config.has_gpu_group());
+        assert_ne!(new.worker_revision("w"), earlier.worker_revision("w"));
     }
 }

@@ -197,6 +197,9 @@ impl StackRecord {
     pub(crate) fn retire_tags_of(&mut self, earlier: &Self) {
         let (had, has) = (&earlier.retired_tags | &earlier.inputs.tag_keys(), self.inputs.tag_keys());
         self.retired_tags = &had - &has;
+        if let Some((old, new)) = earlier.inputs.cluster().zip(self.inputs.cluster()) {
+            self.retired_tags.extend(&retired_group_tags(&old.config, &new.config) - &has);
+        }
     }
 
     /// This entry, with the cluster at another stage.
@@ -267,4 +270,16 @@ impl Inputs {
     pub fn image(&self) -> Option<&str> {
         self.cluster().map(|cluster| cluster.pins.image(&cluster.config).id.as_str())
     }
+}
+
+/// The keys that any group loses, among its own tags and those of its node template.
+fn retired_group_tags(old: &cctl_config::Config, new: &cctl_config::Config) -> BTreeSet<String> {
+    let keys = |config: &cctl_config::Config, key: &str| -> BTreeSet<String> {
+        let Some(group) = config.node_groups.get(key) else { return BTreeSet::new() };
+        let template = cctl_cloud::autoscaler::node_template_tags(config, key, group);
+        group.tags.keys().cloned().chain(template).collect()
+    };
+    let renames = new.renames();
+    let lost = |key: &String| &keys(old, key) - &keys(new, renames.get(key.as_str()).copied().unwrap_or(key));
+    old.node_groups.keys().flat_map(lost).collect()
 }

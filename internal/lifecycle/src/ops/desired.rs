@@ -34,6 +34,7 @@ pub(super) async fn cluster_request(
         .map(|recorded| rename::renamed(recorded, target, config))
         .transpose()?;
     let (earlier, place) = (earlier.as_ref(), target.config.place(config));
+    let config = &config.with_gpus_decided(earlier.map(|earlier| &earlier.config));
     earlier.into_iter().try_for_each(|earlier| check_can_change(target, earlier, config))?;
     let (mut kubernetes, new_ca) = kubernetes_record(run, config, earlier, &nodes)?.unzip();
     if let Some(record) = &mut kubernetes {
@@ -53,6 +54,13 @@ pub(super) async fn cluster_request(
     };
     let cloud = run.clouds.connect(target, &place).await?;
     iam.iter().try_for_each(|iam| check_account(cloud.as_ref(), iam))?;
+    if iam.is_some() && cctl_cloud::autoscaler::is_needed(config) && !permits_autoscaler(run) {
+        invocation.advise(
+            "the control plane's identity may not resize groups, so `autoscaling` has no effect yet"
+                .to_owned(),
+            Hint::cli("`cctl iam upgrade apply` permits that"),
+        );
+    }
     let pins =
         invocation.unless_stopped(choose_pins(cloud.as_ref(), config, earlier, nodes.upgrade_images)).await?;
     for idle in pins.network_zones.difference(&pins.zones_in_use(config)) {
@@ -97,6 +105,13 @@ pub(super) async fn cluster_request(
         has_placeholders,
         ..Request::new(operation, mode, goal, options)
     })
+}
+
+fn permits_autoscaler(run: &Run<'_>) -> bool {
+    run.record()
+        .iam
+        .iter()
+        .any(|iam| matches!(&iam.inputs, Inputs::Iam { options, .. } if options.has_autoscaler))
 }
 
 /// Keeps the pins of `earlier`, which has its groups under the config's keys, unless there is a reason to

@@ -157,6 +157,7 @@ async fn examine_config(
     let (config, recorded) = (invocation.required_config()?, record.cluster.as_ref());
     let earlier = recorded.and_then(|entry| entry.inputs.cluster());
     let earlier = earlier.map(|earlier| renamed(earlier, target, config)).transpose()?;
+    let config = &config.with_gpus_decided(earlier.as_ref().map(|earlier| &earlier.config));
     let pins = invocation.unless_stopped(choose_pins(cloud, config, earlier.as_ref(), false)).await?;
     let named = target.iam.and_then(|iam| iam.named(config));
     let wanted = preflight::Wanted { config, pins: &pins, node_identities: named.as_ref(), replace: &[] };

@@ -36,7 +36,11 @@ pub async fn export(invocation: &Invocation, folder: &Path) -> Result<Exported> 
     let exists = record.cluster.is_some() || (is_remote && !applied.templates.is_empty());
 
     let (source, unset) = if let Some(entry) = &record.cluster {
-        if entry.inputs.cluster().is_some_and(|last| last.config != *config) {
+        if entry
+            .inputs
+            .cluster()
+            .is_some_and(|last| last.config != config.with_gpus_decided(Some(&last.config)))
+        {
             invocation.notice("this is the cluster as it was last applied, and cctl.yaml has changed since");
         }
         (if applied.templates.is_empty() { modules.source(entry)? } else { applied }, Vec::new())

@@ -140,6 +140,7 @@ pub(super) fn iam_request(
     let config = invocation.config.as_ref().filter(|config| config.provider.name() == entry.identity.target);
     if let (Some(config), Inputs::Iam { tags, options }) = (config, &mut entry.inputs) {
         tags.clone_from(&config.tags);
+        options.has_autoscaler = cctl_cloud::autoscaler::is_needed(config);
         let iam = invocation.target(config.provider.name()).ok().and_then(|target| target.iam);
         iam.into_iter().for_each(|iam| iam.configure(options, config));
     }

@@ -37,11 +37,11 @@ pub(crate) fn applied_config(config: &Config, live: &LiveCluster, has_scaling_gr
             node_groups.entry(key.clone()).or_insert_with(|| group.clone());
         }
     }
-    Config {
-        node_groups,
-        provider: live.provider.clone().unwrap_or(config.provider.clone()),
-        ..config.clone()
-    }
+    let provider = live.provider.clone().unwrap_or(config.provider.clone());
+    let mut applied = Config { node_groups, provider, ..config.clone() };
+    applied
+        .decide_gpus(|key| live.nodes.iter().any(|nodes| nodes.group == key && nodes.is_set_up_for_gpus()));
+    applied
 }
 
 fn applied_group(config: &Config, key: &str, nodes: &[&LiveNodes]) -> NodeGroup {
@@ -72,6 +72,17 @@ fn applied_group(config: &Config, key: &str, nodes: &[&LiveNodes]) -> NodeGroup 
         disk_size: group.disk_size,
         disk_type: group.disk_type,
     } = hardware(first, &group);
+    // The cloud shows only the first of several types. If that differs, the config's list was never applied.
+    if group.instance_types.first().is_some_and(|first| *first == group.instance_type) {
+        group.instance_type.clear();
+    } else {
+        group.instance_types.clear();
+    }
+    if group.gpu.is_some_and(|gpu| gpu != first.is_set_up_for_gpus())
+        && (first.user_data.is_some() || first.index.is_none())
+    {
+        group.gpu = Some(first.is_set_up_for_gpus());
+    }
     let zones: BTreeSet<_> = nodes.iter().flat_map(|nodes| &nodes.zones).collect();
     let configured = BTreeSet::from_iter(&group.zones);
     // Single machines may be fewer than their group's zones.
@@ -88,7 +99,7 @@ fn applied_group(config: &Config, key: &str, nodes: &[&LiveNodes]) -> NodeGroup 
 
 fn hardware(nodes: &LiveNodes, group: &NodeGroup) -> Hardware {
     Hardware {
-        instance_type: nodes.instance_type.clone().unwrap_or(group.instance_type.clone()),
+        instance_type: nodes.instance_type.clone().unwrap_or(group.types()[0].clone()),
         vcpus: nodes.vcpus.or(group.vcpus),
         memory: nodes.memory.or(group.memory),
         disk_size: nodes.disk_size.unwrap_or(group.disk_size),

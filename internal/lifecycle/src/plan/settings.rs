@@ -91,6 +91,13 @@ impl SettingsPlan {
                 "in place: a new worker must answer a callback, so the join token alone admits none",
             );
         }
+        if accepted.drains_spot_nodes != wanted.drains_spot_nodes {
+            let detail = match wanted.drains_spot_nodes {
+                true => "in place: a spot node drains itself when the cloud announces its end",
+                false => "in place: no node watches for its end any more",
+            };
+            self.add("kubernetes.drainSpotNodes", detail);
+        }
         let (added, removed) = (wanted.keys_not_in(accepted).count(), accepted.keys_not_in(wanted).count());
         if removed > 0 {
             let detail = format!(

@@ -9,7 +9,7 @@ use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
 /// With these a user could have the broker read its own files, reach any host, grant any role, or lose the cluster.
-const RESERVED: [&str; 13] = [
+const RESERVED: [&str; 17] = [
     "version",
     "name",
     "state",
@@ -20,6 +20,10 @@ const RESERVED: [&str; 13] = [
     "kubernetes.addons.sources",
     "kubernetes.mirrors",
     "kubernetes.serviceAccounts",
+    "nodeGroups.*.identity",
+    "nodeGroups.*.policies",
+    "nodeGroups.*.securityGroups",
+    "nodeGroups.*.subnets",
     "provider.azure.containerRegistries",
     "provider.qemu",
     "provider.openstack.cloud",

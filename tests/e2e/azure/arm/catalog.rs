@@ -54,6 +54,7 @@ pub fn sizes(region: &str) -> Vec<Value> {
         size("Standard_E2as_v5", &[], not_in_zone_one),
         size("Standard_M8ms", &[], json!([{ "type": "Location" }])),
         size("Standard_A2_v2", &[("PremiumIO", "False"), ("LowPriorityCapable", "False")], json!([])),
+        size("Standard_NC4as_T4_v3", &[("vCPUs", "4"), ("GPUs", "1")], json!([])),
         size("Standard_DC2as_v5", &[("ConfidentialComputingType", "SNP")], json!([])),
         size(
             "Standard_D2ps_v5",

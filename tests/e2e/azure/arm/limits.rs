@@ -28,6 +28,15 @@ pub fn check_region(body: &Value) -> Result<(), Reply> {
     }
 }
 
+pub fn check_tags(body: &Value) -> Result<(), Reply> {
+    let keys = Vec::from_iter(body["tags"].as_object().into_iter().flatten().map(|(key, _)| key));
+    match keys.iter().find(|key| key.contains(['<', '>', '%', '&', '\\', '?', '/'])) {
+        Some(key) => Err(refusal(400, "InvalidTagNameCharacters", key)),
+        None if keys.len() > 50 => Err(refusal(400, "InvalidTagCount", "a resource takes 50 tags")),
+        None => Ok(()),
+    }
+}
+
 /// A machine gets its first size's disk controller, and keeps it.
 pub fn fit_disk_controller(body: &mut Value) -> Result<(), Reply> {
     let Some(Machines { size, profile, .. }) = machines(body) else { return Ok(()) };

@@ -156,8 +156,9 @@ impl Store {
         if let Some(missing) = references(&body).iter().find(is_missing) {
             return refusal(400, "InvalidResourceReference", missing);
         }
-        if let Err(refused) =
-            limits::check_region(&body).and_then(|()| limits::fit_disk_controller(&mut body))
+        if let Err(refused) = limits::check_region(&body)
+            .and_then(|()| limits::check_tags(&body))
+            .and_then(|()| limits::fit_disk_controller(&mut body))
         {
             return refused;
         }

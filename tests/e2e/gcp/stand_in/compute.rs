@@ -87,6 +87,7 @@ impl Project {
         }
         references(&resource).iter().try_for_each(|other| self.get(other).map(drop))?;
         self.check_disk_key(&resource)?;
+        machines::check_settings(collection, &resource)?;
         let (path, serial) = (format!("{collection}/{name}"), self.next());
         resource["selfLink"] = link(&path).into();
         resource["id"] = serial.to_string().into();

@@ -6,7 +6,10 @@ use super::compute::link;
 use super::{Answer, Call, Project, REGION, Refusal, items, kms, not_found, relative, split, text};
 
 /// Each machine type, with the letters of the zones that have it.
-const TYPES: [(&str, &str); 6] = [
+const TYPES: [(&str, &str); 9] = [
+    ("c3-standard-4", "bcd"),
+    ("c3-highmem-4", "bcd"),
+    ("c3d-standard-4", "bcd"),
     ("n1-standard-1", "bcd"),
     ("g2-standard-4", "bcd"),
     ("n2d-standard-2", "bcd"),
@@ -31,7 +34,12 @@ pub(super) fn catalogue(call: &Call) -> Option<Answer> {
             let architecture = if name.starts_with("t2a") { "ARM64" } else { "X86_64" };
             TYPES.iter().any(is_there).then(|| {
                 let vcpus: u32 = name.rsplit('-').next().unwrap().parse().unwrap();
-                json!({ "name": name, "architecture": architecture, "guestCpus": vcpus, "memoryMb": vcpus * 4096 })
+                let mut described =
+                    json!({ "name": name, "architecture": architecture, "guestCpus": vcpus, "memoryMb": vcpus * 4096 });
+                if name.starts_with("g2") {
+                    described["accelerators"] = json!([{ "guestAcceleratorType": "nvidia-l4", "guestAcceleratorCount": 1 }]);
+                }
+                described
             })
         }
         ["ubuntu-os-cloud", "global", "images", .., name] => {
@@ -51,6 +59,23 @@ pub(super) fn catalogue(call: &Call) -> Option<Answer> {
         _ => return None,
     };
     Some(described.ok_or_else(|| not_found(call.path)))
+}
+
+/// What Google refuses of a template or a managed group that is well-formed.
+pub(super) fn check_settings(collection: &str, resource: &Value) -> Result<(), Refusal> {
+    let invalid = |message: &str| Err(Refusal(400, "invalid", message.into()));
+    for disk in items(&resource["properties"]["disks"]).iter().map(|disk| &disk["initializeParams"]) {
+        let is_provisioned = !disk["provisionedIops"].is_null() || !disk["provisionedThroughput"].is_null();
+        if is_provisioned && !text(&disk["diskType"]).contains("hyperdisk") {
+            return invalid("This disk type has no provisioned performance");
+        }
+    }
+    let selections = resource["instanceFlexibilityPolicy"]["instanceSelections"].as_object();
+    let is_even = ["", "EVEN"].contains(&text(&resource["distributionPolicy"]["targetShape"]));
+    if selections.is_some_and(|all| !all.is_empty()) && (is_even || collection.contains("/zones/")) {
+        return invalid("Instance flexibility needs a regional group whose target shape is not EVEN");
+    }
+    Ok(())
 }
 
 impl Project {

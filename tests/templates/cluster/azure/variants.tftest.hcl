@@ -314,3 +314,55 @@ run "workers_have_no_identity_unless_asked_for" {
     error_message = "A cluster without registries and service accounts has an identity or an issuer."
   }
 }
+
+run "groups_have_what_is_their_own" {
+  command = plan
+
+  variables {
+    kubernetes = {
+      version = "1.34.3"
+      groups = {
+        gpu = {
+          gpu    = true
+          labels = { "cctl/revision" = "abc", "example.com/my_team" = "ml" }
+          taints = [{ key = "nvidia.com/gpu", value = "present", effect = "NoSchedule" }, { key = "nvidia.com/gpu", effect = "NoExecute" }]
+        }
+      }
+    }
+    node_credentials     = { ca_hash = "sha256:00", join_token = "abcdef.0123456789abcdef", control_plane_proof = "a", worker_proof = "b" }
+    uid                  = "0a1b2c3d"
+    container_registries = ["/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/demo/providers/Microsoft.ContainerRegistry/registries/images"]
+    node_groups = {
+      main = { role = "control-plane", initial_count = 1, instance_type = "Standard_D2as_v5", disk_size = 30 }
+      gpu  = { role = "worker", initial_count = 0, instance_type = "Standard_NC4as_T4_v3", disk_size = 100, autoscaling = { min = 0, max = 2 }, identity = "/subscriptions/00000000-0000-0000-0000-000000000001/resourcegroups/demo/providers/Microsoft.ManagedIdentity/userAssignedIdentities/own" }
+      batch = {
+        id       = "b47c40", role = "worker", initial_count = 1, instance_type = "Standard_D2as_v5", disk_size = 30
+        policies = ["Reader"], tags = { team = "batch" }, security_groups = ["/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/demo/providers/Microsoft.Network/applicationSecurityGroups/web"]
+      }
+    }
+  }
+
+  assert {
+    condition     = toset([for grant in azurerm_role_assignment.groups : grant.role_definition_name]) == toset(["AcrPull", "Reader"]) && length(local.worker_identities["batch"]) == 1
+    error_message = "The group has not exactly one identity, or that cannot pull images."
+  }
+
+  assert {
+    condition     = one(azurerm_linux_virtual_machine_scale_set.workers["gpu"].identity[0].identity_ids) == "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/demo/providers/Microsoft.ManagedIdentity/userAssignedIdentities/own"
+    error_message = "The group lacks the identity that it names."
+  }
+
+  assert {
+    condition     = length(azurerm_linux_virtual_machine_scale_set.workers["batch"].network_interface[0].ip_configuration[0].application_security_group_ids) == 1 && azurerm_linux_virtual_machine_scale_set.workers["batch"].tags.team == "batch"
+    error_message = "The group lacks its security group or its tag."
+  }
+
+  assert {
+    condition = { for key, value in azurerm_linux_virtual_machine_scale_set.workers["gpu"].tags : trimprefix(key, "k8s.io_cluster-autoscaler_node-template_") => value if startswith(key, "k8s.io") } == {
+      "label_example.com_my~2team"  = "ml"
+      "resources_ephemeral-storage" = "80Gi"
+      "taint_nvidia.com_gpu"        = "present:NoSchedule"
+    }
+    error_message = "The node template is not that of the nodes."
+  }
+}

@@ -335,3 +335,80 @@ run "no_pool_unless_asked_for" {
     error_message = "A cluster without service accounts has a pool."
   }
 }
+
+run "groups_have_what_is_their_own" {
+  command = plan
+
+  variables {
+    kubernetes = {
+      version = "1.34.3"
+      groups = {
+        gpu = {
+          gpu    = true
+          labels = { "cctl/revision" = "abc", "example.com/my_team" = "ml" }
+          taints = [{ key = "nvidia.com/gpu", value = "present", effect = "NoSchedule" }, { key = "nvidia.com/gpu", effect = "NoExecute" }]
+        }
+      }
+    }
+    node_credentials              = { ca_hash = "sha256:00", join_token = "abcdef.0123456789abcdef", control_plane_proof = "a", worker_proof = "b" }
+    existing_network              = { id = "shared", subnets = ["theirs"] }
+    service_account_control_plane = "main@dummy-project.iam.gserviceaccount.com"
+    node_groups = {
+      main = { role = "control-plane", initial_count = 1, instance_type = "n2d-standard-4", disk_size = 30, security_groups = ["watched"] }
+      gpu  = { role = "worker", initial_count = 0, instance_type = "a2-highgpu-2g", disk_size = 30, autoscaling = { min = 0, max = 2 }, identity = "own@dummy-project.iam.gserviceaccount.com" }
+      batch = {
+        id      = "b47c40", role = "worker", initial_count = 1, instance_type = "n4-standard-2", disk_size = 30, disk_iops = 4000
+        spot    = true, instance_types = ["n4-standard-2", "c4-standard-2"]
+        subnets = ["batch"], security_groups = ["web"], policies = ["roles/viewer"], tags = { team = "batch" }
+      }
+    }
+  }
+
+  assert {
+    condition     = keys(google_compute_region_instance_group_manager.workers) == ["batch"] && length(one(google_compute_region_instance_group_manager.workers["batch"].instance_flexibility_policy[0].instance_selections).machine_types) == 2
+    error_message = "A group of several types is not regional, or lacks one."
+  }
+
+  assert {
+    condition     = google_compute_instance_template.workers["batch"].tags == toset(["demo-0a1b2c3d", "web"]) && contains(google_compute_instance.control_plane["main-0"].tags, "watched")
+    error_message = "A node lacks the cluster's network tag, or its own."
+  }
+
+  assert {
+    condition     = endswith(google_compute_instance_template.workers["batch"].network_interface[0].subnetwork, "/subnetworks/batch") && google_compute_instance_template.workers["batch"].disk[0].provisioned_iops == 4000
+    error_message = "The group lacks its subnetwork or its IOPS."
+  }
+
+  assert {
+    condition     = keys(google_project_iam_member.groups) == ["b47c40/roles/artifactregistry.reader", "b47c40/roles/viewer"] && length(google_service_account_iam_member.groups) == 1 && startswith(google_compute_instance_template.workers["gpu"].service_account[0].email, "own@")
+    error_message = "A group lacks its identity, or cannot pull images or get volumes."
+  }
+
+  assert {
+    condition     = local.node_template_metadata == { gpu = { kube-env = yamlencode({ AUTOSCALER_ENV_VARS = "os=linux;os_distribution=ubuntu;arch=amd64;node_labels=example.com/my_team=ml;node_taints=nvidia.com/gpu=present:NoSchedule;extended_resources=nvidia.com/gpu=2" }) } }
+    error_message = "The node template is not that of the nodes."
+  }
+
+  assert {
+    condition     = alltrue([for template in google_compute_instance_template.workers : template.metadata["block-project-ssh-keys"] == "true"])
+    error_message = "A worker takes the project's SSH keys."
+  }
+
+  assert {
+    condition     = [for key in ["gpu", "batch"] : contains(keys(module.cluster.node_files[key]), "/usr/local/sbin/cctl-gpu")] == [true, false]
+    error_message = "The wrong group installs the driver."
+  }
+}
+
+run "types_with_different_disks_are_refused" {
+  command = plan
+
+  variables {
+    node_groups = {
+      main = { role = "control-plane", initial_count = 1, instance_type = "n2d-standard-4", disk_size = 30 }
+      work = { role = "worker", initial_count = 1, instance_type = "n2-standard-2", disk_size = 30, spot = true, instance_types = ["n2-standard-2", "n4-standard-2"] }
+    }
+  }
+
+  expect_failures = [google_compute_instance_template.workers]
+}

@@ -214,3 +214,26 @@ run "the_listed_control_plane_nodes_exist_each_with_its_own_machine" {
     error_message = "A node lacks its own machine, or its group's."
   }
 }
+
+run "groups_have_what_is_their_own" {
+  command = plan
+
+  variables {
+    existing_network = { id = "theirs", subnets = ["nodes"] }
+    node_groups = {
+      main  = { role = "control-plane", initial_count = 1, flavor_name = "small", state_disk_size = 8, security_groups = ["watched"] }
+      plain = { role = "worker", initial_count = 1, flavor_id = "1", state_disk_size = 8 }
+      batch = { role = "worker", initial_count = 2, flavor_id = "1", state_disk_size = 8, subnets = ["batch"], security_groups = ["web"], tags = { team = "batch" } }
+    }
+  }
+
+  assert {
+    condition     = keys(openstack_networking_port_secgroup_associate_v2.workers) == ["batch-0", "batch-1"] && length(openstack_networking_port_secgroup_associate_v2.control_plane) == 1
+    error_message = "A node lacks its security group, or has another's."
+  }
+
+  assert {
+    condition     = openstack_networking_port_v2.workers["batch-1"].fixed_ip[0].subnet_id == "batch" && contains(openstack_networking_port_v2.workers["batch-1"].tags, "team=batch") && !contains(openstack_networking_port_v2.workers["plain-0"].tags, "team=batch")
+    error_message = "A port lacks its group's subnet or tag, or has another's."
+  }
+}

@@ -45,3 +45,14 @@ run "the_role_is_narrow" {
     error_message = "The subscription is not the group's."
   }
 }
+
+run "the_autoscaler_removes_workers_and_no_scale_set" {
+  variables {
+    autoscaler = true
+  }
+
+  assert {
+    condition     = [for action in azurerm_role_definition.nodes.permissions[0].actions : action if can(regex("virtualMachine.*/delete", action))] == ["Microsoft.Compute/virtualMachineScaleSets/delete/action"]
+    error_message = "The role cannot remove a worker, or can remove more."
+  }
+}

@@ -73,3 +73,16 @@ run "no_room_for_the_uid" {
 
   expect_failures = [var.service_account_id]
 }
+
+run "the_autoscaler_resizes_groups_and_makes_no_template" {
+  command = plan
+
+  variables {
+    autoscaler = true
+  }
+
+  assert {
+    condition     = tolist([for name in google_project_iam_custom_role.control_plane.permissions : name if can(regex("instance(GroupManagers|Templates)", name))]) == formatlist("compute.instance%s", ["GroupManagers.get", "GroupManagers.list", "GroupManagers.update", "Templates.get"])
+    error_message = "The role cannot resize a group, or can give it other machines."
+  }
+}

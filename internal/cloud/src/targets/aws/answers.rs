@@ -190,6 +190,7 @@ tagged! {
     }
     SecurityGroup(group_id) {
         pub group_name: String,
+        pub vpc_id: Option<String>,
     }
     Snapshot(snapshot_id) {}
     Subnet(subnet_id) {
@@ -252,6 +253,11 @@ answers! { "camelCase":
     CpuOptions { pub core_count: u64, pub threads_per_core: u64 }
     Ebs { pub volume_size: Option<u64>, pub kms_key_id: Option<String> }
     GatewayAttachment { pub vpc_id: String }
+    Gpu { pub manufacturer: Option<String> }
+    GpuInfo {
+        #[serde(default)]
+        pub gpus: List<Gpu>,
+    }
     GroupReference { pub group_id: Option<String> }
     Image {
         pub image_id: String,
@@ -270,6 +276,7 @@ answers! { "camelCase":
         pub processor_info: Processor,
         pub v_cpu_info: Vcpus,
         pub memory_info: Memory,
+        pub gpu_info: Option<GpuInfo>,
         #[serde(default)]
         pub supported_usage_classes: List<String>,
         #[serde(default)]

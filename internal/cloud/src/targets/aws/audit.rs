@@ -22,13 +22,14 @@ const SERVICE_RULES: [&str; 2] = ["kubernetes.io/rule/nlb/", "elbv2.k8s.aws/targ
 const LAST_ACL_ENTRY: u32 = 32767;
 
 pub(super) async fn cluster(api: &Api, identity: &Identity, managed: &State) -> Result<Vec<AuditFinding>> {
-    let (rules, machines, listeners, acls) = tokio::try_join!(
+    let (rules, machines, listeners, acls, roles) = tokio::try_join!(
         rules(api, identity, managed),
         machines(api, identity, managed),
         listeners(api, managed),
-        acls(api, managed)
+        acls(api, managed),
+        roles(api, managed, "aws_iam_role.groups")
     )?;
-    Ok([rules, machines, listeners, acls].concat())
+    Ok([rules, machines, listeners, acls, roles].concat())
 }
 
 /// Outbound rules are part of their group, so a plan shows them.
@@ -175,8 +176,12 @@ async fn acls(api: &Api, managed: &State) -> Result<Vec<AuditFinding>> {
 }
 
 pub(super) async fn iam(api: &Api, managed: &State) -> Result<Vec<AuditFinding>> {
+    roles(api, managed, "aws_iam_role.nodes").await
+}
+
+async fn roles(api: &Api, managed: &State, resource: &'static str) -> Result<Vec<AuditFinding>> {
     let mut findings = Vec::new();
-    for role in instances(managed, "aws_iam_role.nodes") {
+    for role in instances(managed, resource) {
         let details = [
             attached_policies(api, role.id(), managed).await?,
             inline_policies(api, role.id(), managed).await?,
@@ -205,7 +210,9 @@ async fn inline_policies(api: &Api, role: &str, managed: &State) -> Result<Vec<S
     for InlinePolicy(name) in api.list_if_present(&[("RoleName", role)]).await? {
         let id = format!("{role}:{name}");
         details.extend((!is_managed(managed, &id)).then(|| format!("it has the inline policy {name}")));
-        let Some(own) = instances(managed, "aws_iam_role_policy.nodes").find(|own| own.id() == id) else {
+        let mut own = instances(managed, "aws_iam_role_policy.nodes")
+            .chain(instances(managed, "aws_iam_role_policy.groups"));
+        let Some(own) = own.find(|own| own.id() == id) else {
             continue;
         };
         let live = api.list_if_present(&[("RoleName", role), ("PolicyName", &name)]).await?.pop();

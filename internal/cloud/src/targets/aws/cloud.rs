@@ -7,7 +7,9 @@ use cctl_config::Config;
 use cctl_engine::State;
 
 use super::answers::Account;
-use super::{audit, blockers, find, isolation, launches, live, lookup, power, preflight, remove, workers};
+use super::{
+    audit, blockers, find, groups, isolation, launches, live, lookup, power, preflight, remove, workers,
+};
 use crate::aws::api::Api;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
@@ -67,6 +69,10 @@ impl Cloud for Region {
 
     fn federation(&self) -> Option<&dyn Federation> {
         Some(&self.api)
+    }
+
+    async fn find_group_identities(&self, cluster: &Identity) -> Result<Vec<Found>> {
+        groups::find(&self.api, cluster).await
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

@@ -14,10 +14,12 @@ use super::ownership_tag::OwnershipTag;
 use crate::aws::api::{self, Api, IAM, Parameters, Request};
 use crate::aws::xml;
 use crate::federation::{self, Federation, KEYS_PATH, PodLogin};
+use crate::groups::Fault;
 use crate::limits::only;
 use crate::{Error, Found, Identity, Removal, Result};
 
 const GRANTS: &str = "aws_iam_role_policy_attachment.service_accounts";
+pub(super) const GROUP_GRANTS: &str = "aws_iam_role_policy_attachment.groups";
 
 #[derive(Deserialize)]
 struct Output {
@@ -34,8 +36,12 @@ impl Federation for Api {
 
     /// In the order of removal.
     async fn find(&self, cluster: &Identity) -> Result<Vec<Found>> {
-        let (roles, providers, bucket) =
-            tokio::try_join!(roles(self, cluster), providers(self, cluster), own_bucket(self, cluster))?;
+        let own_path = format!("/cctl/{}/", cluster.uid);
+        let (roles, providers, bucket) = tokio::try_join!(
+            roles(self, cluster, &own_path, GRANTS),
+            providers(self, cluster),
+            own_bucket(self, cluster)
+        )?;
         Ok([roles, providers, Vec::from_iter(bucket)].concat())
     }
 
@@ -75,10 +81,12 @@ impl Federation for Api {
 }
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
+    federation::check_policies(config, policy_fault)
+}
+
+pub(super) fn policy_fault(policy: &str) -> Fault {
     let hint = "use a managed policy's ARN, such as arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
-    federation::check_policies(config, |policy| {
-        (!is_policy(policy)).then_some(("this is not a policy's ARN", hint))
-    })
+    (!is_policy(policy)).then_some(("this is not a policy's ARN", hint))
 }
 
 /// An attached policy's ARN becomes part of an address, and so of HCL.
@@ -93,7 +101,7 @@ fn is_policy(arn: &str) -> bool {
 pub(super) fn id_in_state(resource: &Resource) -> String {
     let text = |name: &str| resource.attributes[name].as_str().unwrap_or_default();
     match resource.address.resource() {
-        GRANTS => format!("{}/{}", text("role"), text("policy_arn")),
+        GRANTS | GROUP_GRANTS => format!("{}/{}", text("role"), text("policy_arn")),
         _ => resource.id().to_owned(),
     }
 }
@@ -121,10 +129,11 @@ fn bucket(cluster: &Identity) -> String {
     format!("cctl-{}-issuer", cluster.uid)
 }
 
-async fn roles(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
-    let (own_path, mut all) = (format!("/cctl/{}/", cluster.uid), Vec::new());
+/// The cluster's roles whose path ends like this, each after its attachments, which are instances of `grants`.
+pub(super) async fn roles(api: &Api, cluster: &Identity, own_path: &str, grants: &str) -> Result<Vec<Found>> {
+    let mut all = Vec::new();
     for Role { role_name, path } in api.list(&[("MaxItems", "1000")]).await? {
-        if !path.ends_with(&own_path) {
+        if !path.ends_with(own_path) {
             continue;
         }
         let named = [("RoleName", role_name.as_str())];
@@ -136,7 +145,7 @@ async fn roles(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
             let id = format!("{role_name}/{arn}");
             let address = account
                 .filter(|_| is_policy(&arn))
-                .map(|key| Address::keyed(GRANTS, &format!("{key}/{arn}")));
+                .map(|key| Address::keyed(grants, &format!("{key}/{arn}")));
             let adoption = address.map(|address| Import { address, id: id.clone() });
             all.push(Found { kind: kind::ATTACHMENT, id, adoption, removal: Removal::Indirect });
         }

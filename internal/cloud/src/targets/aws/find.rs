@@ -21,7 +21,7 @@ use crate::{Found, Identity, NodeIdentities, Removal, Result};
 
 /// `DescribeTags` takes at most this many load balancers or target groups.
 const TAG_BATCH: usize = 20;
-const POLICIES: [&str; 4] = ["cloud-controller", "disk-driver", "image-pull", "isolation"];
+const POLICIES: [&str; 5] = ["autoscaler", "cloud-controller", "disk-driver", "image-pull", "isolation"];
 
 pub(super) async fn cluster(api: &Api, identity: &Identity) -> Result<Vec<Found>> {
     let finder = Finder { api, ownership: OwnershipTag::new(identity) };

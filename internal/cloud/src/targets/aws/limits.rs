@@ -7,6 +7,7 @@ use cctl_config::{Config, Violation};
 
 use super::disk_key::KeyArn;
 use super::profile::settings;
+use crate::groups::TagSet;
 use crate::limits::{Violations, only};
 use crate::{Error, Result};
 
@@ -120,11 +121,12 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
     }
 
     for (key, group) in &config.node_groups {
-        let is_type = group.instance_type.contains('.')
-            && only(&group.instance_type, 3..=40, |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '-'));
+        let is_type = |name: &String| {
+            name.contains('.') && only(name, 3..=40, |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '-'))
+        };
         violations.require(
-            is_type,
-            &["nodeGroups", key, "instanceType"],
+            group.types().iter().all(is_type),
+            &["nodeGroups", key, group.type_key()],
             "this is not an EC2 instance type",
             "use a type such as m6a.large",
         );
@@ -164,14 +166,19 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         &hint,
     );
 
+    TagSet::all(config).for_each(|tags| check_tags(&tags, &mut violations));
+    violations.into()
+}
+
+fn check_tags(tags: &TagSet, violations: &mut Violations) {
     violations.require(
-        config.tags.len() <= MAX_TAGS,
-        &["tags"],
+        tags.count() <= MAX_TAGS,
+        &tags.path,
         "there are too many tags",
         format!("use at most {MAX_TAGS}"),
     );
-    let mut seen = std::collections::BTreeSet::new();
-    for (key, value) in &config.tags {
+    let mut seen = std::collections::BTreeSet::from_iter(tags.inherited.iter().map(|key| key.to_lowercase()));
+    for (key, value) in tags.own {
         let lower = key.to_lowercase();
         let reserved = lower == "name"
             || ["aws:", "cctl:", "kubernetes.io/", "k8s.io/cluster-autoscaler/enabled"]
@@ -179,7 +186,7 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
                 .any(|start| lower.starts_with(start));
         violations.require(
             !reserved,
-            &["tags", key],
+            &tags.path_of(key),
             "this tag is reserved",
             "use a key other than Name, aws:…, cctl:… and kubernetes.io/…",
         );
@@ -188,18 +195,17 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         let hint = "use letters, digits, spaces and _.:/=+-@, up to 128 in a key and 256 in a value";
         violations.require(
             only(key, 1..=128, allowed) && only(value, 0..=256, allowed),
-            &["tags", key],
+            &tags.path_of(key),
             "not every AWS service takes this tag",
             hint,
         );
         violations.require(
             seen.insert(lower),
-            &["tags", key],
+            &tags.path_of(key),
             "IAM cannot tell this key from another that differs only in case",
             "remove one of the two",
         );
     }
-    violations.into()
 }
 
 pub(super) fn check_iam(region: &str, prefix: &str) -> Result<()> {
@@ -228,11 +234,11 @@ fn is_region(region: &str) -> bool {
     }
 }
 
-fn is_iam_name(name: &str, longest: usize) -> bool {
+pub(super) fn is_iam_name(name: &str, longest: usize) -> bool {
     only(name, 1..=longest, |c| c.is_ascii_alphanumeric() || "+=,.@_-".contains(c))
 }
 
-fn is_id(kind: &str, id: &str) -> bool {
+pub(super) fn is_id(kind: &str, id: &str) -> bool {
     id.split_once('-').is_some_and(|(own, digits)| {
         own == kind && only(digits, 8..=17, |c| matches!(c, '0'..='9' | 'a'..='f'))
     })

@@ -10,7 +10,7 @@ use crate::aws::api::Api;
 
 use super::{limits, network};
 use crate::images::{self, Wanted};
-use crate::pins::Survey;
+use crate::pins::{Survey, subnet_fact};
 use crate::{Architecture, Error, Image, Pins, Result};
 
 const DEFAULT_ZONES: usize = 3;
@@ -19,23 +19,29 @@ const DEFAULT_ZONES: usize = 3;
 pub(super) const ROOT_DEVICE: &str = "rootDevice";
 
 pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Result<Pins> {
-    let types: BTreeSet<_> = config.node_groups.values().map(|group| group.instance_type.as_str()).collect();
+    let types: BTreeSet<_> =
+        config.node_groups.values().flat_map(NodeGroup::types).map(String::as_str).collect();
     let offered = offerings(api, &types).await?;
-    let is_unknown = |group: &NodeGroup| !offered.values().any(|there| there.contains(&group.instance_type));
-    if let Some((key, group)) = config.node_groups.iter().find(|(_, group)| is_unknown(group)) {
-        return Err(Error::invalid_input(
-            format!("{} has no instance type {}", api.region, group.instance_type),
-            format!("change `nodeGroups.{key}.instanceType`"),
-        ));
+    for (key, group) in &config.node_groups {
+        if let Some(name) =
+            group.types().iter().find(|name| !offered.values().any(|there| there.contains(*name)))
+        {
+            return Err(Error::invalid_input(
+                format!("{} has no instance type {name}", api.region),
+                format!("change `nodeGroups.{key}.{}`", group.type_key()),
+            ));
+        }
     }
     let described = describe_types(api, &types).await?;
-    let describe = |group: &NodeGroup| described.iter().find(|own| own.instance_type == group.instance_type);
-    for (key, group) in &config.node_groups {
-        describe(group).map_or(Ok(()), |described| check_type(config, key, group, described))?;
-    }
-    let architecture_of = |group: &NodeGroup| {
-        describe(group)?.processor_info.supported_architectures.iter().find_map(|name| architecture(name))
+    let describe = |name: &String| described.iter().find(|own| own.instance_type == *name);
+    let processor = |name: &String| {
+        describe(name)?.processor_info.supported_architectures.iter().find_map(|name| architecture(name))
     };
+    for (key, group) in &config.node_groups {
+        group.types().iter().filter_map(describe).try_for_each(|own| check_type(config, key, group, own))?;
+        images::check_one_architecture(key, group, processor)?;
+    }
+    let architecture_of = |group: &NodeGroup| processor(&group.types()[0]);
     let look_up = |wanted| async move {
         match wanted {
             Wanted::Named(id) => named_image(api, id).await,
@@ -46,22 +52,24 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
         images::choose(config, settings(config).image.as_deref(), pinned, architecture_of, look_up).await?;
     let existing = network::look_up(api, config).await?;
 
-    let is_offered =
-        |zone: &String, wanted: &str| offered.get(zone).is_some_and(|there| there.contains(wanted));
+    // A scaling group starts, in each zone, those of its types that are there.
+    let is_offered = |zone: &String, group: &NodeGroup| {
+        offered.get(zone).is_some_and(|there| group.types().iter().any(|name| there.contains(name)))
+    };
     let has_network = |zone: &String| existing.as_ref().is_none_or(|existing| existing.zones.contains(zone));
     let earlier_zones =
         pinned.map(|pinned| pinned.default_zones.clone()).filter(|zones| zones.iter().any(has_network));
     let default_zones = earlier_zones.unwrap_or_else(|| {
-        let unplaced = || config.node_groups.values().filter(|group| group.zones.is_empty());
-        let suits = |zone: &&String| {
-            has_network(zone) && unplaced().all(|group| is_offered(zone, &group.instance_type))
-        };
+        let unplaced =
+            || config.node_groups.values().filter(|group| group.zones.is_empty() && group.subnets.is_empty());
+        let suits = |zone: &&String| has_network(zone) && unplaced().all(|group| is_offered(zone, group));
         offered.keys().filter(suits).take(DEFAULT_ZONES).cloned().collect()
     });
     let mut pins = Pins::new(config, Survey { default_zones, ..Survey::new(config, images) }, pinned);
     match existing {
         Some(existing) => {
             existing.check_zones(config, &pins)?;
+            pins.facts.extend(existing.group_subnets.into_iter().map(|(id, zone)| (subnet_fact(&id), zone)));
             pins.cidr = existing.cidr;
             pins.facts
                 .insert(network::NAT_ADDRESSES.into(), Vec::from_iter(existing.nat_addresses).join(" "));
@@ -74,17 +82,18 @@ pub(super) async fn pin(api: &Api, config: &Config, pinned: Option<&Pins>) -> Re
         }
     }
     for (key, group) in &config.node_groups {
-        let (zones, wanted) = (pins.zones(config, group), &group.instance_type);
-        if zones.is_empty() || zones.iter().any(|zone| !is_offered(zone, wanted)) {
+        let (zones, wanted) = (pins.zones(config, group), group.types().join(" or "));
+        if zones.is_empty() || zones.iter().any(|zone| !is_offered(zone, group)) {
             let there: Vec<_> =
-                offered.keys().filter(|zone| is_offered(zone, wanted)).map(String::as_str).collect();
+                offered.keys().filter(|zone| is_offered(zone, group)).map(String::as_str).collect();
             return Err(Error::invalid_input(
                 format!(
                     "AWS does not offer {wanted} in all zones of the group `{key}` [{}]",
                     zones.join(", ")
                 ),
                 format!(
-                    "change `nodeGroups.{key}.instanceType`, or choose its `zones` from [{}]",
+                    "change `nodeGroups.{key}.{}`, or choose its `zones` from [{}]",
+                    group.type_key(),
                     there.join(", ")
                 ),
             ));
@@ -126,17 +135,24 @@ fn architecture(name: &str) -> Option<Architecture> {
 }
 
 fn check_type(config: &Config, key: &str, group: &NodeGroup, described: &InstanceType) -> Result<()> {
-    let name = &group.instance_type;
+    let (name, field) = (&described.instance_type, group.type_key());
+    let mut gpus = described.gpu_info.iter().flat_map(|info| info.gpus.iter());
+    if config.has_gpu(group) && !gpus.any(|gpu| gpu.manufacturer.as_deref() == Some("NVIDIA")) {
+        return Err(Error::invalid_input(
+            format!("{name} has no GPU of NVIDIA"),
+            format!("change `nodeGroups.{key}.{field}`, or remove `gpu`"),
+        ));
+    }
     if group.spot && !described.supported_usage_classes.has("spot") {
         return Err(Error::invalid_input(
             format!("AWS has no spot capacity of {name}"),
-            format!("change `nodeGroups.{key}.instanceType`, or remove `spot`"),
+            format!("change `nodeGroups.{key}.{field}`, or remove `spot`"),
         ));
     }
     if settings(config).enable_snp && !described.processor_info.supported_features.has("amd-sev-snp") {
         return Err(Error::invalid_input(
             format!("{name} has no AMD SEV-SNP in this region"),
-            format!("change `nodeGroups.{key}.instanceType`, or remove `enableSnp`"),
+            format!("change `nodeGroups.{key}.{field}`, or remove `enableSnp`"),
         ));
     }
     Ok(())

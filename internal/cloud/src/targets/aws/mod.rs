@@ -10,6 +10,7 @@ mod cloud;
 mod disk_key;
 mod federation;
 mod find;
+mod groups;
 mod iam;
 mod isolation;
 mod kind;

@@ -1,6 +1,6 @@
 //! Checking that an existing VPC and its subnets can hold the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_config::Config;
 use ipnet::Ipv4Net;
@@ -18,7 +18,9 @@ pub(super) struct Existing {
     pub cidr: Ipv4Net,
     /// The zones of the nodes' subnets.
     pub zones: BTreeSet<String>,
-    /// Those of a public load balancer's.
+    /// The zone of each subnet that a group names, by its id.
+    pub group_subnets: BTreeMap<String, String>,
+    /// The zones of a public load balancer's subnets.
     public_zones: Option<BTreeSet<String>>,
     /// Those of the VPC's NAT gateways, if the API must be opened to them.
     pub nat_addresses: BTreeSet<String>,
@@ -43,25 +45,31 @@ pub(super) async fn look_up(api: &Api, config: &Config) -> Result<Option<Existin
     let subnets = api.list::<Subnet>(&filter).await?;
     let zones_of = |key: &str, wanted: &[String]| {
         let (mut zones, hint) =
-            (BTreeSet::new(), format!("list one subnet of {id} for each zone in `network.existing.{key}`"));
+            (BTreeSet::new(), format!("list one subnet of {id} for each zone in `{key}`"));
         for wanted in wanted {
             let subnet = subnets.iter().find(|subnet| subnet.subnet_id == *wanted);
             let subnet = subnet.ok_or_else(|| {
-                Error::invalid_input(format!("`network.existing.{key}`: {id} has no subnet {wanted}"), &hint)
+                Error::invalid_input(format!("`{key}`: {id} has no subnet {wanted}"), &hint)
             })?;
             let zone = &subnet.availability_zone;
             if !zones.insert(zone.to_owned()) {
                 return Err(Error::invalid_input(
-                    format!("`network.existing.{key}`: {wanted} is a second subnet in {zone}"),
+                    format!("`{key}`: {wanted} is a second subnet in {zone}"),
                     hint,
                 ));
             }
         }
         Ok(zones)
     };
-    let public_zones =
-        Some(zones_of("publicSubnets", &named.public_subnets)?).filter(|zones| !zones.is_empty());
-    let zones = zones_of("subnets", &named.subnets)?;
+    let public_zones = Some(zones_of("network.existing.publicSubnets", &named.public_subnets)?)
+        .filter(|zones| !zones.is_empty());
+    let zones = zones_of("network.existing.subnets", &named.subnets)?;
+    let mut group_subnets = BTreeMap::new();
+    for (key, group) in &config.node_groups {
+        zones_of(&format!("nodeGroups.{key}.subnets"), &group.subnets)?;
+        let own = subnets.iter().filter(|subnet| group.subnets.contains(&subnet.subnet_id));
+        group_subnets.extend(own.map(|subnet| (subnet.subnet_id.clone(), subnet.availability_zone.clone())));
+    }
 
     let mut nat_addresses = BTreeSet::new();
     if public_zones.is_some() && !config.network.allowed_sources.api.contains(&Ipv4Net::default()) {
@@ -70,7 +78,7 @@ pub(super) async fn look_up(api: &Api, config: &Config) -> Result<Option<Existin
         let addresses = available.flat_map(|gateway| gateway.nat_gateway_address_set.iter());
         nat_addresses.extend(addresses.filter_map(|address| address.public_ip.clone()));
     }
-    Ok(Some(Existing { cidr, zones, public_zones, nat_addresses }))
+    Ok(Some(Existing { cidr, zones, group_subnets, public_zones, nat_addresses }))
 }
 
 impl Existing {
@@ -81,7 +89,9 @@ impl Existing {
                 "add one, or set the group's `zones`",
             )
         };
-        if let Some(zone) = pins.zones_in_use(config).difference(&self.zones).next() {
+        let mut within = config.clone();
+        within.node_groups.retain(|_, group| group.subnets.is_empty());
+        if let Some(zone) = pins.zones_in_use(&within).difference(&self.zones).next() {
             return Err(lack("subnets", zone, "nodes"));
         }
         // A load balancer sends nothing to a zone in which it has no subnet.

@@ -40,12 +40,17 @@ struct Cluster {
     vpc_id: String,
     nat_addresses: BTreeMap<String, String>,
     private_subnet_ids: BTreeMap<String, String>,
+    /// The zone of each subnet that a group names, by its id.
+    group_subnet_zones: Option<BTreeMap<String, String>>,
 }
 
-/// The id of the nodes' subnet in a zone.
-pub(super) fn subnet_in(state: &State, zone: &str) -> Result<String> {
-    let subnet =
-        state.typed_outputs::<Cluster>().and_then(|mut cluster| cluster.private_subnet_ids.remove(zone));
+/// The id of a group's subnet in a zone: one of its own, or else the cluster's.
+pub(super) fn subnet_in(state: &State, group: &GroupAttributes, zone: &str) -> Result<String> {
+    let subnet = state.typed_outputs::<Cluster>().and_then(|mut cluster| {
+        let mut own = cluster.group_subnet_zones.into_iter().flatten();
+        let own = own.find(|(id, there)| there == zone && group.vpc_zone_identifier.contains(id));
+        own.map(|(id, _)| id).or_else(|| cluster.private_subnet_ids.remove(zone))
+    });
     subnet.ok_or_else(|| {
         Error::invalid_input(format!("the cluster has no subnet in {zone}"), "add that zone to the group")
     })
@@ -78,12 +83,15 @@ struct MachineAttributes {
 /// recorded before it had its attributes is left out.
 pub(super) fn node_groups(state: &State) -> BTreeMap<String, GroupSummary> {
     // Only the outputs name the subnets of an existing network.
-    let named =
-        state.typed_outputs::<Cluster>().map(|cluster| cluster.private_subnet_ids).unwrap_or_default();
+    let mut named = BTreeMap::new();
+    if let Some(cluster) = state.typed_outputs::<Cluster>() {
+        named.extend(cluster.private_subnet_ids.into_iter().map(|(zone, id)| (id, zone)));
+        named.extend(cluster.group_subnet_zones.into_iter().flatten());
+    }
     let zone = |subnet: &String| {
         let own =
             state.resources.iter().find(|resource| resource.id() == subnet).and_then(|own| own.address.key());
-        own.or_else(|| Some(named.iter().find(|(_, id)| subnet == *id)?.0)).map(str::to_owned)
+        own.or_else(|| named.get(subnet).map(String::as_str)).map(str::to_owned)
     };
     GroupSummary::add_up(state.resources.iter().filter_map(|resource| {
         let key = parts::part(&resource.address).group?;

@@ -33,7 +33,8 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::Identity, None, Some("an identity of the nodes"))
         }
         ("aws_iam_role_policy", "nodes") | ("time_sleep", "propagation") => (Purpose::Identity, None, None),
-        ("aws_iam_role" | "aws_iam_role_policy_attachment", "service_accounts")
+        ("aws_iam_role" | "aws_iam_role_policy_attachment", "service_accounts" | "groups")
+        | ("aws_iam_instance_profile" | "aws_iam_role_policy", "groups")
         | (
             "aws_iam_openid_connect_provider"
             | "aws_s3_bucket"

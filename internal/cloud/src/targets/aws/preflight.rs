@@ -9,7 +9,7 @@ use super::lookup::{describe_image, describe_types};
 use super::profile::settings;
 use crate::aws::api::Api;
 
-use super::{disk_key, outputs, quotas};
+use super::{disk_key, groups, outputs, quotas};
 use crate::ImageStatus;
 use crate::Result;
 use crate::preflight::{Code, Demand, Finding, Input, attempt, rules};
@@ -18,7 +18,7 @@ use crate::preflight::{Code, Demand, Finding, Input, attempt, rules};
 const LOAD_BALANCER_ADDRESSES: u64 = 8;
 
 pub(super) async fn check(api: &Api, account: &str, input: &Input<'_>) -> Vec<Finding> {
-    let (machines, identities, network, network_quotas, key) = tokio::join!(
+    let (machines, identities, network, network_quotas, key, groups) = tokio::join!(
         check_machines(api, input),
         attempt(
             Code::Identity,
@@ -29,8 +29,10 @@ pub(super) async fn check(api: &Api, account: &str, input: &Input<'_>) -> Vec<Fi
         attempt(Code::Network, "the existing network", "ec2:Describe*", check_network(api, input)),
         quotas::check_network(api, account, input),
         disk_key::check(api, account, input),
+        groups::preflight(api, input),
     );
-    [machines, identities, network, network_quotas, key, Vec::from_iter(rules::disk_shrink(input))].concat()
+    [machines, identities, network, network_quotas, key, groups, Vec::from_iter(rules::disk_shrink(input))]
+        .concat()
 }
 
 pub(super) async fn image_status(api: &Api, id: &str) -> Result<ImageStatus> {
@@ -48,7 +50,8 @@ async fn check_machines(api: &Api, input: &Input<'_>) -> Vec<Finding> {
         let mut findings = Vec::from_iter(rules::control_plane_size(input, size));
         for (key, group) in input.changed_groups() {
             if let Some(image) = describe_image(api, &input.pins.images[key].id).await? {
-                findings.extend(check_image(key, group, &image, described(&types, &group.instance_type)));
+                let own = group.types().iter().filter_map(|name| described(&types, name));
+                findings.extend(check_image(key, group, &image, own));
             }
         }
         Ok(findings)
@@ -62,11 +65,11 @@ fn described<'a>(types: &'a [InstanceType], name: &str) -> Option<&'a InstanceTy
     types.iter().find(|described| described.instance_type == name)
 }
 
-fn check_image(
+fn check_image<'a>(
     key: &str,
     group: &NodeGroup,
     image: &Image,
-    instance_type: Option<&InstanceType>,
+    mut types: impl Iterator<Item = &'a InstanceType>,
 ) -> Vec<Finding> {
     let id = &image.image_id;
     let root = image
@@ -79,14 +82,15 @@ fn check_image(
 
     // An image that has no boot mode, or `uefi-preferred`, starts in either.
     let needed = image.boot_mode.as_deref().filter(|mode| ["uefi", "legacy-bios"].contains(mode));
-    let supported = instance_type.map(|own| &own.supported_boot_modes).filter(|modes| !modes.is_empty());
-    let boot = needed.filter(|needed| supported.is_some_and(|modes| !modes.has(needed))).map(|needed| {
-        Finding::refused(
+    let boot = needed.and_then(|needed| {
+        let unfit = types
+            .find(|own| !own.supported_boot_modes.is_empty() && !own.supported_boot_modes.has(needed))?;
+        Some(Finding::refused(
             Code::InstanceType,
-            format!("nodeGroups.{key}.instanceType"),
-            format!("the image {id} boots with {needed}, and {} cannot", group.instance_type),
+            format!("nodeGroups.{key}.{}", group.type_key()),
+            format!("the image {id} boots with {needed}, and {} cannot", unfit.instance_type),
             "choose another instance type or image",
-        )
+        ))
     });
     disk.into_iter().chain(boot).collect()
 }
@@ -127,9 +131,8 @@ async fn check_network(api: &Api, input: &Input<'_>) -> Result<Vec<Finding>> {
         |id: &String| Some(subnets.iter().find(|subnet| subnet.subnet_id == *id)?.available_ip_address_count);
 
     let mut findings = Vec::new();
-    if let Some((free, demand)) =
-        existing.subnets.iter().map(free).sum::<Option<u64>>().zip(input.peak_demand(|_| Some(1)))
-    {
+    let demand = input.peak_demand(|node| Some((!node.has_own_subnets).into()));
+    if let Some((free, demand)) = existing.subnets.iter().map(free).sum::<Option<u64>>().zip(demand) {
         findings.push(rules::subnet_addresses(
             "network.existing.subnets",
             &existing.subnets.join(", "),

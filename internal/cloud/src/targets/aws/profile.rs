@@ -17,6 +17,13 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::Autoscaling,
         Feature::GrowthByZone,
         Feature::Spot,
+        Feature::SeveralTypes,
+        Feature::OnDemandBase,
+        Feature::Gpus,
+        Feature::GroupIdentity,
+        Feature::SecurityGroups,
+        Feature::GroupTags,
+        Feature::DiskPerformance,
         Feature::Subnets,
         Feature::PublicSubnets,
     ],
@@ -37,6 +44,7 @@ pub(super) const PROFILE: Profile = Profile {
     },
     adoption: Adoption {
         made_again: &[
+            "aws_iam_role_policy.groups[",
             "aws_lb_target_group_attachment.",
             "aws_s3_bucket_policy.issuer[",
             "aws_s3_bucket_public_access_block.issuer[",

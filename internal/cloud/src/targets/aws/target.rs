@@ -11,7 +11,7 @@ use cctl_engine::{Address, Change, Resource, State};
 use super::cloud::Login;
 use super::iam::Identities;
 use super::profile::{PROFILE, settings};
-use super::{addons, causes, federation, limits, outputs, parts, to_config, variables};
+use super::{addons, causes, federation, groups, limits, outputs, parts, to_config, variables};
 use crate::addon::{DefaultAddon, Recipe};
 use crate::aws::api;
 use crate::{
@@ -42,7 +42,7 @@ impl ConfigRules for Aws {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config).into_iter().chain(federation::check(config)).collect()
+        [limits::check(config), federation::check(config), groups::check(config)].concat()
     }
 
     fn place(&self, config: &Config) -> Place {

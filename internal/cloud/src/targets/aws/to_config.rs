@@ -44,10 +44,14 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
             variables.root_device.is_some(),
             DECIDED,
         );
+        imported.set_instance_type(&key, variables.instance_type);
         let group = imported.group(&key);
-        (group.instance_type, group.disk_size, group.disk_type) =
-            (variables.instance_type, variables.disk_size, variables.disk_type);
-        imported.default_zone(&key, variables.zone, own.zone.as_ref());
+        (group.disk_size, group.disk_type) = (variables.disk_size, variables.disk_type);
+        if group.subnets.is_empty() {
+            imported.default_zone(&key, variables.zone, own.zone.as_ref());
+        } else {
+            group.zones.clear();
+        }
     }
     imported.leave_out_idle_zone(own.zone.as_ref());
     Ok(imported)

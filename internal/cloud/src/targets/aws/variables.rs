@@ -55,7 +55,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
     let node_groups = config.node_groups.iter().map(|(key, group)| {
         let variables = NodeGroup {
             zone: inputs.zones(group).first().cloned(),
-            instance_type: group.instance_type.clone(),
+            instance_type: group.size(),
             disk_size: group.disk_size,
             disk_type: Some(group.disk_type.clone().unwrap_or_else(|| "gp3".into())),
             root_device: pins
@@ -65,6 +65,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         (key.clone(), variables)
     });
     let service_accounts = federation::variable(inputs);
+    let makes_roles =
+        service_accounts.is_some() || config.node_groups.values().any(|group| !group.policies.is_empty());
     let variables = ClusterVariables {
         node_groups: node_groups.collect(),
         account_id: decided.map(|decided| decided.identity.account.clone()),
@@ -80,8 +82,8 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         iam_instance_profile_worker_nodes: profile(WORKERS),
         disk_encryption_key: aws.disk_encryption_key.clone(),
         enable_snp: Some(aws.enable_snp),
-        iam_path: aws.iam_path.clone().filter(|_| service_accounts.is_some()),
-        permissions_boundary: aws.permissions_boundary.clone().filter(|_| service_accounts.is_some()),
+        iam_path: aws.iam_path.clone().filter(|_| makes_roles),
+        permissions_boundary: aws.permissions_boundary.clone().filter(|_| makes_roles),
         service_accounts,
     };
     OwnVariables::new(&variables, REQUIRED)
@@ -96,6 +98,7 @@ pub(super) struct IamVariables {
     tags: Option<BTreeMap<String, String>>,
     permissions_boundary: Option<String>,
     path: Option<String>,
+    autoscaler: Option<bool>,
     isolation: Option<IsolationVariable>,
 }
 
@@ -120,6 +123,7 @@ impl IamVariables {
             tags: Some(tags.clone()),
             permissions_boundary: options.permissions_boundary.clone(),
             path: options.path.clone(),
+            autoscaler: options.has_autoscaler.then_some(true),
             isolation: (!clusters.is_empty()).then_some(IsolationVariable {
                 clusters,
                 vpcs,

@@ -61,7 +61,7 @@ pub(super) async fn resize(
         [recorded.min_size.min(size), recorded.max_size.max(size), size].map(|number| number.to_string());
     // The template suspends `AZRebalance`, so the workers in the other subnets stay.
     let subnets = match zone {
-        Some(zone) => subnet_in(cluster, zone)?,
+        Some(zone) => subnet_in(cluster, &recorded, zone)?,
         None => recorded.vpc_zone_identifier.join(","),
     };
     let parameters = [

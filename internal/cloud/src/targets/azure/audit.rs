@@ -16,8 +16,10 @@ use crate::{AuditFinding, AuditKind, Result};
 /// How the names of the cloud controller's rules start.
 const SERVICE_RULES: &str = "k8s-azure-lb_";
 
-/// What the owner of an existing network has to grant to the identity.
-const SUBNET_USE: [&str; 2] = [
+/// What the owners of an existing network, and of a group's identity and security groups, have to grant to the identity.
+const USE: [&str; 4] = [
+    "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action",
+    "Microsoft.Network/applicationSecurityGroups/joinIpConfiguration/action",
     "Microsoft.Network/virtualNetworks/subnets/read",
     "Microsoft.Network/virtualNetworks/subnets/join/action",
 ];
@@ -148,11 +150,10 @@ pub(super) async fn iam(api: &Api, managed: &State) -> Result<Vec<AuditFinding>>
     Ok(findings)
 }
 
-/// Whether a role gives only what the identity needs of an existing subnet or a disk encryption set.
+/// Whether a role gives only what the identity needs of what the config names, or of a disk encryption set.
 fn is_expected(actions: &[String], scope: &str) -> bool {
     actions.iter().all(|action| {
-        SUBNET_USE.contains(&action.as_str())
-            || action.ends_with("/read") && is_of_kind(scope, ENCRYPTION_SET)
+        USE.contains(&action.as_str()) || action.ends_with("/read") && is_of_kind(scope, ENCRYPTION_SET)
     })
 }
 

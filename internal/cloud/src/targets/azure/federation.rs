@@ -12,6 +12,7 @@ use super::api::Api;
 use super::resource::{is_subscription, segment};
 use super::shared_key::{self, Blob};
 use crate::federation::{self, Federation, KEYS_PATH, PodLogin};
+use crate::groups::Fault;
 use crate::limits::only;
 use crate::{Found, Identity, Result};
 
@@ -75,31 +76,32 @@ impl Federation for Api {
 }
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
-    federation::check_policies(config, |policy| {
-        let (role, scope) =
-            policy.split_once('@').map_or((policy, None), |(role, scope)| (role, Some(scope)));
-        let is_scope = |scope: &str| {
-            scope.starts_with("/subscriptions/")
-                && is_subscription(segment(scope, 2))
-                && !scope.ends_with('/')
-                && only(scope, 1..=1000, |c| c.is_alphanumeric() || "/._-()$".contains(c))
-        };
-        match scope {
-            // The provider puts the name between single quotes.
-            _ if !only(role, 1..=512, |c| !c.is_control() && c != '\'') || role.trim() != role => Some((
-                "this is not a role's name",
-                "use a name that `az role definition list` shows as `roleName`",
-            )),
-            Some(scope) if !is_scope(scope) => Some((
-                "what follows the @ is not a scope",
-                "use the id of a subscription, a resource group or a resource",
-            )),
-            // The cluster's own group holds its nodes and the issuer's keys.
-            None if !role.ends_with("Reader") => Some((
-                "a role that does more than read needs a scope",
-                "write ROLE@/subscriptions/ID/resourceGroups/…",
-            )),
-            _ => None,
-        }
-    })
+    federation::check_policies(config, policy_fault)
+}
+
+pub(super) fn policy_fault(policy: &str) -> Fault {
+    let (role, scope) = policy.split_once('@').map_or((policy, None), |(role, scope)| (role, Some(scope)));
+    let is_scope = |scope: &str| {
+        scope.starts_with("/subscriptions/")
+            && is_subscription(segment(scope, 2))
+            && !scope.ends_with('/')
+            && only(scope, 1..=1000, |c| c.is_alphanumeric() || "/._-()$".contains(c))
+    };
+    match scope {
+        // The provider puts the name between single quotes.
+        _ if !only(role, 1..=512, |c| !c.is_control() && c != '\'') || role.trim() != role => Some((
+            "this is not a role's name",
+            "use a name that `az role definition list` shows as `roleName`",
+        )),
+        Some(scope) if !is_scope(scope) => Some((
+            "what follows the @ is not a scope",
+            "use the id of a subscription, a resource group or a resource",
+        )),
+        // The cluster's own group holds its nodes and the issuer's keys.
+        None if !role.ends_with("Reader") => Some((
+            "a role that does more than read needs a scope",
+            "write ROLE@/subscriptions/ID/resourceGroups/…",
+        )),
+        _ => None,
+    }
 }

@@ -52,6 +52,7 @@ pub(super) async fn find(api: &Api, cluster: &Identity) -> Result<Vec<Found>> {
 async fn own(api: &Api, cluster: &Identity, kind: &'static ResourceKind) -> Result<Vec<(Resource, Address)>> {
     let declared = [
         "azurerm_storage_account.issuer",
+        "azurerm_user_assigned_identity.groups",
         "azurerm_user_assigned_identity.service_accounts",
         "azurerm_user_assigned_identity.workers",
     ];

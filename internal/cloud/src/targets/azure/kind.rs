@@ -58,6 +58,8 @@ pub(super) const SECURITY_GROUP: &ResourceKind = &kind(
     NETWORK,
     "azurerm_network_security_group",
 );
+pub(super) const APPLICATION_GROUP: &ResourceKind =
+    &kind("application security group", "Microsoft.Network/applicationSecurityGroups", NETWORK, "");
 pub(super) const MANAGED_IDENTITY: &ResourceKind = &kind(
     "managed identity",
     "Microsoft.ManagedIdentity/userAssignedIdentities",

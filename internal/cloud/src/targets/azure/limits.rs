@@ -6,6 +6,7 @@ use super::image::Name;
 use super::kind::{self, ResourceKind};
 use super::profile::settings;
 use super::resource::{is_subscription, segment};
+use crate::groups::TagSet;
 use crate::limits::{Violations, only};
 use crate::{Error, IamOptions, Place, Result};
 
@@ -38,7 +39,7 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
     check_provider(config, &mut violations);
     check_groups(config, &mut violations);
     check_network(config, &mut violations);
-    check_tags(config, &mut violations);
+    TagSet::all(config).for_each(|tags| check_tags(&tags, &mut violations));
     violations.into()
 }
 
@@ -105,7 +106,8 @@ fn check_groups(config: &Config, violations: &mut Violations) {
         let path = |name| ["nodeGroups", key.as_str(), name];
         let size = group.instance_type.strip_prefix("Standard_");
         violations.require(
-            size.is_some_and(|size| only(size, 1..=60, |c| c.is_ascii_alphanumeric() || "_-".contains(c))),
+            size.is_some_and(|size| only(size, 1..=60, |c| c.is_ascii_alphanumeric() || "_-".contains(c)))
+                || !group.instance_types.is_empty(),
             &path("instanceType"),
             "this is not an Azure VM size",
             "use a size such as Standard_D2as_v5",
@@ -159,22 +161,20 @@ fn check_network(config: &Config, violations: &mut Violations) {
         "this is not a virtual network's resource id",
         "use the `id` that `az network vnet show` prints",
     );
-    let start = format!("{}/subnets/", existing.id).to_lowercase();
-    let is_subnet = |subnet: &str| is_word(subnet.strip_prefix(&start).unwrap_or(subnet));
     violations.require(
-        matches!(&existing.subnets[..], [subnet] if is_subnet(&subnet.to_lowercase())),
+        matches!(&existing.subnets[..], [subnet] if is_subnet(&existing.id, subnet)),
         &["network", "existing", "subnets"],
         "this is not exactly one subnet of that network",
         "name one, by its name or its id: an Azure subnet spans all zones",
     );
 }
 
-fn check_tags(config: &Config, violations: &mut Violations) {
+fn check_tags(tags: &TagSet, violations: &mut Violations) {
     let hint = format!("use at most {MAX_TAGS}");
-    violations.require(config.tags.len() <= MAX_TAGS, &["tags"], "there are too many tags", hint);
-    let mut seen = std::collections::BTreeSet::new();
-    for (key, value) in &config.tags {
-        let (lower, path) = (key.to_lowercase(), ["tags", key.as_str()]);
+    violations.require(tags.count() <= MAX_TAGS, &tags.path, "there are too many tags", hint);
+    let mut seen = std::collections::BTreeSet::from_iter(tags.inherited.iter().map(|key| key.to_lowercase()));
+    for (key, value) in tags.own {
+        let (lower, path) = (key.to_lowercase(), tags.path_of(key));
         let is_reserved = ["min", "max"].contains(&lower.as_str())
             || ["cctl:", "k8s-azure", "cluster-autoscaler-"].iter().any(|start| lower.starts_with(start));
         violations.require(
@@ -231,11 +231,17 @@ fn is_word(name: &str) -> bool {
     only(name, 1..=128, |c| c.is_ascii_alphanumeric() || "_-.()".contains(c)) && !name.ends_with('.')
 }
 
+/// By its name, or by its id within this network.
+pub(super) fn is_subnet(network: &str, subnet: &str) -> bool {
+    let (start, subnet) = (format!("{network}/subnets/").to_lowercase(), subnet.to_lowercase());
+    is_word(subnet.strip_prefix(&start).unwrap_or(&subnet))
+}
+
 fn is_group(name: &str) -> bool {
     is_word(name) && name.len() <= 90
 }
 
-fn is_id(id: &str, kind: &ResourceKind) -> bool {
+pub(super) fn is_id(id: &str, kind: &ResourceKind) -> bool {
     let [subscription, group, name] = [2, 4, 8].map(|place| segment(id, place));
     let expected =
         format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{}/{name}", kind.path);

@@ -98,6 +98,7 @@ async fn complete(
     let size = resource.listed.sku.as_ref();
     Ok(LiveNodes {
         zones: resource.listed.zones.clone(),
+        has_gpu_tag: resource.tag("cctl:gpu").is_some(),
         count: size.and_then(|size| size.capacity),
         instance_type: machine
             .hardware_profile

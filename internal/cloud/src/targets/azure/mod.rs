@@ -17,6 +17,7 @@ mod environment;
 mod federation;
 mod find;
 mod group;
+mod groups;
 mod iam;
 mod identities;
 mod image;

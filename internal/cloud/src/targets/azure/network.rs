@@ -35,7 +35,7 @@ fn subnet_name(existing: &ExistingNetwork) -> &str {
     existing.subnets[0].rsplit('/').next().unwrap_or_default()
 }
 
-/// The subnet's range.
+/// The range of the cluster's subnet. Those of the groups must be fit too.
 pub(super) async fn check(api: &Api, config: &Config, existing: &ExistingNetwork) -> Result<Ipv4Net> {
     let name = segment(&existing.id, 8);
     let is_here = segment(&existing.id, 2).eq_ignore_ascii_case(&api.subscription);
@@ -53,14 +53,25 @@ pub(super) async fn check(api: &Api, config: &Config, existing: &ExistingNetwork
         check_existing_range(config, name, range)?;
     }
 
-    let wanted = subnet_name(existing);
+    let range = check_subnet(&network, name, "network.existing.subnets", subnet_name(existing))?;
+    for (key, group) in &config.node_groups {
+        for subnet in &group.subnets {
+            let wanted = subnet.rsplit('/').next().unwrap_or_default();
+            check_subnet(&network, name, &format!("nodeGroups.{key}.subnets"), wanted)?;
+        }
+    }
+    Ok(range)
+}
+
+/// `key` is the config's, which names the subnet `wanted`.
+fn check_subnet(network: &VirtualNetwork, name: &str, key: &str, wanted: &str) -> Result<Ipv4Net> {
     let subnets = &network.properties.subnets;
     let subnet = subnets.iter().find(|subnet| subnet.name == wanted).map(|subnet| &subnet.properties);
     let Some((subnet, range)) = subnet.and_then(|subnet| Some((subnet, subnet.ranges.ipv4().next()?))) else {
         let names: Vec<_> = subnets.iter().map(|subnet| subnet.name.as_str()).collect();
         return Err(Error::invalid_input(
             format!("{name} has no IPv4 subnet {wanted}"),
-            format!("choose `network.existing.subnets` from [{}]", names.join(", ")),
+            format!("choose `{key}` from [{}]", names.join(", ")),
         ));
     };
     if subnet.nat_gateway.is_none() && subnet.route_table.is_none() {

@@ -47,7 +47,9 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::Identity, None, Some("the attestation provider and its policies"))
         }
         "federated_identity_credential.service_accounts"
+        | "role_assignment.groups"
         | "role_assignment.registries"
+        | "user_assigned_identity.groups"
         | "role_assignment.service_accounts"
         | "storage_account.issuer"
         | "storage_container.issuer"
@@ -71,6 +73,7 @@ pub(super) fn effect(change: &Change) -> Option<&'static str> {
         "boot_diagnostics",
         "zones",
         "identity",
+        "network_interface",
     ];
     match change.address.resource() {
         _ if restarts(change) => Some(RESTARTS),

@@ -8,7 +8,7 @@ use super::answers::Usage;
 use super::api::Api;
 use super::kind::{COMPUTE, NETWORK};
 use super::sizes::{self, Size};
-use super::{disk_key, image, in_place};
+use super::{disk_key, groups, image, in_place};
 use crate::Result;
 
 use crate::preflight::{Code, Demand, Finding, Input, NodeSpec, attempt, rules, subnet};
@@ -20,7 +20,7 @@ const READER: &str = "reading the subscription, as the role Reader does";
 type Need = (String, &'static str, Option<Demand>);
 
 pub(super) async fn check(api: &Api, input: &Input<'_>) -> Vec<Finding> {
-    let (machines, changes, compute, network, key) = tokio::join!(
+    let (machines, changes, compute, network, key, groups) = tokio::join!(
         attempt(Code::InstanceType, "the VM sizes and the images", READER, check_machines(api, input)),
         attempt(Code::InstanceType, "what the machines can change to", READER, in_place::check(api, input)),
         attempt(Code::Quota, "the quotas of vCPUs", READER, check_vcpus(api, input)),
@@ -31,12 +31,13 @@ pub(super) async fn check(api: &Api, input: &Input<'_>) -> Vec<Finding> {
             check_network_quotas(api, input)
         ),
         disk_key::check(api, input),
+        attempt(Code::Identity, "what the groups name", READER, groups::preflight(api, input)),
     );
     // The nodes get the lower half of a new network, and the internal load balancer one address there.
     let size = 1_u64 << (32 - input.pins.cidr.prefix_len());
     let subnet_size = if input.config.network.existing.is_some() { size } else { size / 2 };
     let addresses = subnet::check_size(input, subnet_size.saturating_sub(RESERVED_ADDRESSES), 1);
-    [machines, changes, compute, network, key]
+    [machines, changes, compute, network, key, groups]
         .into_iter()
         .flatten()
         .chain(addresses)

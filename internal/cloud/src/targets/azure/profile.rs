@@ -16,6 +16,10 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::Zones,
         Feature::Autoscaling,
         Feature::Spot,
+        Feature::Gpus,
+        Feature::GroupIdentity,
+        Feature::SecurityGroups,
+        Feature::GroupTags,
         Feature::Subnets,
         Feature::IamResourceGroup,
     ],
@@ -36,7 +40,7 @@ pub(super) const PROFILE: Profile = Profile {
     node_settings: &["confidential_vm", "disk_encryption_set", "secure_boot"],
     advice: advice::ADVICE,
     login_signs: &["ARM_CLIENT_ID", "ARM_SUBSCRIPTION_ID", "~/.azure"],
-    tags: Tags { attributes: &["tags"], own_keys: &["cluster-autoscaler-*", "min", "max"] },
+    tags: Tags { attributes: &["tags"], own_keys: &["cctl:gpu", "cluster-autoscaler-*", "min", "max"] },
     adoption: Adoption { made_again: &["time_sleep."], unread: &[Unread::Attribute("custom_data")] },
 };
 

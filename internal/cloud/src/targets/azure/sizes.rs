@@ -133,6 +133,7 @@ impl Size {
                 "cannot run the stock image, which is of generation 2",
                 ", or name an `image` of generation 1",
             ),
+            (config.has_gpu(group) && self.capability("GPUs").is_none(), "has no GPU", ", or remove `gpu`"),
             (group.spot && lacks("LowPriorityCapable"), "cannot be a spot VM", ", or remove `spot`"),
             (
                 disk_type(group).starts_with("Premium") && lacks("PremiumIO"),

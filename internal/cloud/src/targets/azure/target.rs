@@ -50,6 +50,7 @@ impl ConfigRules for Azure {
             .into_iter()
             .chain(addons::check(config))
             .chain(federation::check(config))
+            .chain(super::groups::check(config))
             .collect()
     }
 

@@ -76,6 +76,7 @@ pub(super) struct IamVariables {
     uid: String,
     subscription_id: String,
     tags: BTreeMap<String, String>,
+    autoscaler: Option<bool>,
 }
 
 impl IamVariables {
@@ -87,6 +88,7 @@ impl IamVariables {
             uid: identity.uid.clone(),
             subscription_id: identity.account.clone(),
             tags: tags.clone(),
+            autoscaler: options.has_autoscaler.then_some(true),
         }
     }
 }

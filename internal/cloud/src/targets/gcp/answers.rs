@@ -190,6 +190,8 @@ answers! { "camelCase":
         pub architecture: Option<String>,
         #[serde(default)]
         pub is_shared_cpu: bool,
+        #[serde(default)]
+        pub accelerators: Vec<serde_json::Value>,
     }
     Image {
         pub self_link: String,

@@ -7,7 +7,7 @@ use super::answers::{Binding, Firewall, Instance, Keys, Policy, Ports, RolePermi
 use super::api::{Api, last, relative};
 use super::kubernetes::stem;
 use super::ownership_tag::OwnershipTag;
-use super::parts::{CONTROL_PLANE, REGIONAL_WORKERS, ZONAL_WORKERS};
+use super::parts::{CONTROL_PLANE, REGIONAL_WORKERS, TEMPLATE, ZONAL_WORKERS};
 use super::service::{COMPUTE, IAM};
 use super::{identities, kind};
 use crate::audit::{changed_permissions, fits_a_service, instances, is_managed};
@@ -49,6 +49,11 @@ async fn rules(
     let Some(own) = all.iter().find(|rule| relative(&rule.self_link) == subject.id()) else {
         return Ok(Vec::new());
     };
+    // The rules for a group's `securityGroups` are what the user has asked for.
+    let is_configured = |tag: &String| {
+        let machines = instances(managed, CONTROL_PLANE).chain(instances(managed, TEMPLATE));
+        machines.filter_map(|own| own.attributes["tags"].as_array()).flatten().any(|own| own == tag)
+    };
     let reaches_nodes = |rule: &Firewall| {
         let is_for_all = rule.target_tags.is_empty() && rule.target_service_accounts.is_empty();
         let mut accounts = nodes.iter().flat_map(|node| &node.service_accounts);
@@ -56,7 +61,7 @@ async fn rules(
         // What an existing network allowed before the cluster came is no change.
         is_for_all && rule.creation_timestamp > own.creation_timestamp
             || rule.target_tags.iter().any(|tag| tag.starts_with(&ownership.name))
-            || tags.any(|tag| rule.target_tags.contains(tag))
+            || tags.any(|tag| rule.target_tags.contains(tag) && !is_configured(tag))
             || accounts.any(|account| rule.target_service_accounts.contains(&account.email))
     };
     let foreign = all

@@ -19,8 +19,11 @@ const NODE: Causes = &[
     ("network_interface", NETWORK),
 ];
 
-/// A group in one zone is another resource than one in several, and an autoscaled one has one zone.
-const WORKERS: Causes = &[("", &["nodeGroups.*.zones", "nodeGroups.*.autoscaling", "nodeGroups.*"])];
+/// A zonal group is another resource than a regional one. An autoscaled one is zonal, and one of several types regional.
+const WORKERS: Causes = &[(
+    "",
+    &["nodeGroups.*.zones", "nodeGroups.*.autoscaling", "nodeGroups.*.instanceTypes", "nodeGroups.*"],
+)];
 
 pub(super) fn of(address: &Address, attribute: &str) -> Keys {
     match address.resource() {

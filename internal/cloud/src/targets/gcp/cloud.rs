@@ -56,6 +56,10 @@ impl Cloud for Region {
         Some(self)
     }
 
+    async fn find_group_identities(&self, cluster: &Identity) -> Result<Vec<Found>> {
+        super::groups::find(&self.api, cluster).await
+    }
+
     fn federation(&self) -> Option<&dyn Federation> {
         Some(&self.api)
     }

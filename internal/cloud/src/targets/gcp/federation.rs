@@ -15,6 +15,7 @@ use super::ownership_tag::{self, OwnershipTag};
 use super::service::IAM;
 use super::{find, identities, kind};
 use crate::federation::{self, Federation, PodLogin, SETTINGS_FILE, TOKEN_FOLDER};
+use crate::groups::Fault;
 use crate::limits::only;
 use crate::{Error, Found, Identity, Removal, Result};
 
@@ -100,8 +101,12 @@ impl Federation for Api {
 }
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
+    federation::check_policies(config, policy_fault)
+}
+
+pub(super) fn policy_fault(role: &str) -> Fault {
     let hint = "use a role's full name, such as roles/storage.objectViewer or projects/PROJECT/roles/NAME";
-    federation::check_policies(config, |role| (!is_role(role)).then_some(("this is not a role", hint)))
+    (!is_role(role)).then_some(("this is not a role", hint))
 }
 
 fn is_role(role: &str) -> bool {

@@ -5,6 +5,7 @@ use cctl_config::{Config, ExistingNetwork, NodeGroup, Violation};
 
 use super::api::{is_zone_of, last, relative};
 use super::profile::settings;
+use crate::groups::TagSet;
 use crate::limits::{Violations, only};
 use crate::{Error, Place, Result};
 
@@ -73,11 +74,8 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         .iter()
         .flat_map(|named| [("controlPlane", &named.control_plane), ("worker", &named.worker)])
     {
-        let is_email = email.contains('@')
-            && email.ends_with(".gserviceaccount.com")
-            && only(email, 1..=254, |c| c.is_ascii_graphic());
         violations.require(
-            is_email,
+            is_account(email),
             &["provider", "gcp", "serviceAccounts", key],
             "this is not a service account's email address",
             "use NAME@PROJECT.iam.gserviceaccount.com",
@@ -102,19 +100,15 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         "a firewall rule cannot hold this many ranges",
         format!("list at most {MAX_SOURCE_RANGES} each for the API and SSH"),
     );
-    check_labels(config, &mut violations);
+    TagSet::all(config).for_each(|tags| check_labels(&tags, &mut violations));
     violations.into()
 }
 
 fn check_group(config: &Config, key: &str, group: &NodeGroup, violations: &mut Violations) {
     let (gcp, at) = (settings(config), |field| ["nodeGroups", key, field]);
-    let is_type = is_name(&group.instance_type) && group.instance_type.contains('-');
-    violations.require(
-        is_type,
-        &at("instanceType"),
-        "this is not a machine type",
-        "use a type such as n2d-standard-2",
-    );
+    let (types, type_key) = (group.types(), at(group.type_key()));
+    let is_type = types.iter().all(|name| is_name(name) && name.contains('-'));
+    violations.require(is_type, &type_key, "this is not a machine type", "use a type such as n2d-standard-2");
     if let Some(technology) = gcp.confidential_vm.filter(|_| is_type) {
         let capable: &[_] = match technology {
             Confidential::Sev => &["n2d", "c2d", "c3d", "c4d"],
@@ -122,16 +116,15 @@ fn check_group(config: &Config, key: &str, group: &NodeGroup, violations: &mut V
             Confidential::Tdx => &["c3"],
         };
         violations.require(
-            capable.contains(&series(&group.instance_type)),
-            &at("instanceType"),
+            types.iter().all(|name| capable.contains(&series(name))),
+            &type_key,
             format!("this machine type has no {}", technology.name()),
             format!("use one of the series {}, or change `confidentialVm`", capable.join(", ")),
         );
     }
     violations.require(
-        !group.instance_type.contains("lssd")
-            && !["a3", "a4", "a4x", "z3"].contains(&series(&group.instance_type)),
-        &at("instanceType"),
+        !types.iter().any(|name| name.contains("lssd") || ["a3", "a4", "a4x", "z3"].contains(&series(name))),
+        &type_key,
         "this machine type comes with local SSDs, which the provider would take for a change in each plan",
         "use a type without them",
     );
@@ -166,40 +159,48 @@ fn check_group(config: &Config, key: &str, group: &NodeGroup, violations: &mut V
 fn check_existing(config: &Config, existing: &ExistingNetwork, violations: &mut Violations) {
     let gcp = settings(config);
     let owner = network_project(existing, &gcp.project);
-    let is_in = |id: &str, collection: &str| {
-        is_name(id)
-            || (is_name(last(id)) && relative(id) == format!("projects/{owner}/{collection}/{}", last(id)))
-    };
     violations.require(
-        is_name(owner) && is_in(&existing.id, "global/networks"),
+        is_name(owner) && is_in(&existing.id, owner, "global/networks"),
         &["network", "existing", "id"],
         "this names no network",
         "use the network's name, or projects/HOST/global/networks/NAME for a Shared VPC",
     );
     let subnetworks = format!("regions/{}/subnetworks", gcp.region);
     violations.require(
-        matches!(existing.subnets.as_slice(), [only] if is_in(only, &subnetworks)),
+        matches!(existing.subnets.as_slice(), [only] if is_in(only, owner, &subnetworks)),
         &["network", "existing", "subnets"],
         "this is not one subnetwork of the network's project and the cluster's region",
         "list exactly one name: a subnetwork spans all zones",
     );
 }
 
-fn check_labels(config: &Config, violations: &mut Violations) {
+/// By its name, or by its path within this project's collection.
+pub(super) fn is_in(id: &str, owner: &str, collection: &str) -> bool {
+    is_name(id)
+        || (is_name(last(id)) && relative(id) == format!("projects/{owner}/{collection}/{}", last(id)))
+}
+
+pub(super) fn is_account(email: &str) -> bool {
+    email.contains('@')
+        && email.ends_with(".gserviceaccount.com")
+        && only(email, 1..=254, |c| c.is_ascii_graphic())
+}
+
+fn check_labels(tags: &TagSet, violations: &mut Violations) {
     let hint = format!("use at most {MAX_LABELS}");
-    violations.require(config.tags.len() <= MAX_LABELS, &["tags"], "there are too many tags", hint);
+    violations.require(tags.count() <= MAX_LABELS, &tags.path, "there are too many tags", hint);
     let is_letter = |c: char| c.is_alphabetic() && !c.is_uppercase();
     let allowed = |c: char| is_letter(c) || c.is_numeric() || "_-".contains(c);
-    for (key, value) in &config.tags {
+    for (key, value) in tags.own {
         violations.require(
             !key.starts_with("cctl-") && !key.starts_with("goog-"),
-            &["tags", key],
+            &tags.path_of(key),
             "this label is reserved",
             "use a key other than cctl-… and goog-…",
         );
         violations.require(
             key.starts_with(is_letter) && only(key, 1..=63, allowed) && only(value, 0..=63, allowed),
-            &["tags", key],
+            &tags.path_of(key),
             "this tag cannot be a label on Google Cloud",
             "use up to 63 lower-case letters, digits, _ and -, and start the key with a letter",
         );
@@ -271,7 +272,7 @@ fn is_project(id: &str) -> bool {
     is_name(id) && (6..=30).contains(&id.len())
 }
 
-fn is_name(name: &str) -> bool {
+pub(super) fn is_name(name: &str) -> bool {
     only(name, 1..=63, |c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && !name.ends_with('-')

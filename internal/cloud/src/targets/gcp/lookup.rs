@@ -44,7 +44,11 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
         api.exists(DNS, &api.path("managedZones?maxResults=1")).await?;
     }
     let offers = offers(api, zones, config).await?;
-    let architecture = |group: &NodeGroup| Some(offers[group.instance_type.as_str()].0);
+    let processor = |name: &String| Some(offers[name.as_str()].0);
+    config
+        .worker_groups()
+        .try_for_each(|(key, group)| images::check_one_architecture(key, group, processor))?;
+    let architecture = |group: &NodeGroup| processor(&group.types()[0]);
     let named = settings(config).image.as_deref();
     let images = images::choose(config, named, pinned, architecture, |wanted| image(api, wanted)).await?;
     images.iter().try_for_each(|(key, image)| check_image(config, key, image))?;
@@ -60,13 +64,24 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
             ));
         }
         let path = format!("projects/{owner}/regions/{}/subnetworks/{name}", api.region);
-        survey.cidr = existing_range(api, last(&existing.id), &path).await?;
+        survey.cidr = existing_range(api, "network.existing", last(&existing.id), &path).await?;
         check_existing_range(config, &format!("the subnetwork {name}"), survey.cidr)?;
         survey.facts.insert(SUBNETWORK.into(), path);
+        for (key, group) in &config.node_groups {
+            let Some(name) = group.subnets.first().map(|subnet| last(subnet)) else { continue };
+            let path = format!("projects/{owner}/regions/{}/subnetworks/{name}", api.region);
+            let range =
+                existing_range(api, &format!("nodeGroups.{key}.subnets"), last(&existing.id), &path).await?;
+            check_existing_range(config, &format!("the subnetwork {name}"), range)?;
+        }
     }
     pinned.map_or(Ok(()), |pinned| check_stays(&survey, pinned))?;
 
-    let offered = |group: &NodeGroup| &offers[group.instance_type.as_str()].1;
+    let offered = |group: &NodeGroup| {
+        let has_all =
+            |zone: &&String| group.types().iter().all(|name| offers[name.as_str()].1.contains(zone));
+        Vec::from_iter(zones.iter().filter(has_all))
+    };
     survey.default_zones = pinned.map(|pinned| pinned.default_zones.clone()).unwrap_or_else(|| {
         let unplaced = || config.node_groups.values().filter(|group| group.zones.is_empty());
         let suits = |zone: &&String| unplaced().all(|group| offered(group).contains(zone));
@@ -88,11 +103,12 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
             return Err(Error::invalid_input(
                 format!(
                     "Google does not offer {} in all zones of the group `{key}` [{}]",
-                    group.instance_type,
+                    group.types().join(" and "),
                     zones.join(", ")
                 ),
                 format!(
-                    "change `nodeGroups.{key}.instanceType`, or choose its `zones` from [{}]",
+                    "change `nodeGroups.{key}.{}`, or choose its `zones` from [{}]",
+                    group.type_key(),
                     there.join(", ")
                 ),
             ));
@@ -121,13 +137,26 @@ pub(super) async fn machine_type(
 
 async fn offers<'a>(api: &Api, zones: &'a [String], config: &'a Config) -> Result<Offers<'a>> {
     let mut offers = Offers::new();
-    let types = config.node_groups.iter().map(|(key, group)| (group.instance_type.as_str(), key));
-    for (name, key) in BTreeMap::from_iter(types) {
+    let mut users = BTreeMap::<&str, Vec<_>>::new();
+    for (key, group) in &config.node_groups {
+        group.types().iter().for_each(|name| users.entry(name).or_default().push((key, group)));
+    }
+    for (name, users) in users {
+        let change =
+            |(key, group): &(&String, &NodeGroup)| format!("change `nodeGroups.{key}.{}`", group.type_key());
         let described = machine_type(api, zones, name).await?;
         let Some(first) = described.iter().flatten().next() else {
             let message = format!("{} has no machine type {name}", api.region);
-            return Err(Error::invalid_input(message, format!("change `nodeGroups.{key}.instanceType`")));
+            return Err(Error::invalid_input(message, change(&users[users.len() - 1])));
         };
+        if let Some(user) =
+            users.iter().find(|(_, group)| config.has_gpu(group) && first.accelerators.is_empty())
+        {
+            return Err(Error::invalid_input(
+                format!("{name} has no GPU"),
+                format!("{}, or remove `gpu`", change(user)),
+            ));
+        }
         // The field is optional.
         let is_arm = first.architecture.as_deref() == Some("ARM64")
             || ["t2a", "c4a", "n4a"].contains(&limits::series(name));
@@ -189,11 +218,11 @@ fn check_image(config: &Config, group: &str, image: &Image) -> Result<()> {
     Ok(())
 }
 
-async fn existing_range(api: &Api, network: &str, path: &str) -> Result<Ipv4Net> {
+async fn existing_range(api: &Api, key: &str, network: &str, path: &str) -> Result<Ipv4Net> {
     let invalid = |problem: &str| {
         Error::invalid_input(
             format!("the subnetwork {path} {problem}"),
-            "correct `network.existing`: `gcloud compute networks subnets list` shows the choices",
+            format!("correct `{key}`: `gcloud compute networks subnets list` shows the choices"),
         )
     };
     let described: Subnetwork = api.get(COMPUTE, path).await?.ok_or_else(|| invalid("does not exist"))?;

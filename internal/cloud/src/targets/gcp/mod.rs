@@ -12,6 +12,7 @@ mod credentials;
 mod disk_key;
 mod federation;
 mod find;
+mod groups;
 mod iam;
 mod identities;
 mod kind;

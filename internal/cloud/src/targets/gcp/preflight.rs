@@ -142,14 +142,21 @@ fn check_quotas(input: &Input, types: &Types, quotas: &[&Quota]) -> Vec<Finding>
 async fn check_accounts(api: &Api, input: &Input<'_>) -> Vec<Finding> {
     // Those of `cctl iam create` may not show yet.
     let is_named = settings(input.config).service_accounts.is_some();
-    let mut findings = Vec::new();
+    let mut named = Vec::new();
     for (variable, email) in
         input.node_identities.filter(|_| is_named && input.changes_identities()).into_iter().flatten()
     {
         let role = if variable == outputs::CONTROL_PLANE { "controlPlane" } else { "worker" };
+        named.push((format!("provider.gcp.serviceAccounts.{role}"), email));
+    }
+    for (key, group) in input.groups_with_new(|group| &group.identity) {
+        named.extend(group.identity.iter().map(|email| (format!("nodeGroups.{key}.identity"), email)));
+    }
+    let mut findings = Vec::new();
+    for (key, email) in named {
         let subject = format!("the service account {email}");
         findings.extend(
-            attempt(Code::Identity, &subject, "iam.serviceAccounts.get", check_account(api, role, email))
+            attempt(Code::Identity, &subject, "iam.serviceAccounts.get", check_account(api, &key, email))
                 .await,
         );
     }
@@ -157,14 +164,14 @@ async fn check_accounts(api: &Api, input: &Input<'_>) -> Vec<Finding> {
 }
 
 /// Google tells that an account does not exist only if it is asked within the account's project.
-async fn check_account(api: &Api, role: &str, email: &str) -> Result<Vec<Finding>> {
+async fn check_account(api: &Api, key: &str, email: &str) -> Result<Vec<Finding>> {
     let domain = email.rsplit('@').next().unwrap_or_default();
     let project = domain.strip_suffix(".iam.gserviceaccount.com").unwrap_or("-");
     Ok(vec![match api.exists(IAM, &format!("projects/{project}/serviceAccounts/{email}")).await? {
         true => Finding::passed(Code::Identity, format!("the service account {email} exists")),
         false => Finding::refused(
             Code::Identity,
-            format!("provider.gcp.serviceAccounts.{role}"),
+            key,
             format!("there is no service account {email}"),
             "name one that `gcloud iam service-accounts list` shows",
         ),

@@ -47,7 +47,7 @@ impl ConfigRules for Gcp {
     }
 
     fn check(&self, config: &Config) -> Vec<Violation> {
-        limits::check(config).into_iter().chain(federation::check(config)).collect()
+        [limits::check(config), federation::check(config), super::groups::check(config)].concat()
     }
 
     fn place(&self, config: &Config) -> Place {
@@ -96,7 +96,8 @@ impl Resources for Gcp {
     }
 
     fn is_transient(&self, error: &str) -> bool {
-        api::is_busy(error)
+        // Other services may not know a group's new service account for a minute.
+        api::is_busy(error) || error.contains("Service account cctl-") && error.contains("does not exist")
     }
 }
 

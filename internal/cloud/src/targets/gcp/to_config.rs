@@ -34,9 +34,9 @@ pub(super) fn to_config(file: &Variables) -> Result<Imported> {
 
     crate::federation::put_into(&mut imported.config, own.service_accounts);
     for (key, variables) in own.node_groups {
+        imported.set_instance_type(&key, variables.instance_type);
         let group = imported.group(&key);
-        (group.instance_type, group.disk_size, group.disk_type) =
-            (variables.instance_type, variables.disk_size, variables.disk_type);
+        (group.disk_size, group.disk_type) = (variables.disk_size, variables.disk_type);
         imported.default_zone(&key, variables.zone, own.zone.as_ref());
     }
     imported.leave_out_idle_zone(own.zone.as_ref());

@@ -51,7 +51,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
         let variables = NodeGroup {
             zone: zones.first().cloned(),
             zones: Some(zones).filter(|zones| !zones.is_empty()),
-            instance_type: group.instance_type.clone(),
+            instance_type: group.size(),
             disk_size: group.disk_size,
             disk_type: group.disk_type.clone(),
         };
@@ -89,6 +89,7 @@ pub(super) struct IamVariables {
     service_account_id: String,
     uid: Option<String>,
     create_key: Option<bool>,
+    autoscaler: Option<bool>,
 }
 
 impl IamVariables {
@@ -101,6 +102,7 @@ impl IamVariables {
             service_account_id: name,
             uid: Some(uid),
             create_key: Some(options.has_key),
+            autoscaler: options.has_autoscaler.then_some(true),
         }
     }
 }

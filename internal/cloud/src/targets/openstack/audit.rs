@@ -43,7 +43,15 @@ pub(super) async fn cluster(api: &Api, managed: &State) -> Result<Vec<AuditFindi
             if live.port_security_enabled == Some(false) {
                 add("its port security is turned off".into());
             }
-            for id in live.security_groups.iter().filter(|id| !is_expected(id)) {
+            let configured = managed.resources.iter().filter(|own| own.attributes["port_id"] == port.id());
+            let configured = Vec::from_iter(
+                configured.filter_map(|own| own.attributes["security_group_ids"].as_array()).flatten(),
+            );
+            for id in live
+                .security_groups
+                .iter()
+                .filter(|id| !is_expected(id) && !configured.iter().any(|own| **own == **id))
+            {
                 add(format!("it is also in the security group {id}"));
             }
             let attached = addresses.iter().filter(|address| address.port_id.as_ref() == Some(&live.id));

@@ -4,6 +4,7 @@ use cctl_config::{Config, Violation};
 
 use super::network::needs_external;
 use super::profile::settings;
+use crate::groups::{GroupKeys, TagSet};
 use crate::limits::{Violations, only};
 
 /// `NAME-UID-control-plane-ID-INDEX` must fit a host name of 63 characters.
@@ -75,9 +76,17 @@ pub(super) fn check(config: &Config) -> Vec<Violation> {
         let (message, hint) =
             ("the engine cannot count this many single instances", "use at most 1024, or a second group");
         violations.require(group.count <= 1024, &["nodeGroups", key, "count"], message, hint);
+        let mut keys = GroupKeys { key, group, violations: &mut violations };
+        keys.require_one_subnet(is_uuid, "take one id from `openstack subnet list`: it spans all zones");
+        keys.require_each("securityGroups", &group.security_groups, |id| {
+            (!is_uuid(id)).then_some((
+                "this is not a security group's id",
+                "take it from `openstack security group list`",
+            ))
+        });
     }
     check_network(config, &mut violations);
-    check_tags(config, &mut violations);
+    TagSet::all(config).for_each(|tags| check_tags(&tags, &mut violations));
     violations.into()
 }
 
@@ -126,16 +135,16 @@ fn check_network(config: &Config, violations: &mut Violations) {
 }
 
 /// A tag is metadata to Nova and Cinder, and the text `KEY=VALUE` to Neutron and Glance.
-fn check_tags(config: &Config, violations: &mut Violations) {
+fn check_tags(tags: &TagSet, violations: &mut Violations) {
     violations.require(
-        config.tags.len() <= MOST_TAGS,
-        &["tags"],
+        tags.count() <= MOST_TAGS,
+        &tags.path,
         "Neutron does not take so many tags",
         format!("use at most {MOST_TAGS}"),
     );
-    for (key, value) in &config.tags {
+    for (key, value) in tags.own {
         let (path, is_key) =
-            (["tags", key], |letter: char| letter.is_ascii_alphanumeric() || "-_:. ".contains(letter));
+            (tags.path_of(key), |letter: char| letter.is_ascii_alphanumeric() || "-_:. ".contains(letter));
         violations.require(
             only(key, 1..=LONGEST_TEXT, is_key) && key.trim() == key,
             &path,

@@ -1,7 +1,7 @@
 //! Looking up the external network, and checking an existing one and the load balancer's service.
 
+use cctl_config::Config;
 use cctl_config::provider::openstack::LoadBalancer;
-use cctl_config::{Config, ExistingNetwork};
 use ipnet::{IpNet, Ipv4Net};
 
 use super::answers::{Named, Network, Subnet};
@@ -34,8 +34,26 @@ pub(super) async fn survey(
         ));
     }
     if let Some(existing) = &config.network.existing {
-        survey.cidr = existing_range(api, existing).await?;
+        survey.cidr = existing_range(api, "network.existing", &existing.id, &existing.subnets[0]).await?;
         check_existing_range(config, &format!("the subnet {}", existing.subnets[0]), survey.cidr)?;
+        for (key, group) in &config.node_groups {
+            for id in &group.subnets {
+                let range =
+                    existing_range(api, &format!("nodeGroups.{key}.subnets"), &existing.id, id).await?;
+                check_existing_range(config, &format!("the subnet {id}"), range)?;
+            }
+        }
+    }
+    for (key, group) in &config.node_groups {
+        for id in &group.security_groups {
+            let path = format!("security-groups/{id}");
+            if api.get::<Named>(Service::Network, &path, Some("security_group")).await?.is_none() {
+                return Err(Error::invalid_input(
+                    format!("there is no security group {id} that this project can see"),
+                    format!("correct `nodeGroups.{key}.securityGroups`"),
+                ));
+            }
+        }
     }
     if needs_external(config) {
         let earlier = pinned.and_then(|pinned| pinned.facts.get(EXTERNAL));
@@ -63,18 +81,18 @@ async fn external(api: &Api, wanted: Option<&String>) -> Result<String> {
     Ok(id.to_owned())
 }
 
-async fn existing_range(api: &Api, existing: &ExistingNetwork) -> Result<Ipv4Net> {
-    let (network_id, subnet_id) = (&existing.id, &existing.subnets[0]);
+/// `key` is the config's, which names the subnet.
+async fn existing_range(api: &Api, key: &str, network_id: &str, subnet_id: &str) -> Result<Ipv4Net> {
     let subnet: Option<Subnet> =
         api.get(Service::Network, &format!("subnets/{subnet_id}"), Some("subnet")).await?;
     let range = match subnet {
-        Some(Subnet { cidr: IpNet::V4(range), network_id: owner }) if owner == *network_id => Some(range),
+        Some(Subnet { cidr: IpNet::V4(range), network_id: owner }) if owner == network_id => Some(range),
         _ => None,
     };
     let range = range.ok_or_else(|| {
         Error::invalid_input(
             format!("the network {network_id} has no IPv4 subnet {subnet_id} that this project can see"),
-            "correct `network.existing`, with the ids from `openstack subnet list`",
+            format!("correct `{key}`, with the ids from `openstack subnet list`"),
         )
     })?;
     let network: Option<Network> =

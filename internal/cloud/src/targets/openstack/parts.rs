@@ -16,14 +16,16 @@ pub(super) fn part(address: &Address) -> Part {
             (Purpose::ControlPlane, of_node, Some("a control-plane node's disk"))
         }
         "networking_port_v2.control_plane"
+        | "networking_port_secgroup_associate_v2.control_plane"
         | "lb_member_v2.control_plane"
         | "terraform_data.control_plane"
         | "terraform_data.control_plane_disk_type" => (Purpose::ControlPlane, of_node, None),
         "compute_servergroup_v2.control_plane" => (Purpose::ControlPlane, None, None),
         "terraform_data.workers" => (Purpose::Workers, address.key(), Some("a whole worker group")),
-        "compute_instance_v2.workers" | "blockstorage_volume_v3.workers" | "networking_port_v2.workers" => {
-            (Purpose::Workers, of_node, None)
-        }
+        "compute_instance_v2.workers"
+        | "blockstorage_volume_v3.workers"
+        | "networking_port_v2.workers"
+        | "networking_port_secgroup_associate_v2.workers" => (Purpose::Workers, of_node, None),
         "lb_loadbalancer_v2.api" | "networking_port_v2.api" => {
             (Purpose::LoadBalancer, None, Some("the API's endpoint"))
         }

@@ -13,6 +13,9 @@ pub(super) const PROFILE: Profile = Profile {
         Feature::CloudAddons,
         Feature::DiskTypes,
         Feature::Zones,
+        Feature::Gpus,
+        Feature::SecurityGroups,
+        Feature::GroupTags,
         Feature::Subnets,
     ],
     region: Setting {
@@ -29,7 +32,7 @@ pub(super) const PROFILE: Profile = Profile {
     login_signs: &["OS_AUTH_URL", "OS_CLOUD"],
     tags: Tags { attributes: &["tags", "metadata"], own_keys: &[] },
     adoption: Adoption {
-        made_again: &["terraform_data."],
+        made_again: &["openstack_networking_port_secgroup_associate_v2.", "terraform_data."],
         unread: &[
             Unread::Attribute("enable_online_resize"),
             Unread::Attribute("force_delete"),

@@ -60,7 +60,9 @@ class Api:
         )
         with contextlib.closing(link):
             text = None if body is None else json.dumps(body)
-            link.request(method, path, text, self.headers)
+            patch = {"Content-Type": "application/merge-patch+json"}
+            headers = {**self.headers, **patch} if method == "PATCH" else self.headers
+            link.request(method, path, text, headers)
             answer = link.getresponse()
             if answer.status >= 300:
                 said = answer.read(300).decode(errors="replace").strip()

@@ -1,6 +1,7 @@
 //! The changes that a reviewer must see first: those that widen access, or take a protection away.
 
 mod config;
+mod groups;
 mod ingress;
 mod permissions;
 mod resources;
@@ -15,6 +16,7 @@ pub(super) fn changes(inputs: &PlanInputs, diff: &Diff) -> Vec<SecurityChange> {
     let goal = inputs.goal.inputs.cluster().map(|cluster| &cluster.config);
     let mut found = goal.map(|goal| config::changes(earlier, goal, &diff.edits)).unwrap_or_default();
     found.extend(goal.into_iter().flat_map(|goal| workload_identity::grants(earlier, goal)));
+    found.extend(goal.into_iter().flat_map(|goal| groups::changes(earlier, goal)));
     let edits_sources = diff.edits.iter().any(|edit| edit.key().starts_with("network.allowedSources"));
     for (_, change) in &diff.changes {
         let is_own = is_shaped_by_user(inputs, &change.address);
