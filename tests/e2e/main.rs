@@ -15,6 +15,7 @@ mod failures;
 mod faults;
 mod firewalls;
 mod gcp;
+mod group_keys;
 mod identity;
 mod install;
 mod joining;

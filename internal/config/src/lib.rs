@@ -9,6 +9,8 @@ mod cluster;
 mod conform;
 mod dns;
 pub mod feasibility;
+pub mod gpu;
+mod group_rules;
 mod kubeadm_keys;
 mod kubelet;
 mod kubernetes;

@@ -4,6 +4,7 @@ mod api_record;
 pub mod arm;
 mod credentials;
 mod disk_key;
+mod group_keys;
 mod iam;
 mod joining;
 mod life_cycle;

@@ -4,6 +4,7 @@ mod api_record;
 mod credentials;
 mod disk_key;
 pub mod google;
+mod group_keys;
 mod identity;
 mod joining;
 mod life_cycle;

@@ -4,6 +4,7 @@ mod access;
 mod addon_logins;
 mod api_record;
 mod designate;
+mod group_keys;
 mod joining;
 mod kills;
 mod life_cycle;

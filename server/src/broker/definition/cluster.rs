@@ -9,7 +9,7 @@ use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
 /// With these a user could have the broker read its own files, reach any host, grant any role, write to any zone, or lose the cluster.
-const RESERVED: [&str; 16] = [
+const RESERVED: [&str; 20] = [
     "version",
     "name",
     "state",
@@ -23,6 +23,10 @@ const RESERVED: [&str; 16] = [
     "kubernetes.addons.sources",
     "kubernetes.mirrors",
     "kubernetes.serviceAccounts",
+    "nodeGroups.*.identity",
+    "nodeGroups.*.policies",
+    "nodeGroups.*.securityGroups",
+    "nodeGroups.*.subnets",
     "provider.azure.containerRegistries",
     "provider.qemu",
     "provider.openstack.cloud",

@@ -8,7 +8,7 @@ use cctl_engine::State;
 
 use super::answers::Account;
 use super::{
-    audit, blockers, find, isolation, launches, live, lookup, nat, power, preflight, remove, workers,
+    audit, blockers, find, groups, isolation, launches, live, lookup, nat, power, preflight, remove, workers,
 };
 use crate::aws::api::Api;
 use crate::dns::Dns;
@@ -78,6 +78,10 @@ impl Cloud for Region {
 
     async fn route_through(&self, identity: &Identity, zone: &str) -> Result<()> {
         nat::route_through(&self.api, identity, zone).await
+    }
+
+    async fn find_group_identities(&self, cluster: &Identity) -> Result<Vec<Found>> {
+        groups::find(&self.api, cluster).await
     }
 
     async fn start_machine(&self, cluster: &State, node: &NodeId) -> Result<()> {

@@ -11,6 +11,7 @@ mod disk_key;
 mod dns;
 mod federation;
 mod find;
+mod groups;
 mod iam;
 mod isolation;
 mod kind;

@@ -18,6 +18,7 @@ mod environment;
 mod federation;
 mod find;
 mod group;
+mod groups;
 mod iam;
 mod identities;
 mod image;

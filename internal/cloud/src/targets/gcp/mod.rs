@@ -13,6 +13,7 @@ mod disk_key;
 mod dns;
 mod federation;
 mod find;
+mod groups;
 mod iam;
 mod identities;
 mod kind;
