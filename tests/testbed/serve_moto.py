@@ -7,12 +7,14 @@ from typing import Any
 # moto reads this as it is imported.
 os.environ["MOTO_AMIS_PATH"] = str(Path(__file__).with_name("images.json"))
 
+import xmltodict
 from moto.ec2.models.elastic_block_store import VolumeAttachment
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.models.nat_gateways import NatGateway
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 from moto.ec2.utils import parse_user_data
 from moto.iam.access_control import IAMPolicyStatement, PermissionResult
+from moto.s3.responses import S3Response
 from moto.server import main
 from moto.servicequotas.models import ServiceQuotasBackend
 
@@ -21,6 +23,7 @@ PROTOCOLS_WITH_PORTS = {"tcp", "6", "udp", "17", "icmp", "1", "icmpv6", "58"}
 create_version = LaunchTemplate.create_version
 create_rule = SecurityGroupRule.__init__
 modify_rules = SecurityGroupBackend.modify_security_group_rules
+put_bucket = S3Response._bucket_response_put
 judge_statement = IAMPolicyStatement.is_action_permitted
 
 
@@ -95,6 +98,21 @@ def judge_for_a_user(
     return judge_statement(statement, *call, **named)
 
 
+def put_bucket_with_tags(
+    response: S3Response, request: Any, name: str, query: dict[str, Any]
+) -> Any:
+    """moto 5.2.7 drops the tags that a bucket is created with."""
+    answer = put_bucket(response, request, name, query)
+    if not query and response.body:
+        parsed = xmltodict.parse(response.body, force_list=["Tag"])
+        tags = (parsed["CreateBucketConfiguration"].get("Tags") or {}).get("Tag")
+        if tags:
+            pairs = {tag["Key"]: tag["Value"] or "" for tag in tags}
+            response.backend.put_bucket_tagging(name, pairs)
+    return answer
+
+
+S3Response._bucket_response_put = put_bucket_with_tags
 IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
 VolumeAttachment.delete_on_termination = property(goes_with_instance)

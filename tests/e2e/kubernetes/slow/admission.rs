@@ -91,7 +91,9 @@ pub fn no_node_gets_a_certificate_for_anothers_address(site: &Cluster) {
         // The kubelet takes the address out again at some time, and a second copy is refused until then.
         let script = format!(
             "{as_worker} get node {worker} --output 'jsonpath={{.status.addresses}}' | grep -qF '\"{foreign}\"' ||
-               {as_worker} patch node {worker} --subresource status --type json --patch '{lie}'
+               curl -fsS --noproxy '*' --cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem \
+                 -X PATCH -H 'Content-Type: application/json-patch+json' -d '{lie}' \
+                 $({as_worker} config view --output 'jsonpath={{..server}}')/api/v1/nodes/{worker}/status
              echo '{request}' | {as_worker} create --validate=false --filename -"
         );
         site.cloud.run(&worker, &script);
