@@ -7,6 +7,7 @@ from typing import Any
 # moto reads this as it is imported.
 os.environ["MOTO_AMIS_PATH"] = str(Path(__file__).with_name("images.json"))
 
+import xmltodict
 from moto.autoscaling.exceptions import ValidationError
 from moto.autoscaling.models import FakeAutoScalingGroup
 from moto.ec2.models.elastic_block_store import VolumeAttachment
@@ -17,6 +18,7 @@ from moto.ec2.utils import parse_user_data
 from moto.iam.access_control import IAMPolicyStatement, PermissionResult
 from moto.route53.exceptions import ResourceRecordAlreadyExists, Route53ClientError
 from moto.route53.models import Route53Backend
+from moto.s3.responses import S3Response
 from moto.server import main
 from moto.servicequotas.models import ServiceQuotasBackend
 
@@ -29,6 +31,7 @@ change_records = Route53Backend.change_resource_record_sets
 update_group = FakeAutoScalingGroup.update
 set_launch_source = FakeAutoScalingGroup._set_launch_configuration
 plain_template = FakeAutoScalingGroup.launch_template.fget
+put_bucket = S3Response._bucket_response_put
 judge_statement = IAMPolicyStatement.is_action_permitted
 
 
@@ -130,6 +133,20 @@ def judge_for_a_user(
     return judge_statement(statement, *call, **named)
 
 
+def put_bucket_with_tags(
+    response: S3Response, request: Any, name: str, query: dict[str, Any]
+) -> Any:
+    """moto 5.2.7 drops the tags that a bucket is created with."""
+    answer = put_bucket(response, request, name, query)
+    if not query and response.body:
+        parsed = xmltodict.parse(response.body, force_list=["Tag"])
+        tags = (parsed["CreateBucketConfiguration"].get("Tags") or {}).get("Tag")
+        if tags:
+            pairs = {tag["Key"]: tag["Value"] or "" for tag in tags}
+            response.backend.put_bucket_tagging(name, pairs)
+    return answer
+
+
 def change_only_what_fits(
     backend: Route53Backend, zone: str, changes: list[dict[str, Any]]
 ) -> None:
@@ -158,6 +175,7 @@ Route53Backend.change_resource_record_sets = change_only_what_fits
 FakeAutoScalingGroup.update = update_only_what_is_named
 FakeAutoScalingGroup._set_launch_configuration = set_launch_source_that_aws_takes
 FakeAutoScalingGroup.launch_template = property(describe_plain_template)
+S3Response._bucket_response_put = put_bucket_with_tags
 IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
 VolumeAttachment.delete_on_termination = property(goes_with_instance)
