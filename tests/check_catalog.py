@@ -119,9 +119,8 @@ def newer_releases(catalog: Entry) -> Iterator[str]:
 
     for addon in catalog["addons"]:
         listed = run("git", "ls-remote", "--tags", "--refs", addon["repository"])
-        tags = map(
-            numbers, re.findall(r"refs/tags/(v\d+\.\d+\.\d+)$", listed, re.MULTILINE)
-        )
+        pattern = rf"refs/tags/(?:v|{addon['name']}-)(\d+\.\d+\.\d+)$"
+        tags = map(numbers, re.findall(pattern, listed, re.MULTILINE))
         known = sorted(numbers(release["version"]) for release in addon["releases"])
         # Of each series that the catalog has, and of all later ones, only the newest tag counts.
         series = {version[:2]: version for version in known}

@@ -45,7 +45,7 @@ fit_config_to_namespaces() {
   cp "$TESTBED/nodes/pod-network.yaml" .
   {
     echo "  version: $KUBERNETES_VERSION"
-    echo "  addons: { podNetwork: custom, cloudController: none, diskDriver: none, manifests: [pod-network.yaml] }"
+    echo "  addons: { podNetwork: custom, cloudController: none, diskDriver: none, metricsServer: none, manifests: [pod-network.yaml] }"
     echo '  mirrors: { images: { registry.k8s.io: "http://mirror.test" } }'
     cat "$TESTBED/nodes/settings.yaml"
   } >"$folder/block"

@@ -20,6 +20,8 @@ fi
 
 install_kubernetes
 install_kubectl
+install_helm
+export PATH=$CCTL_TOOLS/helm/bin:$PATH
 cargo test --locked --workspace --test e2e --no-run
 CCTL_UPSTREAM=$files "$TESTBED/isolate.sh" cargo test --offline --locked --workspace --test e2e -- --ignored addons::upstream
 exit "$status"

@@ -86,6 +86,20 @@ addons:
           - { reference: "ghcr.io/flannel-io/flannel-cni-plugin:v1.8.0-flannel1", architectures: [amd64, arm64] }
           - { reference: "ghcr.io/flannel-io/flannel:v0.27.4", architectures: [amd64, arm64] }
 
+  # A Helm chart, whose name and version are those of its only file.
+  - name: cilium
+    key: cilium
+    repository: https://github.com/cilium/cilium
+    releases:
+      - version: 1.20.0
+        minors: [33, 34, 35, 36]
+        folder: https://helm.cilium.io/
+        files:
+          - { name: cilium-1.20.0.tgz, sha256: c5f013912360d1a334f44ef25f36da59ba3414cdb48f466ee12d0c4fdff27883 }
+        images:
+          - { reference: "quay.io/cilium/cilium:v1.20.0", architectures: [amd64, arm64] }
+          - { reference: "quay.io/cilium/operator-generic:v1.20.0", architectures: [amd64, arm64] }
+
   - name: kube-network-policies
     key: networkPolicy
     repository: https://github.com/kubernetes-sigs/kube-network-policies
@@ -97,6 +111,87 @@ addons:
           - { name: install.yaml, sha256: 5491e0364d32e74807bc80abcf4264a2e9b9a98c6d4a96cf55dc7770fae1aa19 }
         images:
           - { reference: "registry.k8s.io/networking/kube-network-policies:v1.1.1", architectures: [amd64, arm64] }
+
+  - name: metrics-server
+    key: metricsServer
+    repository: https://github.com/kubernetes-sigs/metrics-server
+    releases:
+      - version: v0.9.0
+        minors: [34, 35, 36]
+        folder: https://raw.githubusercontent.com/kubernetes-sigs/metrics-server/v0.9.0/manifests/base/
+        files: &metrics-server
+          - { name: deployment.yaml, sha256: 18970227f17d0c6cb8e7a4a1cdde847117703afd3b0777badf8a006cfea252c2 }
+          - { name: rbac.yaml, sha256: 510be174d47ae7d05ae6908ccb7ca7111008f18b5d1a920ebc6de6582c23b854 }
+          - { name: service.yaml, sha256: 1ce19a57f4769906255c3410a38a01fb0f803e21976ce160f506a90638cbb5c7 }
+          - { name: apiservice.yaml, sha256: 03266df7891b56dfffebb855a031b524ed20c6736846417ccd491dd91c6c0ec3 }
+        images:
+          - { reference: "registry.k8s.io/metrics-server/metrics-server:v0.9.0", architectures: [amd64, arm64] }
+      - version: v0.8.1
+        minors: [33, 34, 35, 36]
+        folder: https://raw.githubusercontent.com/kubernetes-sigs/metrics-server/v0.8.1/manifests/base/
+        files: *metrics-server
+        images:
+          - { reference: "registry.k8s.io/metrics-server/metrics-server:v0.8.1", architectures: [amd64, arm64] }
+
+  - name: cluster-autoscaler
+    key: autoscaler
+    repository: https://github.com/kubernetes/autoscaler
+    # One manifest serves every cloud and release, since cctl sets the image and all flags. Those at
+    # earlier tags lack the right to read ResourceSlices.
+    releases:
+      - version: v1.36.0
+        minors: [36]
+        folder: &autoscaler-folder https://raw.githubusercontent.com/kubernetes/autoscaler/cluster-autoscaler-1.36.1/cluster-autoscaler/cloudprovider/aws/examples/
+        files: &autoscaler
+          - { name: cluster-autoscaler-autodiscover.yaml, sha256: 357304da40c08c425ed13a48cfe4d50f666c260675ba6eccd383620d588ac787 }
+        images:
+          - { reference: "registry.k8s.io/autoscaling/cluster-autoscaler:v1.36.0", architectures: [amd64, arm64] }
+      - version: v1.35.1
+        minors: [35]
+        folder: *autoscaler-folder
+        files: *autoscaler
+        images:
+          - { reference: "registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.1", architectures: [amd64, arm64] }
+      - version: v1.34.4
+        minors: [34]
+        folder: *autoscaler-folder
+        files: *autoscaler
+        images:
+          - { reference: "registry.k8s.io/autoscaling/cluster-autoscaler:v1.34.4", architectures: [amd64, arm64] }
+      - version: v1.33.5
+        minors: [33]
+        folder: *autoscaler-folder
+        files: *autoscaler
+        images:
+          - { reference: "registry.k8s.io/autoscaling/cluster-autoscaler:v1.33.5", architectures: [amd64, arm64] }
+
+  - name: snapshot-controller
+    key: snapshotController
+    repository: https://github.com/kubernetes-csi/external-snapshotter
+    releases:
+      - version: v8.5.0
+        minors: [33, 34, 35, 36]
+        folder: https://raw.githubusercontent.com/kubernetes-csi/external-snapshotter/v8.5.0/
+        files:
+          - { name: deploy/kubernetes/snapshot-controller/setup-snapshot-controller.yaml, sha256: bab025e1fed9199c5d827f64febb572dd8b746928e48d656312a215bede74d92 }
+          - { name: deploy/kubernetes/snapshot-controller/rbac-snapshot-controller.yaml, sha256: 99c4ac480b6c9563be0d85599e29cc7b68b25a82d250b0e789726727551e8d38 }
+          - { name: client/config/crd/snapshot.storage.k8s.io_volumesnapshotclasses.yaml, sha256: 75e6565aac2c0f2949ed13ea884bbaa388cb7be576b558b709cf1168e011828d }
+          - { name: client/config/crd/snapshot.storage.k8s.io_volumesnapshotcontents.yaml, sha256: 895a3c1e73b60f06a0deb566dd123d01bdf1b2efc5d5ff5231ff8bbcf42dafc7 }
+          - { name: client/config/crd/snapshot.storage.k8s.io_volumesnapshots.yaml, sha256: b032116e987fb1d7d93cec7d942833adeb9d95c9bdc7e00c10b280c2fe4a6c33 }
+        images:
+          - { reference: "registry.k8s.io/sig-storage/snapshot-controller:v8.5.0", architectures: [amd64, arm64] }
+
+  - name: k8s-device-plugin
+    key: gpuPlugin
+    repository: https://github.com/NVIDIA/k8s-device-plugin
+    releases:
+      - version: v0.20.0
+        minors: [33, 34, 35, 36]
+        folder: https://raw.githubusercontent.com/NVIDIA/k8s-device-plugin/v0.20.0/deployments/static/
+        files:
+          - { name: nvidia-device-plugin.yml, sha256: 325835e0b0d9263ae673e41d878f849e880642142e9f9b15d1a3400da6a2260d }
+        images:
+          - { reference: "nvcr.io/nvidia/k8s-device-plugin:v0.20.0", architectures: [amd64, arm64] }
 
   - name: cloud-provider-aws
     key: cloudController

@@ -9,8 +9,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use cctl_catalog::catalog;
 use cctl_cloud::{ClusterInputs, Decided, Identity, Place, TARGETS, Target};
-use cctl_config::{Config, DefaultAddon, Kubernetes};
+use cctl_config::{Addon, Autoscaling, Config, DefaultAddon, Kubernetes, PodNetwork};
 use cctl_engine::{Secrets, State};
+use cctl_kubernetes::Helm;
 use cctl_kubernetes::addons::{self, Installed, Rendered, Request};
 use serde_json::{Value, json};
 
@@ -24,6 +25,28 @@ fn config(target: &Target, minor: u32) -> Config {
     config.kubernetes = Some(Kubernetes::new(&format!("1.{minor}.0")));
     config.network.pod_cidr = "172.20.0.0/16".parse().unwrap();
     config
+}
+
+/// Has a config call for one of the add-ons that not every cluster has.
+fn call_for(config: &mut Config, key: &str) {
+    let (addons, workers) =
+        (&mut config.kubernetes.as_mut().unwrap().addons, config.node_groups.get_mut("workers").unwrap());
+    match key {
+        "cilium" => addons.pod_network = PodNetwork::Cilium,
+        "snapshotController" => addons.snapshot_controller = Some(Addon::Default),
+        "autoscaler" => workers.autoscaling = Some(Autoscaling { min: 0, max: 7 }),
+        "gpuPlugin" => workers.gpu = Some(true),
+        _ => {}
+    }
+}
+
+/// Whether the config's rules let this target have it.
+fn is_offered(target: &Target, key: &str) -> bool {
+    match key {
+        "autoscaler" => target.profile.has_scaling_groups(),
+        "snapshotController" | "gpuPlugin" => target.name() != "qemu",
+        _ => true,
+    }
 }
 
 /// What the add-ons read from the state of any target's cluster.
@@ -62,11 +85,12 @@ fn state(target: &str) -> State {
             "workers",
             json!({ "disk": [{ "disk_type": "hyperdisk-balanced" }] }),
         ),
+        ("google_compute_instance_group_manager", "workers", json!({ "name": "pool", "zone": "r-a" })),
         ("openstack_compute_instance_v2", "control_plane", json!({ "availability_zone": "rack-1" })),
         ("openstack_blockstorage_volume_v3", "control_plane", json!({ "availability_zone": "storage" })),
     ];
     let resources = resources.map(|(kind, name, attributes)| {
-        json!({ "mode": "managed", "type": kind, "name": name, "instances": [{ "index_key": "a", "attributes": attributes }] })
+        json!({ "mode": "managed", "type": kind, "name": name, "instances": [{ "index_key": name, "attributes": attributes }] })
     });
     let outputs: Value = outputs.into_iter().map(|(name, value)| (name, json!({ "value": value }))).collect();
     let file =
@@ -100,7 +124,10 @@ async fn render_as_configured(
     let read = addons::AddonSet::read(request).unwrap();
     let revisions = read.revisions();
     let names: Vec<_> = revisions.iter().map(|(name, _)| name.clone()).collect();
-    let fetched = read.fetch(&names).await.unwrap();
+    let helm = if read.charts().is_empty() { None } else { Some(Helm::find(secrets).await.unwrap()) };
+    let mut fetched = read.fetch_with(&names, helm.as_ref()).await;
+    fetched.require(&names).unwrap();
+    assert_eq!(Vec::from_iter(fetched.left_out.iter().map(|(_, error)| error.to_string())), [""; 0]);
 
     let [uid, name, account, region] = ["0a1b2c3d", "demo", "", ""].map(String::from);
     let identity = Identity { uid, name, target: target.name().into(), account, region };
@@ -148,6 +175,23 @@ fn kubectl(server: &ApiServer, arguments: &str, objects: &[Value]) -> Result<Vec
 
 const APPLY: &str = "apply --server-side --force-conflicts --validate=strict --output json";
 
+/// Applies them as a run does, which tries again until a new CRD is served.
+fn apply_all(server: &ApiServer, addons: &[Rendered]) -> Result<Vec<Value>, String> {
+    let objects: Vec<_> = addons.iter().flat_map(|addon| addon.objects.clone()).collect();
+    let mut outcome = Ok(Vec::new());
+    wait_until("the CRDs are served", || {
+        outcome = kubectl(server, APPLY, &objects);
+        !outcome.as_ref().is_err_and(|error| error.contains("ensure CRDs are installed first"))
+    });
+    outcome
+}
+
+/// The next target may use the same names. No controller is there to end a namespace, and a CRD would linger.
+fn delete_all(server: &ApiServer, mut held: Vec<Value>) {
+    held.retain(|object| object["kind"] != "Namespace" && object["kind"] != "CustomResourceDefinition");
+    kubectl(server, "delete --wait=false --ignore-not-found", &held).unwrap();
+}
+
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
@@ -190,7 +234,12 @@ fn assert_can_start(held: &[Value]) -> usize {
         controllers += usize::from(is_controller);
         if is_controller {
             let placed = (&pod["hostNetwork"], &pod["dnsPolicy"], &pod["tolerations"]);
-            assert_eq!(placed, (&json!(true), &json!("Default"), &json!([{ "operator": "Exists" }])));
+            let name = pod["containers"][0]["name"].as_str().unwrap();
+            let calls_cloud = !["metrics-server", "snapshot-controller"].contains(&name);
+            assert_eq!(
+                placed,
+                (&json!(calls_cloud.then_some(true)), &json!("Default"), &json!([{ "operator": "Exists" }]))
+            );
         }
         for path in items(&pod["volumes"]).filter_map(|volume| volume["hostPath"]["path"].as_str()) {
             assert!(!Path::new("/etc/kubernetes/pki/ca.key").starts_with(path), "{pod}");
@@ -217,8 +266,7 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
         // Each version is applied over the one before, as an upgrade would.
         for minor in minors() {
             let rendered = render(target, config(target, minor), Path::new(""), &Secrets::default()).await;
-            let objects: Vec<_> = rendered.iter().flat_map(|addon| addon.objects.clone()).collect();
-            held = kubectl(&server, APPLY, &objects).unwrap();
+            held = apply_all(&server, &rendered).unwrap();
             for awaited in rendered.iter().flat_map(|addon| &addon.awaited) {
                 let path = format!(
                     "/apis/apps/v1/namespaces/{}/{}s/{}",
@@ -232,10 +280,13 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
                     "{awaited:?}"
                 );
             }
-            assert!(rendered.iter().all(|addon| !addon.awaited.is_empty()));
+            assert!(
+                rendered.iter().all(|addon| addon.awaited.is_empty() == (addon.name == "metrics server"))
+            );
         }
 
-        assert_eq!(assert_can_start(&held), if is_cloud { 2 } else { 0 });
+        assert_eq!(assert_can_start(&held), if is_cloud { 3 } else { 1 });
+        assert_metrics_are_verified(&held);
         let secrets = held.iter().filter(|object| object["kind"] == "Secret");
         let files = secrets.flat_map(|secret| secret["data"].as_object().unwrap().values());
         let files = files
@@ -259,9 +310,116 @@ async fn the_default_addons_of_every_target_are_accepted_and_name_the_cluster() 
         {
             assert!(!text.contains(part), "{}: {part}", target.name());
         }
-        // The next target may use the same names. No controller is there to end a namespace.
-        held.retain(|object| object["kind"] != "Namespace");
-        kubectl(&server, "delete --wait=false", &held).unwrap();
+        delete_all(&server, held);
+    }
+}
+
+fn assert_metrics_are_verified(held: &[Value]) {
+    let named = |name: &str| held.iter().find(|object| object["metadata"]["name"] == name).unwrap();
+    let certificate = named("cctl-metrics-server")["data"]["tls.crt"].as_str().unwrap();
+    assert!(BASE64_STANDARD.decode(certificate).unwrap().starts_with(b"-----BEGIN CERTIFICATE"));
+    assert_eq!(named("v1beta1.metrics.k8s.io")["spec"]["caBundle"], certificate);
+    let text = json!(held).to_string();
+    assert!(!text.contains("insecureSkipTLSVerify") && !text.contains("insecure-tls"));
+}
+
+#[tokio::test]
+#[ignore = "slow: tests/run.sh --slow"]
+async fn the_autoscaler_snapshots_and_gpus_are_fitted_to_each_cloud() {
+    let server = ApiServer::start();
+    for (name, parts) in [
+        (
+            "aws",
+            &[
+                "asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/demo-0a1b2c3d",
+                "AWS_REGION",
+                r#""driver":"ebs.csi.aws.com""#,
+            ][..],
+        ),
+        (
+            "azure",
+            &[
+                "label:cluster-autoscaler-enabled=true,cluster-autoscaler-name=demo-0a1b2c3d",
+                r#""secretName":"cctl-autoscaler""#,
+                r#""parameters":{"tags":"cctl:uid=0a1b2c3d"}"#,
+            ],
+        ),
+        (
+            "gcp",
+            &[
+                "--nodes=0:7:https://www.googleapis.com/compute/v1/projects/mine/zones/r-a/instanceGroups/pool",
+            ],
+        ),
+        ("openstack", &[r#""force-create":"true""#]),
+    ] {
+        let target = cctl_cloud::target(name).unwrap();
+        let mut config = config(target, 34);
+        for key in ["snapshotController", "autoscaler", "gpuPlugin"]
+            .into_iter()
+            .filter(|key| is_offered(target, key))
+        {
+            call_for(&mut config, key);
+        }
+
+        let held =
+            apply_all(&server, &render(target, config, Path::new(""), &Secrets::default()).await).unwrap();
+
+        assert_eq!(assert_can_start(&held), if name == "openstack" { 4 } else { 5 });
+        let text = json!(held).to_string();
+        let shared =
+            ["snapshot.storage.kubernetes.io/is-default-class", r#""nvidia.com/gpu.present":"true""#];
+        for part in parts.iter().chain(&shared) {
+            assert!(text.contains(part), "{name}: {part}");
+        }
+        assert!(!text.contains("@cctl-") && !text.contains("provider=other"), "{name}");
+        delete_all(&server, held);
+    }
+}
+
+#[tokio::test]
+async fn an_addon_without_a_key_disturbs_no_running_cluster_no_old_mirror_and_no_copy_of_the_users() {
+    let (target, root) = (cctl_cloud::target("aws").unwrap(), tempfile::tempdir().unwrap());
+    let mut scaled = config(target, 34);
+    call_for(&mut scaled, "autoscaler");
+    let files = stand_ins::files(&scaled);
+    let whole = with_stand_ins(scaled, &files);
+    let own = json!({ "containers": [{ "image": "own.test/cluster-autoscaler:1" }, { "image": "metrics-server" }] });
+    let own = json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "own" }, "spec": { "template": { "spec": own } } });
+    std::fs::write(root.path().join("own.json"), own.to_string()).unwrap();
+    // Which of the two are fetched. Only a running cluster has `gained`.
+    let fetched = async |edit: &dyn Fn(&mut Kubernetes), gained: Option<&[&str]>| {
+        let mut config = whole.clone();
+        edit(config.kubernetes.as_mut().unwrap());
+        let request = Request { target, config: &config, installed: &Installed::new(), root: root.path() };
+        let mut read = addons::AddonSet::read(request).unwrap();
+        if let Some(gained) = gained {
+            read = read.for_running_cluster(request, &gained.iter().map(ToString::to_string).collect());
+        }
+        let mut names: Vec<_> = read.revisions().into_iter().map(|(name, _)| name).collect();
+        names.drain(..4);
+        let all = read.fetch(&names).await.map_err(|error| error.to_string())?.preview(target, None);
+        Ok::<_, String>(
+            ["metrics server", "autoscaler"].map(|name| all.iter().any(|addon| addon.name == name)),
+        )
+    };
+    let ask = |own: &mut Kubernetes| own.addons.metrics_server = Some(Addon::Default);
+    let bring = |own: &mut Kubernetes| own.addons.manifests = vec!["own.json".into()];
+    let lack = |own: &mut Kubernetes| _ = own.mirrors.addons.insert("https://".into(), "absent".into());
+
+    assert_eq!(fetched(&|_| {}, None).await.unwrap(), [true, true]);
+    assert_eq!(fetched(&|_| {}, Some(&[])).await.unwrap(), [false, false]);
+    assert_eq!(fetched(&ask, Some(&[])).await.unwrap(), [true, false]);
+    assert_eq!(fetched(&|_| {}, Some(&["autoscaler"])).await.unwrap(), [false, true]);
+    let cases: [(&dyn Fn(&mut Kubernetes), _); 2] =
+        [(&bring, "brings its own metrics server"), (&lack, "absent")];
+    for (edit, message) in cases {
+        assert_eq!(fetched(edit, None).await.unwrap(), [false, false]);
+        let asked = |own: &mut Kubernetes| {
+            edit(own);
+            ask(own);
+        };
+        let error = fetched(&asked, None).await.unwrap_err();
+        assert!(error.contains(message), "{error}");
     }
 }
 
@@ -409,8 +567,10 @@ async fn a_release_that_lacks_what_is_edited_or_a_mirror_that_lacks_a_file_is_an
 #[tokio::test]
 async fn a_running_cluster_does_not_depend_on_an_enforcer_that_it_never_asked_for() {
     let (target, root) = (cctl_cloud::target("qemu").unwrap(), tempfile::tempdir().unwrap());
-    let files = stand_ins::files(&config(target, 34));
-    let whole = with_stand_ins(config(target, 34), &files);
+    let mut plain = config(target, 34);
+    plain.kubernetes.as_mut().unwrap().addons.metrics_server = Some(Addon::None);
+    let files = stand_ins::files(&plain);
+    let whole = with_stand_ins(plain, &files);
     let edited = |config: &Config, edit: &dyn Fn(&mut Kubernetes)| {
         let mut config = config.clone();
         edit(config.kubernetes.as_mut().unwrap());
@@ -419,12 +579,12 @@ async fn a_running_cluster_does_not_depend_on_an_enforcer_that_it_never_asked_fo
     let old_mirror = edited(&whole, &|own| {
         _ = own.mirrors.addons.insert("https://".into(), stand_ins::serve(&files[..1]))
     });
-    let ask = |own: &mut Kubernetes| own.addons.network_policy = Some(cctl_config::Addon::Default);
+    let ask = |own: &mut Kubernetes| own.addons.network_policy = Some(Addon::Default);
     // For each add-on that is fetched, whether it is awaited.
     let awaited = async |config: &Config, is_running: bool| {
         let request = Request { target, config, installed: &Installed::new(), root: root.path() };
         let read = addons::AddonSet::read(request).unwrap();
-        let read = if is_running { read.for_running_cluster(request) } else { read };
+        let read = if is_running { read.for_running_cluster(request, &BTreeSet::new()) } else { read };
         let names: Vec<_> = read.revisions().into_iter().map(|(name, _)| name).collect();
         let rendered = read.fetch(&names).await.map_err(|error| error.to_string())?.preview(target, None);
         Ok::<_, String>(Vec::from_iter(rendered.iter().map(|addon| !addon.awaited.is_empty())))
@@ -450,25 +610,35 @@ async fn a_running_cluster_does_not_depend_on_an_enforcer_that_it_never_asked_fo
 async fn upstream_files_take_every_edit_and_run_only_the_catalogs_images() {
     let (folder, server) = (std::env::var("CCTL_UPSTREAM").unwrap(), ApiServer::start());
     for target in TARGETS {
-        for (key, release) in DefaultAddon::ALL
-            .iter()
-            .filter_map(|addon| catalog().addon(target.name(), addon.key()))
-            .flat_map(|known| known.releases.iter().map(|release| (&known.key, release)))
+        let keys = DefaultAddon::ALL.map(DefaultAddon::key).into_iter().chain(["cilium"]);
+        let known =
+            keys.filter(|key| is_offered(target, key)).filter_map(|key| catalog().addon(target.name(), key));
+        for (key, release) in
+            known.flat_map(|known| known.releases.iter().map(|release| (known.key.as_str(), release)))
         {
             // Such a release is only for clusters that have it already, from a mirror.
             if release.known_problem.as_ref().is_some_and(|problem| problem.contains("only from a mirror")) {
                 continue;
             }
             let mut config = config(target, release.minors[0]);
+            call_for(&mut config, key);
+            let key = if key == "cilium" { "podNetwork" } else { key };
             let kubernetes = config.kubernetes.as_mut().unwrap();
             kubernetes.mirrors.addons.insert("https://".into(), folder.clone());
             kubernetes.addons.releases = serde_json::from_value(json!({ key: release.version })).unwrap();
             let rendered = render_as_configured(target, config, Path::new(""), &Secrets::default()).await;
 
-            let objects: Vec<_> = rendered.iter().flat_map(|addon| addon.objects.clone()).collect();
-            let mut held = kubectl(&server, APPLY, &objects)
-                .unwrap_or_else(|error| panic!("{}: {error}", release.title));
+            let held =
+                apply_all(&server, &rendered).unwrap_or_else(|error| panic!("{}: {error}", release.title));
             assert_can_start(&held);
+            assert_metrics_are_verified(&held);
+            if let Some(cilium) = held.iter().find(|object| object["metadata"]["name"] == "cilium-config") {
+                let settings = ["enable-host-legacy-routing", "enable-l7-proxy", "ipam", "tunnel-protocol"];
+                assert_eq!(
+                    settings.map(|key| &cilium["data"][key]),
+                    ["true", "false", "kubernetes", "vxlan"]
+                );
+            }
             let own = rendered.iter().find(|addon| addon.revision.starts_with(&release.title)).unwrap();
             let pods = own.objects.iter().filter_map(|object| object.pointer("/spec/template/spec"));
             let containers =
@@ -477,8 +647,7 @@ async fn upstream_files_take_every_edit_and_run_only_the_catalogs_images() {
                 containers.map(|container| container["image"].as_str().unwrap()).collect();
             assert_eq!(images, release.images().map(|image| image.reference.as_str()).collect());
 
-            held.retain(|object| object["kind"] != "Namespace");
-            kubectl(&server, "delete --wait=false --ignore-not-found", &held).unwrap();
+            delete_all(&server, held);
         }
     }
 }

@@ -213,3 +213,40 @@ fn a_missing_helm_is_offered_and_another_archive_is_refused() {
     symlink(tool("helm/bin/helm"), site.path("../.cache/cctl/helm/4.2.0/helm")).unwrap();
     site.ok("addons render").says("kind: Deployment");
 }
+
+#[test]
+#[ignore = "slow: tests/run.sh --slow"]
+fn cilium_is_a_pinned_chart_with_cctls_values_and_the_only_enforcer() {
+    const URL: &str = "https://charts.test/cilium-1.20.0.tgz";
+    let site = Site::with(Nowhere.into(), Engine::Tofu, CONFIG);
+    site.add_chart();
+    let values = "{ apiVersion: v1, kind: ConfigMap, metadata: { name: values }, data: { all: {{ toJson .Values | quote }} } }";
+    fs::create_dir_all(site.path("cilium/templates")).unwrap();
+    fs::write(site.path("cilium/Chart.yaml"), "{ apiVersion: v2, name: cilium, version: 1.20.0 }").unwrap();
+    fs::write(site.path("cilium/templates/values.yaml"), format!("---\n# A stand-in\n{values}")).unwrap();
+    site.helm("package cilium --destination mirror/charts.test");
+    let checksum = sha256(fs::read(site.path(&URL.replace("https://", "mirror/"))).unwrap());
+    let configure = |checksum: &str, manifests: &str| {
+        let sources = format!("sources: {{ podNetwork: [{{ url: '{URL}', sha256: '{checksum}' }}] }}");
+        let keys = "podNetwork: cilium, cloudController: none, diskDriver: none, metricsServer: none";
+        site.write_config(&format!(
+            "{CONFIG}  addons: {{ {keys}, {sources}, manifests: [{manifests}] }}\n  mirrors: {{ addons: {{ 'https://': mirror/ }} }}\n"
+        ));
+    };
+
+    configure(&checksum, "");
+    let document = site.ok("addons render -o json").json();
+    let [network] = &document["addons"].as_array().unwrap()[..] else { panic!("{document}") };
+    let values: Value = serde_json::from_str(network["objects"][0]["data"]["all"].as_str().unwrap()).unwrap();
+    assert_eq!((&values["bpf"]["hostLegacyRouting"], &values["l7Proxy"]), (&json!(true), &json!(false)));
+
+    let pod = json!({ "template": { "spec": { "containers": [{ "image": "calico/node" }] } } });
+    let own =
+        json!({ "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": { "name": "a" }, "spec": pod });
+    fs::write(site.path("own.json"), own.to_string()).unwrap();
+    configure(&checksum, "own.json");
+    site.expect(2, "addons render").has_error(Code::InvalidInput).says("beside Cilium");
+
+    configure(&"a".repeat(64), "");
+    site.expect(2, "addons render").has_error(Code::InvalidInput).says("has the checksum");
+}

@@ -160,6 +160,7 @@ impl Machines for Aws {
         };
         for (from, to) in groups.iter().flat_map(|from| groups.iter().map(move |to| (from, to))) {
             assert!(passes(from, to, "udp", 8472) && passes(from, to, "tcp", 10250), "VXLAN and the kubelet");
+            assert!(passes(from, to, "tcp", 4240) && passes(from, to, "icmp", -1), "Cilium's health checks");
             assert_eq!(passes(from, to, "tcp", 22), (from, to) != (&groups[1], &groups[0]), "SSH");
         }
     }

@@ -9,7 +9,7 @@ use crate::{Image, catalog, image_name};
 pub struct Addon {
     /// Its maker's name for it.
     pub name: String,
-    /// Its key under `kubernetes.addons`.
+    /// Its key under `kubernetes.addons`, or `cilium` for that value of `podNetwork`.
     pub key: String,
     /// `None` if every target has it.
     pub target: Option<String>,

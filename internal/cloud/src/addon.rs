@@ -27,6 +27,13 @@ pub const ENFORCER: &str = "kube-network-policies";
 /// It tells cctl's enforcer from a copy that the user has installed.
 pub const ENFORCER_ANNOTATION: &str = "cctl/policy-enforcer";
 
+/// It tells the workloads of cctl's other add-ons from copies that the user has installed.
+pub const OWN_ANNOTATION: &str = "cctl/default-addon";
+
+/// The files of an add-on that has a `Recipe::server_name`.
+pub const CERTIFICATE_FILE: &str = "tls.crt";
+pub const KEY_FILE: &str = "tls.key";
+
 /// Where a container finds its add-on's files.
 pub const FOLDER: &str = "/etc/cctl";
 
@@ -34,7 +41,7 @@ pub const FOLDER: &str = "/etc/cctl";
 pub type Files = BTreeMap<&'static str, String>;
 
 /// What each word of a target's own stands for.
-pub type Words = Vec<(&'static str, String)>;
+pub type Words = Vec<(String, String)>;
 
 /// The hash of its JSON is the revision in a cluster's record. A change to what a published release
 /// serializes to makes every running cluster apply that add-on again, so only a security fix may.
@@ -53,6 +60,12 @@ pub struct Recipe {
     /// What a security fix among the edits takes away. It is part of the revision, so the diff names it.
     #[serde(skip)]
     pub security_fix: Option<&'static str>,
+    /// With one, each apply makes a certificate for this name, which the add-on's APIService then trusts.
+    #[serde(skip)]
+    pub server_name: Option<&'static str>,
+    /// With them, the release is a Helm chart that the nodes need, and it has no edits.
+    #[serde(skip)]
+    pub chart_values: Option<Value>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -75,6 +88,8 @@ pub enum Edit {
     AfterCloudController,
     /// Sets the field at a JSON pointer, whose parent must exist.
     Set(&'static str, Value),
+    /// Removes a field from the mapping at a JSON pointer.
+    Unset(&'static str, &'static str),
     /// Replaces a field of the JSON text under a ConfigMap's key.
     SetInJson {
         key: &'static str,
@@ -111,6 +126,19 @@ pub(crate) fn incomplete() -> Error {
         "the cluster's state lacks what its add-ons need",
         Hint::cli("run `cctl create` to finish the cluster"),
     )
+}
+
+pub fn words<const N: usize>(words: [(&str, String); N]) -> Words {
+    words.map(|(word, meaning)| (word.to_owned(), meaning)).into()
+}
+
+pub(crate) fn own_annotation() -> Edit {
+    Edit::Set("/metadata/annotations", json!({ OWN_ANNOTATION: "true" }))
+}
+
+/// One pod on each control-plane node, in the pod network, and so without that node's cloud identity.
+pub(crate) fn on_control_plane_without_identity() -> Vec<Edit> {
+    vec![own_annotation(), Edit::OnControlPlane, Edit::Unset("/spec/template/spec", "hostNetwork")]
 }
 
 pub(crate) fn storage_class(name: &str, driver: &str, parameters: Value) -> Value {

@@ -4,8 +4,14 @@
 //! This crate is internal to cctl and offers no API: anything in it may change in any release.
 
 pub mod addon;
+mod addon_autoscaler;
+mod addon_cilium;
 mod addon_flannel;
+mod addon_gpu;
+mod addon_metrics_server;
 mod addon_network_policy;
+mod addon_shared;
+mod addon_snapshots;
 mod audit;
 pub mod autoscaler;
 mod aws;

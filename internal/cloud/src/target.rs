@@ -122,14 +122,11 @@ pub trait PinRules: Sync {
     fn fit_pins(&self, pins: &mut Pins, config: &Config, earlier: &Pins) -> Result<()>;
 }
 
-/// The default add-ons. Without a cloud controller or a disk driver, a target has only those of the network.
+/// The default add-ons. Without a cloud controller or a disk driver, a target has only the shared ones.
 pub trait AddonRecipes: Sync {
     /// How to install a release of one of the add-ons that the catalog lists for this target.
     fn addon(&self, addon: DefaultAddon, release: &Release, config: &Config) -> Recipe {
-        match addon {
-            DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
-            _ => crate::addon_flannel::recipe(release, config),
-        }
+        crate::addon_shared::recipe(addon, release, config)
     }
 
     /// The labels that the cloud controller needs on each control-plane node.

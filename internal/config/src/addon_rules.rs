@@ -1,16 +1,14 @@
 //! The rules for `kubernetes.addons`, and for the mirrors of add-ons.
 
-use cctl_catalog::catalog;
+use crate::{Addon, Config, DefaultAddon, Kubernetes, PodNetwork, Violation};
 
-use crate::{Addon, DefaultAddon, Kubernetes, Violation};
-
-pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<Violation>) {
+pub(crate) fn check(config: &Config, kubernetes: &Kubernetes, violations: &mut Vec<Violation>) {
     let addons = &kubernetes.addons;
     for addon in DefaultAddon::ALL {
         let key = addon.key();
         let is_needed_by_nodes = matches!(addon, DefaultAddon::PodNetwork | DefaultAddon::CloudController);
         let has_chart = addons.charts.iter().any(|chart| chart.bootstrap || !is_needed_by_nodes);
-        if addon.choice(addons) == Addon::Custom && addons.manifests.is_empty() && !has_chart {
+        if addon.written(addons) == Some(Addon::Custom) && addons.manifests.is_empty() && !has_chart {
             let hint = "list it under `kubernetes.addons.manifests`, or under `charts` with `bootstrap: true`, or write `none`";
             violations.push(Violation::new(
                 &["kubernetes", "addons", key],
@@ -18,13 +16,19 @@ pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<
                 hint,
             ));
         }
-        violations.extend(check_release_and_sources(target, kubernetes, addon));
+        if let Some(obstacle) = addon.obstacle(config, addons).filter(|_| addon.is_asked_for(addons)) {
+            violations.push(Violation::new(&["kubernetes", "addons", key], obstacle, "remove this key"));
+        }
+        violations.extend(check_release_and_sources(config, kubernetes, addon));
         for (index, source) in addon.sources(addons).iter().enumerate() {
             let path = ["kubernetes", "addons", "sources", key, &index.to_string(), "url"];
             refuse_login(&path, &source.url, violations);
         }
     }
-    if addons.network_policy == Some(Addon::Default) && addons.pod_network != Addon::Default {
+    if addons.network_policy.is_some() && addons.pod_network == PodNetwork::Cilium {
+        let path = ["kubernetes", "addons", "networkPolicy"];
+        violations.push(Violation::new(&path, "Cilium enforces NetworkPolicies itself", "remove this key"));
+    } else if addons.network_policy == Some(Addon::Default) && addons.pod_network != PodNetwork::Default {
         violations.push(Violation::new(
             &["kubernetes", "addons", "networkPolicy"],
             "cctl installs its policy enforcer only beside the default pod network",
@@ -43,7 +47,7 @@ pub(crate) fn check(target: &str, kubernetes: &Kubernetes, violations: &mut Vec<
 }
 
 fn check_release_and_sources(
-    target: &str,
+    config: &Config,
     kubernetes: &Kubernetes,
     addon: DefaultAddon,
 ) -> Option<Violation> {
@@ -54,7 +58,7 @@ fn check_release_and_sources(
         (Some(_), _) => "releases",
     };
     let path = ["kubernetes", "addons", section, addon.key()];
-    let Some(known) = catalog().addon(target, addon.key()).filter(|_| addon.is_chosen(kubernetes)) else {
+    let Some(known) = addon.in_catalog(config) else {
         return Some(Violation::new(
             &path,
             format!("cctl installs no {} in this cluster", addon.name()),
@@ -103,5 +107,36 @@ mod tests {
             assert_eq!(has_enforcer(without), Some(false), "{without}");
         }
         assert_eq!(has_enforcer("podNetwork: custom, networkPolicy: default"), None);
+        assert_eq!(has_enforcer("podNetwork: cilium"), Some(false));
+        assert_eq!(has_enforcer("podNetwork: cilium, networkPolicy: custom"), None);
+    }
+
+    #[test]
+    fn an_addon_comes_where_it_has_a_use_and_its_key_is_refused_elsewhere() {
+        let optional = |group: &str, addons: &str| {
+            let text = format!(
+                "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }},
+                   nodeGroups: {{ cp: {{ role: control-plane, count: 1 }}, w: {{ role: worker, count: 1, {group} }} }},
+                   kubernetes: {{ version: 1.34.3, addons: {{ {addons} }} }} }}"
+            );
+            let config = crate::parse(text.as_bytes(), &|_| Vec::new()).ok()?;
+            let chosen = DefaultAddon::ALL[4..].iter().filter(|addon| addon.in_catalog(&config).is_some());
+            Some(Vec::from_iter(chosen.map(|addon| addon.key())).join(" "))
+        };
+        let (plain, scaled) = ("instanceType: m6i.large", "autoscaling: { min: 0, max: 2 }");
+        for (group, addons, expected) in [
+            (plain, "", Some("metricsServer")),
+            (plain, "podNetwork: none", Some("")),
+            (plain, "snapshotController: default, metricsServer: none", Some("snapshotController")),
+            (plain, "autoscaler: default", None),
+            (plain, "gpuPlugin: default", None),
+            (scaled, "", Some("metricsServer autoscaler")),
+            (scaled, "cloudController: none", Some("metricsServer")),
+            (scaled, "cloudController: none, autoscaler: default", None),
+            ("instanceType: g5.xlarge", "", Some("metricsServer gpuPlugin")),
+            (plain, "podNetwork: cilium, releases: { podNetwork: v0.28.9 }", None),
+        ] {
+            assert_eq!(optional(group, addons).as_deref(), expected, "{group}, {addons}");
+        }
     }
 }

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Chart, Kubernetes, schema};
+use crate::{Chart, schema};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Addons {
-    /// Flannel by `default`, `none`, or `custom` if `manifests` bring one.
-    pub pod_network: Addon,
+    /// Flannel by `default`, `cilium`, `none`, or `custom` if `manifests` bring one.
+    pub pod_network: PodNetwork,
     /// The cloud's controller by `default`, `none`, or `custom` if `manifests` bring one.
     pub cloud_controller: Addon,
     /// The cloud's disk driver and a storage class by `default`, `none`, or `custom` if `manifests` bring one.
@@ -18,6 +18,18 @@ pub struct Addons {
     /// Without this key, a cluster has the default one if it has the default pod network.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_policy: Option<Addon>,
+    /// metrics-server by `default`, `none`, or `custom`. Without this key, new clusters get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics_server: Option<Addon>,
+    /// The cluster autoscaler by `default`, `none`, or `custom`. Without this key, it comes with the first group that has `autoscaling`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaler: Option<Addon>,
+    /// The controller of VolumeSnapshots, its CRDs and a class by `default`, `none`, or `custom`. Without this key, there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_controller: Option<Addon>,
+    /// NVIDIA's device plugin by `default`, `none`, or `custom`. Without this key, it comes with the first group that has GPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_plugin: Option<Addon>,
     /// Manifests to apply, in this order: files and folders relative to this file, and URLs.
     pub manifests: Vec<String>,
     /// Helm releases to install, in this order. One that is taken off the list is uninstalled.
@@ -31,81 +43,17 @@ pub struct Addons {
     pub sources: AddonSources,
 }
 
-/// One of the add-ons that cctl installs unless it is told otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DefaultAddon {
-    PodNetwork,
-    CloudController,
-    DiskDriver,
-    NetworkPolicy,
-}
-
-impl DefaultAddon {
-    /// In the order of application.
-    pub const ALL: [Self; 4] =
-        [Self::PodNetwork, Self::CloudController, Self::DiskDriver, Self::NetworkPolicy];
-
-    /// Its name in messages and in the record.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::PodNetwork => "pod network",
-            Self::CloudController => "cloud controller",
-            Self::DiskDriver => "disk driver",
-            Self::NetworkPolicy => "policy enforcer",
-        }
-    }
-
-    /// Its key under `kubernetes.addons`, and under `releases` and `sources` there.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::PodNetwork => "podNetwork",
-            Self::CloudController => "cloudController",
-            Self::DiskDriver => "diskDriver",
-            Self::NetworkPolicy => "networkPolicy",
-        }
-    }
-
-    pub fn choice(self, addons: &Addons) -> Addon {
-        // Another pod network may enforce policies itself.
-        let beside_network = if addons.pod_network == Addon::Default { Addon::Default } else { Addon::None };
-        let network_policy = addons.network_policy.unwrap_or(beside_network);
-        *self.pick([&addons.pod_network, &addons.cloud_controller, &addons.disk_driver, &network_policy])
-    }
-
-    pub fn is_chosen(self, kubernetes: &Kubernetes) -> bool {
-        self.choice(&kubernetes.addons) == Addon::Default
-    }
-
-    /// The release that the config names, if it names one.
-    pub fn release(self, Addons { releases, .. }: &Addons) -> Option<&str> {
-        self.pick([
-            &releases.pod_network,
-            &releases.cloud_controller,
-            &releases.disk_driver,
-            &releases.network_policy,
-        ])
-        .as_deref()
-    }
-
-    /// The files that replace the maker's. It is empty unless the config lists some.
-    pub fn sources(self, Addons { sources, .. }: &Addons) -> &[AddonSource] {
-        self.pick([
-            &sources.pod_network,
-            &sources.cloud_controller,
-            &sources.disk_driver,
-            &sources.network_policy,
-        ])
-    }
-
-    fn pick<T: ?Sized>(self, values: [&T; 4]) -> &T {
-        values[self as usize]
+impl Addons {
+    /// Without one, no node ever becomes Ready.
+    pub fn has_pod_network(&self) -> bool {
+        self.pod_network != PodNetwork::None
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct AddonReleases {
-    /// A release of Flannel, such as v0.28.9.
+    /// A release of Flannel or Cilium, such as v0.28.9 or 1.20.0.
     pub pod_network: Option<String>,
     /// A release of the cloud's controller. `cctl upgrade available` lists newer ones.
     pub cloud_controller: Option<String>,
@@ -114,6 +62,18 @@ pub struct AddonReleases {
     /// A release of kube-network-policies, such as v1.1.1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_policy: Option<String>,
+    /// A release of metrics-server, such as v0.9.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics_server: Option<String>,
+    /// A release of the cluster autoscaler, such as v1.36.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaler: Option<String>,
+    /// A release of the snapshot controller, such as v8.5.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_controller: Option<String>,
+    /// A release of NVIDIA's device plugin, such as v0.20.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_plugin: Option<String>,
 }
 
 impl AddonReleases {
@@ -125,7 +85,7 @@ impl AddonReleases {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct AddonSources {
-    /// The files that replace all of Flannel's.
+    /// The files that replace all of Flannel's, or the archive of Cilium's chart.
     pub pod_network: Vec<AddonSource>,
     /// The files that replace all of the cloud controller's.
     pub cloud_controller: Vec<AddonSource>,
@@ -134,6 +94,18 @@ pub struct AddonSources {
     /// The files that replace all of kube-network-policies'.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub network_policy: Vec<AddonSource>,
+    /// The files that replace all of metrics-server's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics_server: Vec<AddonSource>,
+    /// The files that replace all of the cluster autoscaler's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub autoscaler: Vec<AddonSource>,
+    /// The files that replace all of the snapshot controller's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub snapshot_controller: Vec<AddonSource>,
+    /// The files that replace all of the device plugin's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_plugin: Vec<AddonSource>,
 }
 
 impl AddonSources {
@@ -158,6 +130,16 @@ pub struct AddonSource {
 pub enum Addon {
     #[default]
     Default,
+    Custom,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PodNetwork {
+    #[default]
+    Default,
+    Cilium,
     Custom,
     None,
 }

@@ -45,7 +45,7 @@ fn check_release(kubernetes: &Kubernetes) -> Option<Violation> {
 
 const POD_RANGE: [&str; 2] = ["network", "podCidr"];
 
-/// How many nodes can get a range for their pods. `None` if another pod network than Flannel may hand
+/// How many nodes can get a range for their pods. `None` if a pod network of the user's may hand
 /// out addresses in its own way, or if the config sets the size of those ranges.
 pub fn node_capacity(config: &Config) -> Option<u64> {
     let kubernetes =
@@ -105,7 +105,7 @@ fn check_kube_proxy(kubernetes: &Kubernetes) -> Option<Violation> {
     (kubeadm.skips(Phase::KubeProxy) && DefaultAddon::PodNetwork.is_chosen(kubernetes)).then(|| {
         Violation::new(
             &["kubernetes", "kubeadm", key],
-            "this leaves kube-proxy out, and Flannel does not replace it",
+            "this leaves kube-proxy out, and cctl's pod networks do not replace it",
             "keep kube-proxy, or set `kubernetes.addons.podNetwork: custom` and bring a network that replaces it",
         )
     })

@@ -26,7 +26,7 @@ const LABEL_FORM: &str = "use at most 63 letters, digits, -, _ and ., with a let
 pub(crate) fn check(config: &Config, violations: &mut Vec<Violation>) {
     let Some(kubernetes) = &config.kubernetes else { return refuse_without_kubernetes(config, violations) };
     violations.extend(check_version(kubernetes));
-    crate::addon_rules::check(config.provider.name(), kubernetes, violations);
+    crate::addon_rules::check(config, kubernetes, violations);
     if config.network.allowed_sources.ssh.is_empty() {
         violations.push(Violation::new(
             &["network", "allowedSources", "ssh"],

@@ -104,7 +104,7 @@ codes! {
         UnapprovedChange: "A later step of the run would do something that the approved plan did not show.",
         DeletionProtected: "The cluster has `deletionProtection`.",
         ImmutableSetting: "A key cannot change on a running cluster.",
-        DecisionNeeded: "A security fix would interrupt the cluster, and the config says neither yes nor no.",
+        DecisionNeeded: "A security fix or a new add-on would disturb the cluster, and the config must decide first.",
         InvalidVersionChange: "Kubernetes cannot be downgraded, and cannot skip a minor version.",
         InvalidRename: "`renamedFrom` does not fit the groups that the cluster has.",
         QuorumAtRisk: "The plan would leave etcd without a majority.",

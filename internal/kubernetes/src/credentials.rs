@@ -21,17 +21,9 @@ pub struct Authority {
 impl Authority {
     /// A new CA for ten years, as kubeadm's is, and new credentials that pin it.
     pub fn generate() -> Result<(Self, NodeCredentials)> {
-        let day = |span| {
-            let date = ZonedDateTime::now().date().saturating_add(span);
-            rcgen::date_time_ymd(date.year().into(), date.month().unsigned_abs(), date.day().unsigned_abs())
-        };
-        let mut params = CertificateParams::default();
-        params.distinguished_name = DistinguishedName::new();
-        params.distinguished_name.push(DnType::CommonName, "kubernetes");
+        let mut params = for_ten_years(CertificateParams::default(), "kubernetes");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
-        // Neither a time zone nor a node's slow clock may put its start in the future.
-        (params.not_before, params.not_after) = (day((-2).days()), day(10.years()));
 
         let key = KeyPair::generate().map_err(no_randomness)?;
         let certificate = params.self_signed(&key).map_err(no_randomness)?.pem();
@@ -43,6 +35,25 @@ impl Authority {
         };
         Ok((Self { certificate, key: key.serialize_pem() }, credentials))
     }
+}
+
+/// A self-signed certificate for a server of this DNS name, and its key.
+pub(crate) fn serving_certificate(name: &str) -> Result<(String, String)> {
+    let params = for_ten_years(CertificateParams::new([name.to_owned()]).map_err(no_randomness)?, name);
+    let key = KeyPair::generate().map_err(no_randomness)?;
+    Ok((params.self_signed(&key).map_err(no_randomness)?.pem(), key.serialize_pem()))
+}
+
+fn for_ten_years(mut params: CertificateParams, name: &str) -> CertificateParams {
+    let day = |span| {
+        let date = ZonedDateTime::now().date().saturating_add(span);
+        rcgen::date_time_ymd(date.year().into(), date.month().unsigned_abs(), date.day().unsigned_abs())
+    };
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, name);
+    // Neither a time zone nor a node's slow clock may put its start in the future.
+    (params.not_before, params.not_after) = (day((-2).days()), day(10.years()));
+    params
 }
 
 pub fn new_join_token() -> Result<String> {

@@ -16,6 +16,12 @@ pub(crate) const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uniniti
 /// On a node that cctl drains. It says whether the cordon is cctl's too.
 pub(crate) const DRAINED: &str = "cctl/drained";
 
+/// The cluster autoscaler removes no node that has this annotation.
+pub(crate) const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+
+/// On a node of a group that cctl rolls. It says whether `SCALE_DOWN_DISABLED` is cctl's too.
+pub(crate) const HELD: &str = "cctl/held";
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
@@ -27,6 +33,9 @@ pub struct Node {
     pub fault: Option<String>,
     pub is_cordoned: bool,
     pub(crate) is_own_cordon: Option<bool>,
+    /// `None` unless cctl holds it against the autoscaler.
+    pub is_own_hold: Option<bool>,
+    pub(crate) is_scale_down_disabled: bool,
     pub(crate) created: Timestamp,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) taints: Vec<Value>,
@@ -67,6 +76,8 @@ impl Node {
             fault,
             is_cordoned: object["spec"]["unschedulable"] == true,
             is_own_cordon: metadata["annotations"][DRAINED].as_str().map(|value| value == "true"),
+            is_own_hold: metadata["annotations"][HELD].as_str().map(|value| value == "true"),
+            is_scale_down_disabled: metadata["annotations"][SCALE_DOWN_DISABLED] == "true",
             created: text(&metadata["creationTimestamp"]).parse().unwrap_or_default(),
             resource_version: metadata["resourceVersion"].clone(),
             labels,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cctl_cloud::Place;
-use cctl_config::{DefaultAddon, Kubernetes};
+use cctl_config::{Autoscaling, DefaultAddon, Kubernetes, Role};
 use cctl_kubernetes::addons::{self, Installed, Request};
 
 /// The revisions that cctl 0.1.0 recorded for a generated config, by target and minor version.
@@ -34,17 +34,17 @@ fn revisions(target: &str, kubernetes: Kubernetes, recorded: &[&str]) -> Result<
     let region = if target.name() == "azure" { "westeurope" } else { profile.region.example };
     let mut config = target.config.starter("demo", &Place { region: region.to_owned(), scope }, None);
     config.kubernetes = Some(kubernetes);
+    // With 0.1.0, this key only set tags.
+    for group in config.node_groups.values_mut().filter(|_| profile.has_scaling_groups()) {
+        group.autoscaling = (group.role == Role::Worker).then_some(Autoscaling { min: 1, max: 9 });
+    }
     let names = DefaultAddon::ALL.map(|addon| addon.name().to_owned());
     let installed: Installed = names.into_iter().zip(recorded.iter().map(ToString::to_string)).collect();
-    let all = addons::AddonSet::read(Request {
-        target,
-        config: &config,
-        installed: &installed,
-        root: Path::new(""),
-    })
-    .map(|addons| addons.revisions());
+    let request = Request { target, config: &config, installed: &installed, root: Path::new("") };
+    let all = addons::AddonSet::read(request)
+        .map(|addons| addons.for_running_cluster(request, &[].into()).revisions());
     let mut all = all.map_err(|error| error.to_string())?;
-    // Every such cluster is offered it.
+    // Every such cluster is offered it, and no other new add-on.
     assert_eq!(all.pop().unwrap().0, DefaultAddon::NetworkPolicy.name());
     Ok(all.into_iter().map(|(_, revision)| revision).collect())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cctl_cloud::Place;
 use cctl_config::provider::qemu::Accelerator;
-use cctl_config::{Addon, Config, Kubernetes, Patch, PatchTarget, PatchType, Provider, Role};
+use cctl_config::{Config, Kubernetes, Patch, PatchTarget, PatchType, PodNetwork, Provider, Role};
 use cctl_lifecycle::{Code, Error, Result};
 use clap::Args;
 use serde_json::{Value, json};
@@ -86,7 +86,7 @@ impl Settings {
                 true => source.clone(),
                 false => readable(source.as_ref(), "pod-network", Path::canonicalize)?.display().to_string(),
             };
-            (kubernetes.addons.pod_network, kubernetes.addons.manifests) = (Addon::Custom, vec![source]);
+            (kubernetes.addons.pod_network, kubernetes.addons.manifests) = (PodNetwork::Custom, vec![source]);
         }
         if let Some(file) = &self.kubeadm_config {
             kubernetes.kubeadm.cluster_configuration = Some(text(file, "kubeadm-config")?);

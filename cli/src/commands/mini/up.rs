@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cctl_config::Addon;
 use cctl_engine::files;
 use cctl_kubernetes::kubeconfig;
 use cctl_lifecycle::ops::{self, CreateOptions, Mode, NodeList};
@@ -143,7 +142,7 @@ async fn wait_for_boot(
     limit: Duration,
 ) -> Result<()> {
     let kubernetes = invocation.config.as_ref().and_then(|config| config.kubernetes.as_ref());
-    let can_be_ready = kubernetes.is_some_and(|kubernetes| kubernetes.addons.pod_network != Addon::None);
+    let can_be_ready = kubernetes.is_some_and(|kubernetes| kubernetes.addons.has_pod_network());
     let (start, mut is_fresh) = (Instant::now(), false);
     loop {
         let fault = match seen.unwrap_or(Ok(Vec::new())) {

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use cctl_catalog::Download;
 use cctl_engine::Secrets;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::files::{self, File};
 use super::inventory::HelmRelease;
+use super::release::Chosen;
 use super::source::Source;
 use super::wanted::short_hash;
 use crate::{Error, Result};
@@ -66,11 +68,7 @@ impl PublishedChart {
         let [repository, name, version] =
             [repository.trim_end_matches('/'), name, version].map(str::to_owned);
         let chart = Self { repository, name, version, sha256: None, mirror: None };
-        let mirror = Source::mirrored(&chart.url(), mirrors).map(|mirror| match mirror.contains("://") {
-            true => mirror,
-            false => root.join(mirror).display().to_string(),
-        });
-        Self { mirror, ..chart }
+        Self { mirror: mirror_of(&chart.url(), mirrors, root), ..chart }
     }
 
     /// The name by which mirrors and `cctl assets` know its archive. The repository may keep that elsewhere.
@@ -79,7 +77,42 @@ impl PublishedChart {
     }
 }
 
+fn mirror_of(url: &str, mirrors: &BTreeMap<String, String>, root: &Path) -> Option<String> {
+    Source::mirrored(url, mirrors).map(|mirror| match mirror.contains("://") {
+        true => mirror,
+        false => root.join(mirror).display().to_string(),
+    })
+}
+
 impl Chart {
+    /// A default add-on that the nodes need. Its release has its maker's name for it.
+    pub(crate) fn of_catalog(
+        chosen: Chosen,
+        archive: &Download,
+        values: &Value,
+        mirrors: &BTreeMap<String, String>,
+        root: &Path,
+    ) -> Self {
+        let name = &chosen.known.name;
+        let published = PublishedChart {
+            repository: archive.url.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned(),
+            name: name.clone(),
+            version: chosen.release.version.clone(),
+            sha256: archive.sha256.clone(),
+            // The archive's own URL needs no index.
+            mirror: mirror_of(&archive.url, mirrors, root).or_else(|| Some(archive.url.clone())),
+        };
+        Self {
+            release: HelmRelease { namespace: cctl_cloud::addon::NAMESPACE.into(), name: name.clone() },
+            published: Some(published),
+            values: vec![File { shown: "cctl's values".into(), text: values.to_string() }],
+            is_bootstrap: true,
+            // An upgrade goes from node to node.
+            timeout: 6 * TIMEOUT,
+            ..Self::default()
+        }
+    }
+
     /// Reads the chart's local files, so that a later edit cannot enter the run.
     pub(crate) fn read(
         entry: &cctl_config::Chart,
@@ -115,6 +148,7 @@ impl Chart {
         let title = match &self.published {
             Some(published) => {
                 parts.push(published.url());
+                parts.extend(published.sha256.clone());
                 format!("{} {}", published.name, published.version)
             }
             None => {

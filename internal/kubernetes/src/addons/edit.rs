@@ -72,6 +72,7 @@ fn change(object: &mut Value, edit: &Edit) -> Result<(), MissingPart> {
             let (parent, key) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
             mapping(object, parent)?[key] = value.clone();
         }
+        Edit::Unset(pointer, key) => remove(mapping(object, pointer)?, &[key]),
         Edit::SetInJson { key, field, value } => {
             let text = mapping(object, "/data")?.get_mut(key).ok_or_else(|| format!("key {key}"))?;
             let mut inner: Value =

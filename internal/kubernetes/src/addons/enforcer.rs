@@ -52,15 +52,16 @@ impl Api<'_> {
     }
 }
 
-/// For the user's manifests, in a cluster that is to have the default enforcer.
-pub(super) fn refuse_another(manifest: &str, objects: &[Value]) -> Result<()> {
+/// For the user's manifests, in a cluster that is to have the default enforcer or Cilium.
+pub(super) fn refuse_another(manifest: &str, objects: &[Value], has_cilium: bool) -> Result<()> {
+    let (own, hint) = match has_cilium {
+        true => ("Cilium", "take it out, or set `kubernetes.addons.podNetwork: custom`"),
+        false => ("cctl's enforcer", "set `kubernetes.addons.networkPolicy: custom`"),
+    };
     objects.iter().find(|object| is_other_enforcer(object)).map_or(Ok(()), |other| {
         Err(Error::invalid_input(
-            format!(
-                "{manifest} has {}, which would enforce NetworkPolicies beside cctl's enforcer",
-                full_name(other)
-            ),
-            "set `kubernetes.addons.networkPolicy: custom`",
+            format!("{manifest} has {}, which would enforce NetworkPolicies beside {own}", full_name(other)),
+            hint,
         ))
     })
 }
@@ -113,9 +114,9 @@ mod tests {
             PolicySurvey::new(&[own]),
             PolicySurvey { has_default_enforcer: true, ..Default::default() }
         );
-        assert!(refuse_another("own.yaml", &others[2..]).is_ok());
+        assert!(refuse_another("own.yaml", &others[2..], false).is_ok());
         assert!(
-            refuse_another("own.yaml", &others[1..])
+            refuse_another("own.yaml", &others[1..], false)
                 .unwrap_err()
                 .to_string()
                 .starts_with("own.yaml has a/canal")

@@ -19,7 +19,7 @@ const CLUSTER_SCOPED: &str = "APIService CSIDriver ClusterRole ClusterRoleBindin
     DeviceClass FlowSchema IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding \
     MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass PriorityLevelConfiguration \
     RuntimeClass StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding \
-    ValidatingWebhookConfiguration VolumeAttributesClass";
+    ValidatingWebhookConfiguration VolumeAttributesClass VolumeSnapshotClass";
 
 /// By the add-on's name.
 pub type Inventory = BTreeMap<String, AddonObjects>;
@@ -78,7 +78,7 @@ impl Precious {
         }
     }
 
-    fn of(object: &Value) -> Option<Self> {
+    pub(super) fn of(object: &Value) -> Option<Self> {
         let spec = &object["spec"];
         let configures_cni = |volume: &Value| {
             volume["hostPath"]["path"].as_str().is_some_and(|path| path.starts_with("/etc/cni"))

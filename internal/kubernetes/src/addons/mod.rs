@@ -16,12 +16,14 @@ mod pod_logins;
 mod pruning;
 mod release;
 mod render;
+mod rivals;
 pub(crate) mod source;
 mod survey;
 pub(crate) mod wanted;
 
 use std::collections::BTreeSet;
 
+use cctl_config::{DefaultAddon, PodNetwork};
 use futures_util::future::{join_all, try_join_all};
 use serde_json::Value;
 
@@ -34,9 +36,10 @@ pub use self::pod_logins::admission_policy;
 pub use self::pruning::Pruning;
 pub use self::release::{Chosen, Installed, releases};
 pub use self::render::{Rendered, Workload};
+pub use self::rivals::{Rival, can_have_rival};
 pub use self::survey::{AddonSurvey, SurveyedAddon};
-pub use self::wanted::Request;
 use self::wanted::Wanted;
+pub use self::wanted::{Request, UNASKED};
 use crate::{Error, Helm, Result};
 
 /// The most that one add-on's files may hold together.
@@ -48,8 +51,8 @@ pub struct Fetched {
     addons: Vec<Addon>,
     /// Each add-on that could not be fetched, with the reason.
     pub failures: Vec<(String, Error)>,
-    /// Why the policy enforcer is not among them, where the cluster can do without it.
-    pub enforcer_failure: Option<Error>,
+    /// Each add-on that the cluster can do without and that is not among them, with the reason.
+    pub left_out: Vec<(DefaultAddon, Error)>,
 }
 
 struct Addon {
@@ -66,24 +69,40 @@ pub struct AddonSet {
     addons: Vec<(Wanted, Vec<File>)>,
     /// The version for which charts are rendered.
     kubernetes: String,
+    has_cilium: bool,
 }
 
 impl AddonSet {
     /// It uses no network.
     pub fn read(request: Request) -> Result<Self> {
         let with_files = |wanted: Wanted| wanted.own_files().map(|files| (wanted, files));
-        let addons = wanted::all(request)?.into_iter().map(with_files).collect::<Result<_>>()?;
-        let kubernetes = request.config.kubernetes.iter().map(|own| own.version.as_str()).collect();
-        Ok(Self { addons, kubernetes })
+        let mut all = wanted::all(request)?;
+        let own = request.config.kubernetes.as_ref();
+        // While the API of metrics has no server, no namespace can be deleted. Only a mirror of the
+        // add-ons that has its manifest tells that the mirror of the images has its image.
+        let may_lack_image = own.is_some_and(|own| {
+            own.mirrors.images.contains_key("registry.k8s.io") && own.mirrors.addons.is_empty()
+        });
+        all.retain(|wanted| {
+            !(may_lack_image && wanted.is_optional && wanted.addon() == Some(DefaultAddon::MetricsServer))
+        });
+        Ok(Self {
+            addons: all.into_iter().map(with_files).collect::<Result<_>>()?,
+            kubernetes: own.map(|own| own.version.clone()).unwrap_or_default(),
+            has_cilium: own.is_some_and(|own| own.addons.pod_network == PodNetwork::Cilium),
+        })
     }
 
-    /// For a cluster that is in use. Its mirrors may lack a policy enforcer that its config has never asked for.
-    pub fn for_running_cluster(mut self, request: Request) -> Self {
+    /// For a cluster that is in use. Of the add-ons that no key asks for, it keeps those that it has, and gets
+    /// those named in `gained`, and the policy enforcer if its mirrors have that.
+    pub fn for_running_cluster(mut self, request: Request, gained: &BTreeSet<String>) -> Self {
+        self.addons.retain(|(wanted, _)| !wanted.is_optional || gained.contains(&wanted.name));
         let is_asked_for = request.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
-        for (wanted, _) in self.addons.iter_mut().filter(|(wanted, _)| wanted.is_enforcer() && !is_asked_for)
-        {
-            wanted.is_awaited = false;
-            wanted.is_optional = !request.installed.contains_key(&wanted.name);
+        for (wanted, _) in &mut self.addons {
+            if wanted.addon() == Some(DefaultAddon::NetworkPolicy) && !is_asked_for {
+                wanted.is_awaited = false;
+                wanted.is_optional = !request.installed.contains_key(&wanted.name);
+            }
         }
         self
     }
@@ -109,13 +128,17 @@ impl AddonSet {
 
     /// The same, and what fails is in `Fetched::failures`. A chart may depend on the CRDs of any add-on before it.
     pub async fn fetch_with(self, names: &[String], helm: Option<&Helm>) -> Fetched {
-        let has_enforcer = self.addons.iter().any(|(wanted, _)| wanted.is_enforcer());
+        let defaults =
+            self.addons.iter().filter_map(|(wanted, _)| Some((wanted.addon()?, wanted.is_optional)));
+        let defaults: Vec<_> = defaults.collect();
+        let has_enforcer = defaults.iter().any(|(addon, _)| *addon == DefaultAddon::NetworkPolicy);
         let named = self.addons.into_iter().filter(|(wanted, _)| names.contains(&wanted.name));
         let fetches = named.map(async |(wanted, files)| {
-            (wanted.name.clone(), wanted.is_optional, fetch_one(wanted, files, helm).await)
+            let optional = wanted.addon().filter(|_| wanted.is_optional);
+            (wanted.name.clone(), optional, fetch_one(wanted, files, helm).await)
         });
         let mut fetched = Fetched::default();
-        for (name, is_optional, outcome) in join_all(fetches).await {
+        for (name, optional, outcome) in join_all(fetches).await {
             let finish = async {
                 let mut addon = outcome?;
                 if let Some((chart, helm)) = addon.wanted.chart.as_mut().zip(helm) {
@@ -129,15 +152,18 @@ impl AddonSet {
                         .chain(&addon.extras)
                         .for_each(|one| render::conceal(one, &helm.secrets));
                 }
-                if has_enforcer && addon.wanted.default.is_none() {
-                    enforcer::refuse_another(&name, &addon.objects)?;
+                if addon.wanted.default.is_none() {
+                    if has_enforcer || self.has_cilium {
+                        enforcer::refuse_another(&name, &addon.objects, self.has_cilium)?;
+                    }
+                    fetched.give_way_to(&addon, &defaults)?;
                 }
                 fetched.addons.iter().try_for_each(|earlier| refuse_shared_object(earlier, &addon))?;
                 Ok(addon)
             };
             match finish.await {
                 Ok(addon) => fetched.addons.push(addon),
-                Err(error) if is_optional => fetched.enforcer_failure = Some(error),
+                Err(error) if let Some(addon) = optional => fetched.left_out.push((addon, error)),
                 Err(error) => fetched.failures.push((name, error)),
             }
         }
@@ -151,6 +177,21 @@ impl AddonSet {
 }
 
 impl Fetched {
+    /// Leaves out each optional default of which the user's add-on has a copy, and fails for any other.
+    fn give_way_to(&mut self, own: &Addon, defaults: &[(DefaultAddon, bool)]) -> Result<()> {
+        for &(default, is_optional) in defaults {
+            let Err(error) = rivals::refuse(default, &own.wanted.name, &own.objects) else { continue };
+            if !is_optional {
+                return Err(error);
+            }
+            if let Some(index) = self.addons.iter().position(|addon| addon.wanted.addon() == Some(default)) {
+                self.addons.remove(index);
+                self.left_out.push((default, error));
+            }
+        }
+        Ok(())
+    }
+
     /// Fails if one of these could not be fetched.
     pub fn require(&mut self, names: &[String]) -> Result<()> {
         match self.failures.iter().position(|(name, _)| names.contains(name)) {

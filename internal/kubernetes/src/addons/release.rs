@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cctl_catalog::{Addon, Release, catalog};
+use cctl_catalog::{Addon, Release};
 use cctl_config::{Config, DefaultAddon};
 
 use crate::{Error, Result};
@@ -23,8 +23,8 @@ pub struct Chosen {
 pub fn releases(config: &Config, installed: &Installed) -> Result<Vec<Chosen>> {
     let Some(kubernetes) = &config.kubernetes else { return Ok(Vec::new()) };
     let (minor, mut all) = (kubernetes.release().minor, Vec::new());
-    for addon in DefaultAddon::ALL.into_iter().filter(|addon| addon.is_chosen(kubernetes)) {
-        let Some(known) = catalog().addon(config.provider.name(), addon.key()) else { continue };
+    for addon in DefaultAddon::ALL {
+        let Some(known) = addon.in_catalog(config) else { continue };
         let kept = match (addon.release(&kubernetes.addons), installed.get(addon.name())) {
             (Some(named), _) => known.release(named),
             (None, Some(revision)) => Some(of_revision(addon, known, revision)?),

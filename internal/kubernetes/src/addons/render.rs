@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use cctl_cloud::addon::{FULL_NAME, Files, NAMESPACE, UID, Words};
+use cctl_cloud::addon::{self, CERTIFICATE_FILE, FULL_NAME, Files, KEY_FILE, NAMESPACE, UID, Words};
 use cctl_cloud::{Cloud, ClusterInputs, Identity, Target};
 use cctl_engine::{MASK, Secrets, State};
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use super::inventory::{AddonObjects, FILES_ANNOTATION, HelmRelease, ObjectId, Ob
 use super::wanted::short_hash;
 use super::{Addon, Chart, Fetched, confine};
 use crate::Result;
+use crate::credentials::serving_certificate;
 
 #[derive(Clone, Default)]
 pub struct Rendered {
@@ -83,7 +84,10 @@ impl Fetched {
             let (mut words, mut login) = (Words::new(), Files::new());
             if let Some((chosen, recipe)) = &addon.wanted.default {
                 words = [identity_words(identity), target.addons.addon_words(state)?].concat();
-                if !recipe.files.is_empty() {
+                if let Some(name) = recipe.server_name {
+                    let (certificate, key) = serving_certificate(name)?;
+                    login = [(CERTIFICATE_FILE, certificate), (KEY_FILE, key)].into();
+                } else if !recipe.files.is_empty() {
                     login = cloud.addon_login(chosen.addon, identity).await?;
                 }
             }
@@ -140,6 +144,12 @@ impl Addon {
         if let Some((chosen, recipe)) = self.wanted.default.as_ref().filter(|_| chart.is_none()) {
             let name = format!("cctl-{}", chosen.addon.name().replace(' ', "-"));
             objects.splice(..0, confine::to_own_node(&name, &objects));
+            // A draft has no certificate, and a field that an add-on leaves out is no drift.
+            if let Some(certificate) = login.get(CERTIFICATE_FILE) {
+                for service in objects.iter_mut().filter(|object| object["kind"] == "APIService") {
+                    service["spec"]["caBundle"] = BASE64_STANDARD.encode(certificate).into();
+                }
+            }
             if !recipe.files.is_empty() {
                 let mut files = login;
                 for (name, text) in &recipe.files {
@@ -164,7 +174,7 @@ impl Addon {
 }
 
 fn identity_words(identity: &Identity) -> Words {
-    vec![(FULL_NAME, identity.full_name()), (UID, identity.uid.clone())]
+    addon::words([(FULL_NAME, identity.full_name()), (UID, identity.uid.clone())])
 }
 
 fn without_unknown_words(text: &str) -> String {
@@ -189,7 +199,7 @@ fn mask(object: &mut Value) {
 }
 
 fn filled_in(text: &str, words: &Words) -> String {
-    words.iter().fold(text.to_owned(), |text, (word, value)| text.replace(word, value))
+    words.iter().fold(text.to_owned(), |text, (word, value)| text.replace(word.as_str(), value))
 }
 
 fn edit_texts(value: &mut Value, edit: &dyn Fn(&str) -> String) {

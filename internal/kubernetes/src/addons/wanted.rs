@@ -14,6 +14,10 @@ use super::release::{Chosen, Installed, releases};
 use super::source::{self, Source};
 use crate::Result;
 
+/// The add-ons that may come without their own key, and that a cluster works without.
+pub const UNASKED: [DefaultAddon; 3] =
+    [DefaultAddon::MetricsServer, DefaultAddon::Autoscaler, DefaultAddon::GpuPlugin];
+
 pub(crate) struct Wanted {
     pub name: String,
     /// Each file's own URL or path, with where it is read from.
@@ -28,7 +32,7 @@ pub(crate) struct Wanted {
     pub uses_outbound: bool,
     /// Whether a run waits until its workloads are up.
     pub is_awaited: bool,
-    /// Whether a run goes on without it if its files cannot be had.
+    /// Whether a run goes on without it if its files cannot be had, or the user has a copy.
     pub is_optional: bool,
 }
 
@@ -59,24 +63,31 @@ pub(crate) fn all(Request { target, config, installed, root }: Request) -> Resul
     };
     for chosen in releases(config, installed)? {
         let own = replacements(chosen, kubernetes);
-        let uses_outbound = matches!(chosen.addon, DefaultAddon::CloudController | DefaultAddon::DiskDriver)
-            && (config.network.proxy.is_some() || config.network.ca_certificates.is_some());
+        let uses_outbound = matches!(
+            chosen.addon,
+            DefaultAddon::CloudController | DefaultAddon::DiskDriver | DefaultAddon::Autoscaler
+        ) && (config.network.proxy.is_some() || config.network.ca_certificates.is_some());
         let checksums = own.iter().filter_map(|download| download.sha256.as_deref());
         let fingerprint = checksums.chain(uses_outbound.then_some("outbound")).collect();
         let downloads = if own.is_empty() { chosen.release.downloads() } else { own };
         let urls = downloads.iter().map(|download| download.url.clone()).collect();
+        let recipe = Recipe { urls, ..target.addons.addon(chosen.addon, chosen.release, config) };
+        let chart = recipe
+            .chart_values
+            .as_ref()
+            .map(|values| Chart::of_catalog(chosen, &downloads[0], values, &kubernetes.mirrors.addons, root));
+        let manifests = downloads.into_iter().filter(|_| chart.is_none());
+        // Mirrors and manifests that were made for an earlier cctl do not expect these.
+        let is_optional = UNASKED.contains(&chosen.addon) && !chosen.addon.is_asked_for(addons);
         all.push(Wanted {
             name: chosen.addon.name().to_owned(),
-            sources: downloads.into_iter().map(locate).collect::<Result<_>>()?,
+            sources: manifests.map(locate).collect::<Result<_>>()?,
             fingerprint,
             uses_outbound,
-            is_awaited: true,
-            is_optional: false,
-            chart: None,
-            default: Some((
-                chosen,
-                Recipe { urls, ..target.addons.addon(chosen.addon, chosen.release, config) },
-            )),
+            is_awaited: !is_optional,
+            is_optional: is_optional && !installed.contains_key(chosen.addon.name()),
+            chart,
+            default: Some((chosen, recipe)),
         });
     }
     let charts = addons.charts.iter().map(|entry| Chart::read(entry, &kubernetes.mirrors.addons, root));
@@ -122,8 +133,9 @@ impl Wanted {
         }
     }
 
-    pub(super) fn is_enforcer(&self) -> bool {
-        self.default.as_ref().is_some_and(|(chosen, _)| chosen.addon == DefaultAddon::NetworkPolicy)
+    /// `None` for the user's own.
+    pub(super) fn addon(&self) -> Option<DefaultAddon> {
+        self.default.as_ref().map(|(chosen, _)| chosen.addon)
     }
 
     /// The user's files. None if the add-on has a URL, even a mirrored one.
@@ -201,6 +213,7 @@ kubernetes:
                 "pod network",
                 "cloud controller",
                 "policy enforcer",
+                "metrics server",
                 "a.yaml",
                 "https://a.test/b",
                 "https://a.test/b (2)"

@@ -5,6 +5,7 @@ mod charts;
 mod control_plane;
 mod drain;
 mod health;
+mod hold;
 mod leave;
 mod readiness;
 mod renewal;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use cctl_cloud::Worker;
-use cctl_config::Addon;
 use futures_util::future::try_join_all;
 
 use super::Bootstrap;
@@ -100,7 +99,7 @@ impl Bootstrap<'_> {
     }
 
     pub fn has_pod_network(&self) -> bool {
-        self.config.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.addons.pod_network != Addon::None)
+        self.config.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.addons.has_pod_network())
     }
 }
 

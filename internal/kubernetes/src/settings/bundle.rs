@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cctl_config::{Addon, Config, Kubelet, PatchTarget, Phase};
+use cctl_config::{Config, Kubelet, PatchTarget, Phase};
 use serde_json::{Value, json};
 
 use super::{ComponentSettings, HostSettings, Outbound, Settings, approver, cloud_registry, outbound};
@@ -128,7 +128,7 @@ impl Bundle<'_> {
         let configuration = components.configuration(&self.base);
         let skipped =
             [Phase::CoreDns, Phase::KubeProxy].into_iter().filter(|addon| components.kubeadm.skips(*addon));
-        let has_pod_network = self.config.kubernetes.iter().any(|own| own.addons.pod_network != Addon::None);
+        let has_pod_network = self.config.kubernetes.iter().any(|own| own.addons.has_pod_network());
         // Whoever may read pods in kube-system would see the password, so it takes an issuer to be worth that.
         let has_password = self.config.network.proxy.iter().any(|proxy| proxy.password().is_some());
         let own = [

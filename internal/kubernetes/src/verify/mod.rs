@@ -15,7 +15,7 @@ mod volume;
 use std::time::Duration;
 
 use cctl_cloud::{Feature, Profile};
-use cctl_config::{Addon, DefaultAddon, Kubernetes};
+use cctl_config::{Addon, DefaultAddon, Kubernetes, PodNetwork};
 use cctl_engine::{Stop, Urgency};
 
 use self::cleanup::Cleanup;
@@ -55,6 +55,7 @@ impl Expectations {
             storage_class: is_cloud && kubernetes.addons.disk_driver == Addon::Default,
             cloud_controller: profile.has_cloud_controller(kubernetes),
             policy_enforcer: installed.contains_key(DefaultAddon::NetworkPolicy.name())
+                || kubernetes.addons.pod_network == PodNetwork::Cilium
                 || kubernetes.addons.network_policy == Some(Addon::Custom),
         }
     }

@@ -16,7 +16,7 @@ pub(super) async fn check_pod_to_pod(probes: &Probes<'_>) -> Outcome {
     if probes.ready.len() < 2 {
         return Outcome::Skipped("only one node runs a test pod".into());
     }
-    let hint = "check the pod network's pods, and that firewalls between nodes pass its traffic (UDP 8472 for Flannel)";
+    let hint = "check the pod network's pods, and that firewalls between nodes pass its traffic (UDP 8472 for Flannel and Cilium)";
     let reached = probes.for_each(async |client| {
         let mut servers = Vec::from_iter(&probes.ready);
         servers.retain(|server| server.name != client.name);

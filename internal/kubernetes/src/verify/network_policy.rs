@@ -5,7 +5,7 @@ use super::pods::{Probe, Probes, Response, url};
 use super::{Outcome, manifests, network};
 
 const TARGET: &str = "policy-target";
-const HINT: &str = "check the enforcer's pod on that node: `kubectl -n kube-system get pods -o wide -l app=kube-network-policies`";
+const HINT: &str = "check the enforcer's pod on that node: `kubectl -n kube-system get pods -o wide -l app=kube-network-policies`, or with Cilium `-l k8s-app=cilium`";
 
 /// The policy restricts what the probes send, so the enforcer on each of their nodes has to act. They reach
 /// the target before and afterwards, since a broken pod network would drop the connection too.

@@ -64,6 +64,7 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         | Action::Snapshot { .. }
         | Action::TrySnapshot { .. }
         | Action::Apply
+        | Action::Hold { .. }
         | Action::DeleteNodes(_)
         | Action::EndDrains { .. }
         | Action::RemoveWorkers { .. } => return,

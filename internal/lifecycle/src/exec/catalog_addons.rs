@@ -59,7 +59,8 @@ impl Addons for CatalogAddons<'_> {
             root: &self.invocation.workspace.path(""),
         };
         let read = AddonSet::read(request)?;
-        let read = if cluster.is_in_use() { read.for_running_cluster(request) } else { read };
+        let gained = cluster.gained_addons(&cluster.config);
+        let read = if cluster.is_in_use() { read.for_running_cluster(request, &gained) } else { read };
         let recorded = cluster.kubernetes.iter().flat_map(|record| &record.inventory);
         let releases = recorded.filter(|(_, addon)| addon.release.is_some()).map(|(name, _)| name.clone());
         (self.target, self.charts) = (Some(target), read.charts());
@@ -90,9 +91,7 @@ impl Addons for CatalogAddons<'_> {
         }
         self.fetched.require(names)?;
         self.fetched.keep_only(names);
-        self.fetched
-            .enforcer_failure
-            .take_if(|_| names.iter().all(|name| name != DefaultAddon::NetworkPolicy.name()));
+        self.fetched.left_out.retain(|(addon, _)| names.iter().any(|name| name == addon.name()));
         let mut late: Vec<_> =
             self.target.iter().flat_map(|target| self.fetched.draft(target, None)).collect();
         late.retain(Rendered::is_late);
@@ -100,8 +99,8 @@ impl Addons for CatalogAddons<'_> {
         Ok(late.into_iter().map(|addon| addon.name).collect())
     }
 
-    fn take_enforcer_failure(&mut self) -> Option<cctl_kubernetes::Error> {
-        self.fetched.enforcer_failure.take()
+    fn take_left_out(&mut self) -> Vec<(DefaultAddon, cctl_kubernetes::Error)> {
+        std::mem::take(&mut self.fetched.left_out)
     }
 
     async fn render(&self, entry: &StackRecord, state: &State, cloud: &dyn Cloud) -> Result<Vec<Rendered>> {

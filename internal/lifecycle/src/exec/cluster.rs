@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
+use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
-use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
 
@@ -82,6 +83,9 @@ pub trait Nodes {
 
     async fn survey_policies(&self) -> Result<PolicySurvey>;
 
+    /// What the user runs in the place of these add-ons. `network` is the pod network that the cluster is to have.
+    async fn survey_rivals(&self, addons: &[DefaultAddon], network: PodNetwork) -> Result<Vec<Rival>>;
+
     async fn await_api(&self) -> Result<()>;
 
     /// Lets nodes join with the recorded token, and with no earlier one.
@@ -120,6 +124,9 @@ pub trait Nodes {
 
     /// Uncordons the nodes at these addresses that cctl has drained, and deletes the other drained ones.
     async fn end_drains(&self, living: &[Ipv4Addr]) -> Result<()>;
+
+    /// Keeps the cluster autoscaler from removing these nodes, or lets it again.
+    async fn hold(&self, nodes: &[Ipv4Addr], is_held: bool) -> Result<()>;
 
     async fn delete_nodes(&self, nodes: &[Ipv4Addr]) -> Result<()>;
 
@@ -169,9 +176,9 @@ pub trait Addons {
     /// something to apply once the nodes are ready, in that order.
     async fn fetch(&mut self, names: &[String]) -> Result<Vec<String>>;
 
-    /// Why `fetch` has left out a policy enforcer that the cluster can do without.
-    fn take_enforcer_failure(&mut self) -> Option<cctl_kubernetes::Error> {
-        None
+    /// The add-ons that the cluster can do without and that `fetch` has left out, each with the reason.
+    fn take_left_out(&mut self) -> Vec<(DefaultAddon, cctl_kubernetes::Error)> {
+        Vec::new()
     }
 
     /// Completes the fetched ones with what only an existing cluster has.

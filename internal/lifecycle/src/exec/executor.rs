@@ -182,6 +182,7 @@ impl Executor<'_, '_> {
             Action::Snapshot { members, may_prune } => cluster.snapshot(members, *may_prune).await?,
             Action::Apply => self.apply().await?,
             Action::Drain { nodes, .. } => self.drain(nodes).await?,
+            Action::Hold { nodes, is_held } => cluster.hold(nodes, *is_held).await?,
             Action::DeleteNodes(nodes) => cluster.delete_nodes(nodes).await?,
             Action::EndDrains { living } => cluster.end_drains(living).await?,
             Action::AwaitEvictedPods => {

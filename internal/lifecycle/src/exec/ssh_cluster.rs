@@ -7,9 +7,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, Identity, NodeId, REVISION_LABEL};
 use cctl_config::Phase;
+use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{
     Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
@@ -153,6 +154,7 @@ impl SshCluster<'_> {
             taints: node.repelling_taints().map(str::to_owned).collect(),
             is_ready: node.fault.is_none() || !self.cluster.has_pod_network(),
             is_cordoned: node.is_cordoned,
+            is_held: node.is_own_hold.is_some(),
         };
         ClusterView {
             volumes: volumes.into_iter().map(volume).collect(),
@@ -277,6 +279,10 @@ impl Nodes for SshCluster<'_> {
         ask_once(self.invocation, self.api().survey_policies()).await
     }
 
+    async fn survey_rivals(&self, addons: &[DefaultAddon], network: PodNetwork) -> Result<Vec<Rival>> {
+        ask_once(self.invocation, self.api().survey_rivals(addons, network)).await
+    }
+
     async fn await_api(&self) -> Result<()> {
         Ok(self.steps().nodes(&self.api()).await.map(drop)?)
     }
@@ -361,6 +367,10 @@ impl Nodes for SshCluster<'_> {
 
     async fn end_drains(&self, living: &[Ipv4Addr]) -> Result<()> {
         Ok(self.steps().end_drains(&self.api(), living).await?)
+    }
+
+    async fn hold(&self, nodes: &[Ipv4Addr], is_held: bool) -> Result<()> {
+        Ok(self.steps().hold(&self.api(), nodes, is_held).await?)
     }
 
     async fn delete_nodes(&self, nodes: &[Ipv4Addr]) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins, Place, worker_revision};
-use cctl_config::{Addon, Config, NodeGroup, Role};
+use cctl_config::{Config, DefaultAddon, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
 use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings, WorkloadIdentity};
@@ -69,7 +69,7 @@ impl ClusterRecord {
 
     /// Without one, no node ever becomes Ready, and no run waits for that.
     pub(crate) fn has_pod_network(&self) -> bool {
-        self.config.kubernetes.iter().any(|kubernetes| kubernetes.addons.pod_network != Addon::None)
+        self.config.kubernetes.iter().any(|kubernetes| kubernetes.addons.has_pod_network())
     }
 
     /// Whether a single worker is within its group's `count`, and so is neither a surge nor about to go.
@@ -106,6 +106,16 @@ impl ClusterRecord {
 
     pub(crate) fn installed_addons(&self) -> &Installed {
         self.kubernetes.as_ref().map_or(NO_ADDONS, |kubernetes| &kubernetes.addons)
+    }
+
+    /// The add-ons that come with the groups of `config`, and that this cluster's groups have not called for.
+    pub(crate) fn gained_addons(&self, config: &Config) -> BTreeSet<String> {
+        let is_gained = |addon: &DefaultAddon| {
+            self.is_in_use() && addon.in_catalog(config).is_some() && addon.in_catalog(&self.config).is_none()
+        };
+        let gained = [DefaultAddon::Autoscaler, DefaultAddon::GpuPlugin].into_iter().filter(is_gained);
+        let unfinished = self.kubernetes.iter().flat_map(|record| record.gained_addons.clone());
+        gained.map(|addon| addon.name().to_owned()).chain(unfinished).collect()
     }
 
     pub fn settings(&self) -> Option<&SettingsRecord> {
@@ -172,9 +182,36 @@ impl ClusterRecord {
 #[cfg(test)]
 mod tests {
     use cctl_cloud::{Image, Survey};
+    use cctl_kubernetes::Authority;
     use serde_json::json;
 
     use super::*;
+    use crate::model::InitStage;
+
+    #[test]
+    fn the_autoscaler_comes_with_the_first_autoscaled_group_also_in_a_resumed_run() {
+        let [plain, scaled] = ["", ", autoscaling: { min: 0, max: 2 }"].map(|keys| {
+            let text = format!(
+                "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }}, kubernetes: {{ version: 1.34.3 }},
+                   nodeGroups: {{ cp: {{ role: control-plane, count: 1 }}, w: {{ role: worker, count: 1{keys} }} }} }}"
+            );
+            cctl_config::parse(text.as_bytes(), &|_| Vec::new()).unwrap()
+        });
+        let running = |config: &Config, gained_addons| {
+            let images = config.node_groups.keys().map(|key| (key.clone(), Image::new("i", None))).collect();
+            let pins = Pins::new(config, Survey::new(config, images), None);
+            let stored = json!({ "config": config, "pins": pins, "startedGroups": [] });
+            let new = KubernetesRecord::new(config, String::new(), Authority::generate().unwrap().1);
+            let record =
+                KubernetesRecord { stage: InitStage::Initialized, is_settled: true, gained_addons, ..new };
+            ClusterRecord { kubernetes: Some(record), ..serde_json::from_value(stored).unwrap() }
+        };
+
+        let gained = running(&plain, [].into()).gained_addons(&scaled);
+        assert_eq!(Vec::from_iter(&gained), ["autoscaler"]);
+        assert_eq!(running(&scaled, gained.clone()).gained_addons(&scaled), gained);
+        assert!(running(&scaled, [].into()).gained_addons(&scaled).is_empty());
+    }
 
     #[test]
     fn a_gpu_group_of_an_earlier_release_keeps_its_nodes_until_the_config_asks() {

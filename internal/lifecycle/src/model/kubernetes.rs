@@ -28,6 +28,9 @@ pub struct KubernetesRecord {
     /// add-on that an older cctl has applied is missing until the next apply.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inventory: Inventory,
+    /// The add-ons that a running cluster's new groups call for, until a run has finished with those.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub gained_addons: BTreeSet<String>,
     /// What each group's nodes were last given.
     #[serde(rename = "marks")]
     pub labels_and_taints: BTreeMap<String, LabelsAndTaints>,
@@ -119,6 +122,7 @@ impl KubernetesRecord {
             nodes: BTreeMap::new(),
             addons: BTreeMap::new(),
             inventory: Inventory::new(),
+            gained_addons: BTreeSet::new(),
             labels_and_taints: LabelsAndTaints::of(config),
             settings: None,
             mirror_logins: None,

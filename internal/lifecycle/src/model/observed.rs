@@ -46,6 +46,8 @@ pub struct NodeView {
     pub taints: BTreeSet<String>,
     pub is_ready: bool,
     pub is_cordoned: bool,
+    /// Whether cctl keeps the cluster autoscaler from removing it.
+    pub is_held: bool,
 }
 
 /// A PersistentVolume that only some nodes can mount.

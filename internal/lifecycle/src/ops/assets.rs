@@ -74,17 +74,17 @@ pub async fn render_addons(invocation: &Invocation) -> Result<Vec<Rendered>> {
     let (config, root) = (invocation.required_config()?, invocation.workspace.path(""));
     let status = cluster_if_readable(invocation).await?;
     let cluster = status.as_ref().and_then(|status| status.entry.inputs.cluster());
+    let config = &config.with_gpus_decided(cluster.map(|cluster| &cluster.config));
     let request = addon_request(invocation, config, cluster, &root)?;
     let addons = AddonSet::read(request)?;
-    let addons = if cluster.is_some_and(ClusterRecord::is_in_use) {
-        addons.for_running_cluster(request)
-    } else {
-        addons
+    let addons = match cluster.filter(|cluster| cluster.is_in_use()) {
+        Some(cluster) => addons.for_running_cluster(request, &cluster.gained_addons(config)),
+        None => addons,
     };
     let names: Vec<_> = addons.revisions().into_iter().map(|(name, _)| name).collect();
     let fetched = fetch_all(invocation, addons, &names).await?;
-    if let Some(error) = &fetched.enforcer_failure {
-        invocation.notice(format!("this lacks the policy enforcer, which cannot be fetched: {error}"));
+    for (addon, error) in &fetched.left_out {
+        invocation.notice(format!("this lacks the {}: {error}", addon.name()));
     }
     Ok(fetched.preview(request.target, status.as_ref().map(|status| (&status.entry.identity, &status.state))))
 }

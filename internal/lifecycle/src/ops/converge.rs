@@ -9,7 +9,7 @@ use cctl_error::Code;
 
 use super::planning::{Planned, plan, plan_stage, propose, read_inputs};
 use super::request::Request;
-use super::{Converged, Mode, addon_review, dns, enforcer, saved_plan};
+use super::{Converged, Mode, addon_review, dns, enforcer, new_addons, saved_plan};
 use crate::exec::Run;
 use crate::exec::executor::roll_out;
 use crate::invocation::{Consent, Event, Question};
@@ -35,9 +35,11 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
         .for_each(|(notice, hint)| run.invocation.advise(notice, hint));
     let is_reviewed = saved_plan::save_or_compare(run, &request, &inputs, &proposal)?;
     let about_policies = enforcer::open_decision(run, &mut inputs, request.mode).await?;
+    let about_rivals = new_addons::open_decisions(run, &mut inputs, request.mode).await?;
     if request.mode == Mode::Check {
         if request.operation == Operation::Create {
             run.addons.fetch(&inputs.kubernetes.due_addons).await?;
+            new_addons::leave_out_missing(run, &mut inputs.kubernetes);
         }
         return Ok(Converged { proposal, applied: false, state: inputs.state });
     }
@@ -56,7 +58,8 @@ pub(super) async fn converge(run: &mut Run<'_>, mut request: Request) -> Result<
     if let Some(known) = inputs.earlier_kubernetes().filter(|_| !inputs.is_restore()) {
         check_majority(inputs.target, known, &first.plan)?;
     }
-    decisions::check_none_is_open(inputs.settings.open_decision().into_iter().chain(about_policies))?;
+    let about_addons = about_policies.into_iter().chain(about_rivals);
+    decisions::check_none_is_open(inputs.settings.open_decision().into_iter().chain(about_addons))?;
     let mut approval = Approval::new(&inputs, &shown, &proposal.diff, permitted)?;
     let approved = approval.approve_first(first, roll.as_ref().map(|(scope, _)| scope))?;
     if !is_reviewed {
@@ -120,7 +123,7 @@ async fn prepare(run: &mut Run<'_>, inputs: &mut PlanInputs, diff: &Diff) -> Res
         record.check_verified()?;
         run.clusters.check_login(cluster)?;
         inputs.kubernetes.late_addons = run.addons.fetch(&inputs.kubernetes.due_addons).await?;
-        enforcer::postpone_if_missing(run, &mut inputs.kubernetes);
+        new_addons::leave_out_missing(run, &mut inputs.kubernetes);
         let excused = match record.is_settled && cluster.has_pod_network() {
             true => unready_nodes(run, inputs, diff).await?,
             false => record.excused.clone(),

@@ -39,6 +39,7 @@ pub(super) async fn cluster_request(
     let (mut kubernetes, new_ca) = kubernetes_record(run, config, earlier, &nodes)?.unzip();
     if let Some(record) = &mut kubernetes {
         record.mirror_logins = mirror_logins(invocation, config, record, earlier, mode)?;
+        record.gained_addons = earlier.map(|earlier| earlier.gained_addons(config)).unwrap_or_default();
     }
     let is_preview = mode == Mode::Check && earlier.is_none();
     let (node_identities, iam, has_placeholders) = match (

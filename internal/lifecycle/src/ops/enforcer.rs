@@ -1,12 +1,13 @@
 //! Bringing the policy enforcer to a cluster that has run without one.
 
-use cctl_error::{ErrorKind, Hint};
+use cctl_config::DefaultAddon::NetworkPolicy;
+use cctl_error::ErrorKind;
 
 use super::Mode;
 use crate::exec::Run;
 use crate::model::Result;
 use crate::plan::decisions::OpenDecision;
-use crate::plan::{KubernetesPlan, PlanInputs, enforcer};
+use crate::plan::{PlanInputs, enforcer};
 
 /// Asks the cluster whether the enforcer could cut workloads off. It leaves the diff alone, so that a plan which was
 /// saved without access to the cluster stays valid.
@@ -16,7 +17,7 @@ pub(super) async fn open_decision(
     mode: Mode,
 ) -> Result<Option<OpenDecision>> {
     let cluster = inputs.goal.inputs.cluster();
-    let Some(cluster) = cluster.filter(|cluster| enforcer::is_introduced(cluster, &inputs.kubernetes)) else {
+    let Some(cluster) = cluster.filter(|cluster| inputs.kubernetes.introduces(NetworkPolicy, cluster)) else {
         return Ok(None);
     };
     let is_asked_for = cluster.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
@@ -41,20 +42,8 @@ pub(super) async fn open_decision(
             run.invocation.notice(format!(
                 "the policy enforcer is left to a later run, since the NetworkPolicies cannot be read: {error}"
             ));
-            enforcer::postpone(&mut inputs.kubernetes);
+            inputs.kubernetes.leave_out(NetworkPolicy);
         }
     }
     Ok(None)
-}
-
-/// Goes on without an enforcer that the add-ons' mirror lacks.
-pub(super) fn postpone_if_missing(run: &mut Run<'_>, plan: &mut KubernetesPlan) {
-    if let Some(error) = run.addons.take_enforcer_failure() {
-        run.invocation.advise(
-            format!("NetworkPolicies stay without effect, since the enforcer cannot be fetched: {error}"),
-            Hint::cli("Add what `cctl assets` lists to your mirrors, or set `kubernetes.addons.networkPolicy: none`")
-                .or_on_server("Add it to your mirrors, or set `kubernetes.addons.networkPolicy: none`"),
-        );
-        enforcer::postpone(plan);
-    }
 }

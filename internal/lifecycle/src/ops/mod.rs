@@ -20,6 +20,7 @@ mod import;
 mod isolation;
 mod list;
 mod locked;
+mod new_addons;
 mod planning;
 mod preflight;
 mod request;

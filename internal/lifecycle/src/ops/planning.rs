@@ -3,8 +3,10 @@
 use std::fmt::Display;
 
 use cctl_cloud::{Purpose, Stack, Worker};
+use cctl_config::DefaultAddon;
 use cctl_engine::{Additions, Plan, ProviderChange, pending_migrations};
 use cctl_error::{ErrorKind, Hint};
+use cctl_kubernetes::addons::UNASKED;
 
 use super::request::Request;
 use super::{Mode, audit, dns};
@@ -17,8 +19,8 @@ use crate::plan::settings::SettingsPlan;
 use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
-    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, enforcer,
-    leftovers, rename, restore,
+    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, leftovers, rename,
+    restore,
 };
 use crate::rollout::stages;
 use crate::state::masking;
@@ -70,10 +72,15 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
     if let Some(cluster) = goal.inputs.cluster() {
         kubernetes =
             KubernetesPlan::new(cluster, run.records.record().cluster_record(), run.addons.read(cluster)?);
-        if request.restore.is_some() && enforcer::is_introduced(cluster, &kubernetes) {
-            enforcer::postpone(&mut kubernetes);
-        }
         if request.restore.is_some() {
+            // There is no cluster yet that could tell whether they are safe to add.
+            for addon in
+                UNASKED.into_iter().chain([DefaultAddon::NetworkPolicy, DefaultAddon::SnapshotController])
+            {
+                if kubernetes.introduces(addon, cluster) {
+                    kubernetes.leave_out(addon);
+                }
+            }
             kubernetes.postpone_removals();
         }
         if request.restore.is_none() && request.operation != Operation::Attach {

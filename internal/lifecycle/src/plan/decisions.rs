@@ -1,4 +1,4 @@
-//! What the config must decide before a security fix may disturb a running cluster.
+//! What the config must decide before a security fix or a new add-on may disturb a running cluster.
 
 use cctl_error::Code;
 
@@ -6,7 +6,7 @@ use crate::model::{Error, Result};
 
 #[derive(Debug)]
 pub(crate) struct OpenDecision {
-    /// What the fix would disturb.
+    /// What the run would disturb.
     pub reason: String,
     /// The config's choices, as a next step.
     pub choices: &'static str,

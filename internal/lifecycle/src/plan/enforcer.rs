@@ -1,33 +1,10 @@
 //! Whether a cluster that has run without a policy enforcer may get one.
 
-use cctl_config::DefaultAddon;
 use cctl_kubernetes::addons::PolicySurvey;
 
-use super::KubernetesPlan;
 use super::decisions::OpenDecision;
-use crate::model::ClusterRecord;
 
 const NAMED: usize = 5;
-
-fn is_enforcer(addon: &str) -> bool {
-    addon == DefaultAddon::NetworkPolicy.name()
-}
-
-/// Whether this plan brings the enforcer to a cluster that is in use.
-pub(crate) fn is_introduced(cluster: &ClusterRecord, plan: &KubernetesPlan) -> bool {
-    cluster.is_in_use()
-        && plan
-            .due_addons
-            .iter()
-            .any(|name| is_enforcer(name) && !cluster.installed_addons().contains_key(name))
-}
-
-/// Leaves the enforcer to a later run.
-pub(crate) fn postpone(plan: &mut KubernetesPlan) {
-    plan.changes.retain(|change| !is_enforcer(&change.subject));
-    plan.addons.retain(|(name, _)| !is_enforcer(name));
-    plan.due_addons.retain(|name| !is_enforcer(name));
-}
 
 /// `is_asked_for` if the config says `networkPolicy: default`.
 pub(crate) fn open_decision(survey: &PolicySurvey, is_asked_for: bool) -> Option<OpenDecision> {

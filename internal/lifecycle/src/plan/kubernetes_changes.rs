@@ -108,6 +108,20 @@ impl KubernetesPlan {
         Self { changes, addons, due_addons, removed_addons, ..Self::default() }
     }
 
+    /// Whether it brings this add-on to a cluster that is in use.
+    pub fn introduces(&self, addon: DefaultAddon, cluster: &ClusterRecord) -> bool {
+        cluster.is_in_use()
+            && self.due_addons.iter().any(|name| name == addon.name())
+            && !cluster.installed_addons().contains_key(addon.name())
+    }
+
+    /// Goes on without an add-on that the cluster does not have yet.
+    pub fn leave_out(&mut self, addon: DefaultAddon) {
+        self.changes.retain(|change| change.subject != addon.name());
+        self.addons.retain(|(name, _)| name != addon.name());
+        self.due_addons.retain(|name| name != addon.name());
+    }
+
     /// Leaves the removal of add-ons to a later run.
     pub fn postpone_removals(&mut self) {
         let removed = std::mem::take(&mut self.removed_addons);

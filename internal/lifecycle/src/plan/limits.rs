@@ -1,7 +1,7 @@
 //! The changes that a running Kubernetes would not survive.
 
 use cctl_cloud::Target;
-use cctl_config::{Config, Kubernetes, Role};
+use cctl_config::{Config, Kubernetes, PodNetwork, Role};
 use cctl_engine::Plan;
 use cctl_error::{Code, Hint};
 use serde_json::{Value, json};
@@ -64,6 +64,7 @@ pub(crate) fn check_can_change(target: &Target, earlier: &ClusterRecord, config:
     };
     let mut pairs = fixed(&earlier.config, old).into_iter().zip(fixed(config, new));
     let changed = pairs.find(|(old, new)| old != new).map(|((what, _, reason), _)| (what.to_owned(), reason));
+    let changed = changed.or_else(|| pod_network_change(old.addons.pod_network, new.addons.pod_network));
     if let Some((what, reason)) = changed.or_else(|| settings::fixed_change(&old.kubeadm, &new.kubeadm)) {
         return Err(Error::new(
             Code::ImmutableSetting,
@@ -83,6 +84,17 @@ pub(crate) fn check_can_change(target: &Target, earlier: &ClusterRecord, config:
     }
     let oldest = earlier.kubernetes.as_ref().and_then(|record| record.roll.old_version.as_ref());
     check_version(oldest.unwrap_or(&old.version), &old.version, &new.version)
+}
+
+/// Only the cluster can tell whether a change to or from `custom` or `none` is safe.
+fn pod_network_change(old: PodNetwork, new: PodNetwork) -> Option<(String, &'static str)> {
+    use PodNetwork::{Cilium, Default};
+    matches!((old, new), (Default, Cilium) | (Cilium, Default)).then(|| {
+        (
+            "`kubernetes.addons.podNetwork`".to_owned(),
+            "the pods of one network cannot reach those of the other",
+        )
+    })
 }
 
 /// A version, in a form that sorts as releases do.
@@ -112,6 +124,13 @@ fn check_version(oldest: &str, newest: &str, wanted: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn flannel_and_cilium_never_replace_each_other() {
+        let networks = [PodNetwork::Default, PodNetwork::Cilium, PodNetwork::None];
+        let refused = networks.map(|old| networks.map(|new| pod_network_change(old, new).is_some()));
+        assert_eq!(refused, [[false, true, false], [true, false, false], [false; 3]]);
+    }
 
     #[test]
     fn a_version_moves_on_by_one_minor_at_most() {

@@ -32,6 +32,7 @@ pub(crate) fn next_step(
 pub(crate) fn finished(desired: &Desired, record: &ClusterRecord) -> ClusterRecord {
     let kubernetes = record.kubernetes.clone().map(|current| KubernetesRecord {
         addons: desired.addons.addons.iter().cloned().collect(),
+        gained_addons: Default::default(),
         labels_and_taints: LabelsAndTaints::of(&desired.goal.config),
         is_settled: true,
         // A restore leaves an open roll to the next upgrade.

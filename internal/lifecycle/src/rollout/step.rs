@@ -93,6 +93,11 @@ pub(crate) enum Action {
         nodes: Vec<DrainedNode>,
         awaits_pods: bool,
     },
+    /// Keeps the cluster autoscaler from removing these nodes, or lets it again.
+    Hold {
+        nodes: Vec<Ipv4Addr>,
+        is_held: bool,
+    },
     DeleteNodes(Vec<Ipv4Addr>),
     /// Uncordons the drained nodes at these addresses, and deletes the other drained ones.
     EndDrains {

@@ -9,7 +9,7 @@ use cctl_error::Code;
 use super::situation::{Flow, Situation, fail, take};
 use super::step::{Action, AwaitedNodes, Task};
 use super::{RecordUpdate, StagePurpose, scaling_group, single_workers, stages};
-use crate::model::{Error, WorkerRevisions};
+use crate::model::{ApiState, Error, NodeView, WorkerRevisions};
 use crate::plan::Roll;
 use crate::plan::node_actions::NodeAction;
 use crate::plan::workers::{Rank, RankedWorker, rank};
@@ -37,6 +37,7 @@ pub(super) fn roll_all(now: &Situation, roll: &Roll) -> Flow {
     if roll.changes_version {
         now.once(Task::AwaitAddonsBeforeWorkers, || Action::AwaitAddons)?;
     }
+    hold_rolling_groups(now, roll, &rolled)?;
     recover(now, roll)?;
     for group in rolled.into_iter().filter(|group| !now.has_done(&Task::RollGroup((*group).clone()))) {
         let workers = ranked(now, roll, group)?;
@@ -52,6 +53,30 @@ pub(super) fn roll_all(now: &Situation, roll: &Roll) -> Flow {
         return now.plan(roll, roll.goal.clone(), StagePurpose::Goal, Vec::new());
     }
     now.once(Task::EndLastDrains, || now.end_drains())
+}
+
+/// The autoscaler would take a surge for idle workers, and drain them while cctl drains others. Each node of an
+/// autoscaled group is held from when it is first seen until its group is rolled, and no other node is.
+fn hold_rolling_groups(now: &Situation, roll: &Roll, rolled: &BTreeSet<&String>) -> Flow {
+    let ApiState::Up(view) = &now.observed.api else { return Continue(()) };
+    let is_rolling = |key: &String| {
+        let mut versions =
+            [&roll.earlier, &roll.goal].into_iter().filter_map(|own| own.config.node_groups.get(key));
+        rolled.contains(key)
+            && !now.has_done(&Task::RollGroup(key.clone()))
+            && versions.any(|group| group.autoscaling.is_some())
+    };
+    for is_held in [true, false] {
+        let must_change = |node: &NodeView| {
+            node.is_held != is_held && node.group.as_ref().is_some_and(is_rolling) == is_held
+        };
+        let nodes = view.nodes.iter().filter(|(_, node)| must_change(node));
+        let nodes: Vec<_> = nodes.map(|(address, _)| *address).collect();
+        if !nodes.is_empty() {
+            return take(Action::Hold { nodes, is_held });
+        }
+    }
+    Continue(())
 }
 
 fn record_revisions(now: &Situation, roll: &Roll) -> Flow {

@@ -7,8 +7,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cctl_cloud::{Cloud, NodeId};
 use cctl_config::Role;
+use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
-use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered};
+use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
 use cctl_lifecycle::exec::{
@@ -315,6 +316,7 @@ impl Nodes for Connection<'_> {
                     .collect(),
                 is_ready: world.is_ready(address),
                 is_cordoned: node.is_cordoned,
+                is_held: node.is_held,
             };
             (*address, view)
         });
@@ -341,6 +343,10 @@ impl Nodes for Connection<'_> {
     }
 
     async fn survey_policies(&self) -> Result<PolicySurvey> {
+        unreachable!("a simulated cluster has no default add-ons")
+    }
+
+    async fn survey_rivals(&self, _: &[DefaultAddon], _: PodNetwork) -> Result<Vec<Rival>> {
         unreachable!("a simulated cluster has no default add-ons")
     }
 
@@ -467,6 +473,14 @@ impl Nodes for Connection<'_> {
         self.change(|world| {
             world.nodes.retain(|address, node| !node.is_cordoned || living.contains(address));
             world.nodes.values_mut().for_each(|node| (node.is_cordoned, node.is_drained) = (false, false));
+        })
+        .await
+    }
+
+    async fn hold(&self, nodes: &[Ipv4Addr], is_held: bool) -> Result<()> {
+        self.change(|world| {
+            let named = world.nodes.iter_mut().filter(|(address, _)| nodes.contains(address));
+            named.for_each(|(_, node)| node.is_held = is_held);
         })
         .await
     }

@@ -177,6 +177,7 @@ pub fn check_converged(world: &mut World, config: &Config) {
         expect(is_wanted, "its group is gone", machine);
         expect(machine.kubelet == *version, "its kubelet is outdated", machine);
         expect(world.is_ready(address) && !world.nodes[address].is_cordoned, "it takes no pods", machine);
+        expect(world.nodes.get(address).is_none_or(|node| !node.is_held), "it is still held", machine);
         if machine.role == Role::ControlPlane {
             expect(world.serves_api(address), "it is no member", machine);
             expect(machine.api_server.as_ref() == Some(version), "its API server is outdated", machine);

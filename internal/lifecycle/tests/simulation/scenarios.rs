@@ -42,6 +42,29 @@ fn a_resumed_diff_counts_only_the_workers_that_are_left() {
 }
 
 #[test]
+fn the_autoscaler_may_remove_no_worker_of_a_group_that_rolls() {
+    for profile in PROFILES.iter().filter(|profile| profile.worker.is_none()) {
+        let mut drains = 0;
+        for kill in 0..60 {
+            let mut user = cluster(profile.name, 2);
+            user.run(&Run::of([Edit::Autoscaling { min: 1, max: 4 }]));
+            user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::of([Edit::WorkerSize]) });
+            {
+                let world = user.world.lock().unwrap();
+                let workers = || world.nodes.values().filter(|node| node.machine.group == "workers");
+                if workers().any(|node| node.is_cordoned) {
+                    drains += 1;
+                    assert!(workers().all(|node| node.is_held), "{} after {kill} calls", profile.name);
+                }
+            }
+            user.run(&Run::default());
+            assert!(user.world.lock().unwrap().nodes.values().all(|node| !node.is_held), "{}", profile.name);
+        }
+        assert!(drains > 0, "{}", profile.name);
+    }
+}
+
+#[test]
 fn the_guard_names_a_local_volume_before_anything_changes() {
     for profile in &PROFILES {
         let mut user = cluster(profile.name, 2);

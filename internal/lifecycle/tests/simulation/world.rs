@@ -112,6 +112,8 @@ pub struct Node {
     pub machine: Machine,
     pub is_cordoned: bool,
     pub is_drained: bool,
+    /// The autoscaler does not remove it.
+    pub is_held: bool,
 }
 
 #[derive(Default)]
@@ -334,7 +336,10 @@ impl World {
     pub fn register(&mut self, address: Ipv4Addr) {
         let machine = self.machines.get_mut(&address).unwrap();
         machine.has_registered = true;
-        self.nodes.insert(address, Node { machine: machine.clone(), is_cordoned: false, is_drained: false });
+        self.nodes.insert(
+            address,
+            Node { machine: machine.clone(), is_cordoned: false, is_drained: false, is_held: false },
+        );
     }
 
     /// A pod claims a volume on one of the workers that take pods.
@@ -406,7 +411,7 @@ impl World {
         self.destroy(address);
     }
 
-    /// It removes only a worker that has no pod, and counts on no group that it does not manage.
+    /// It removes only a worker that has no pod and is not held, and counts on no group that it does not manage.
     fn autoscale(&mut self, up: bool) {
         let Some((key, (min, max))) =
             self.groups.iter().find_map(|(key, group)| Some((key.clone(), group.bounds?)))
@@ -417,6 +422,7 @@ impl World {
         let idle = self
             .workers_of(&key)
             .map(|(address, _)| *address)
+            .filter(|address| self.nodes.get(address).is_some_and(|node| !node.is_held))
             .find(|address| self.is_ready(address) && self.pods.iter().all(|pod| pod.node != Some(*address)));
         match idle {
             _ if up && desired < max => self.groups.get_mut(&key).unwrap().desired += 1,

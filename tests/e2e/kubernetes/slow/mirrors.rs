@@ -27,7 +27,7 @@ fn a_bare_guest_is_installed_from_mirrors_after_a_wrong_one() {
     let instances = site.cloud.running();
 
     site.edit("mirror.test/misspelt", "mirror.test");
-    site.ok("create --yes");
+    site.ok("create --yes").says("metrics server is left out");
     site.ok("kubeconfig --merge --use");
     assert_eq!(site.ready_nodes(), instances);
     let served = site.cloud.mirror_log();
@@ -55,6 +55,8 @@ fn a_bare_guest_is_installed_from_mirrors_after_a_wrong_one() {
 pub(super) fn copy_stand_ins(site: &Cluster) {
     let config = cctl_config::parse(site.config().as_bytes(), &cctl_cloud::check).unwrap();
     let mut files = stand_ins::files(&config);
+    // Like a mirror that was made for 0.1.0. `create` must go on without it.
+    files.retain(|file| file.addon != cctl_config::DefaultAddon::MetricsServer);
     for stand_ins::File { url, text, .. } in &mut files {
         if url.ends_with("kube-flannel.yml") {
             let account = "{ apiVersion: v1, kind: ServiceAccount, metadata: { name: flannel, namespace: kube-flannel } }";

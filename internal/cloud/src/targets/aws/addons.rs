@@ -1,19 +1,24 @@
-//! The cloud controller and the disk driver on AWS. Both run as the control plane's role.
+//! The cloud controller, the disk driver and the autoscaler on AWS. All run as the control plane's role.
 
 use cctl_catalog::Release;
 use cctl_config::Config;
 use serde_json::json;
 
-use crate::addon::ContainerEdit::Port;
+use super::profile::settings;
+use crate::addon::ContainerEdit::{Port, Variable};
 use crate::addon::Edit::{Container, OnControlPlane, Set};
 use crate::addon::{self, DefaultAddon, FULL_NAME, Recipe, flag};
+use crate::{addon_autoscaler, addon_shared, addon_snapshots};
+
+const DRIVER: &str = "ebs.csi.aws.com";
 
 pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) -> Recipe {
     match addon {
-        DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release),
         DefaultAddon::DiskDriver => driver(release, config),
-        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
+        DefaultAddon::SnapshotController => addon_snapshots::with_class(release, config, DRIVER, json!({})),
+        DefaultAddon::Autoscaler => autoscaler(release, config),
+        _ => addon_shared::recipe(addon, release, config),
     }
 }
 
@@ -40,8 +45,14 @@ fn driver(release: &Release, config: &Config) -> Recipe {
     if let Some(key) = config.provider.disk_key() {
         parameters["kmsKeyId"] = key.into();
     }
-    Recipe { added: vec![addon::storage_class("gp3", "ebs.csi.aws.com", parameters)], ..Recipe::new(release) }
+    Recipe { added: vec![addon::storage_class("gp3", DRIVER, parameters)], ..Recipe::new(release) }
         .edit("Deployment", "ebs-csi-controller", controller)
         // It asks the metadata service which instance it is on.
         .edit("DaemonSet", "ebs-csi-node", [Set("/spec/template/spec/hostNetwork", true.into())])
+}
+
+fn autoscaler(release: &Release, config: &Config) -> Recipe {
+    let tags = format!("k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/{FULL_NAME}");
+    let flags = vec!["--cloud-provider=aws".into(), format!("--node-group-auto-discovery=asg:tag={tags}")];
+    addon_autoscaler::recipe(release, flags, vec![Variable("AWS_REGION", settings(config).region.clone())])
 }

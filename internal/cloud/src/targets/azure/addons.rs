@@ -1,4 +1,4 @@
-//! The cloud controller and the disk driver on Azure. Both run as the control plane's identity.
+//! The cloud controller, the disk driver and the autoscaler on Azure. All run as the control plane's identity.
 
 use cctl_catalog::Release;
 use cctl_config::{Config, Violation};
@@ -8,21 +8,26 @@ use serde_json::json;
 
 use super::parts::MACHINE;
 use super::profile::settings;
-use crate::Result;
 use crate::addon::ContainerEdit::{MountFiles, Variable};
 use crate::addon::Edit::{
     AfterCloudController, Container, Omit, OmitVolume, OnControlPlane, OnEveryNode, Set,
 };
-use crate::addon::{self, DefaultAddon, FOLDER, Files, Recipe, UID, Words, flag};
+use crate::addon::{self, DefaultAddon, FOLDER, FULL_NAME, Files, Recipe, UID, Words, flag};
+use crate::{Result, addon_autoscaler, addon_shared, addon_snapshots};
 
 const FILE: &str = "azure.json";
 
+const DRIVER: &str = "disk.csi.azure.com";
+
 pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) -> Recipe {
     match addon {
-        DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release, config),
         DefaultAddon::DiskDriver => driver(release, config),
-        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
+        DefaultAddon::SnapshotController => {
+            addon_snapshots::with_class(release, config, DRIVER, json!({ "tags": format!("cctl:uid={UID}") }))
+        }
+        DefaultAddon::Autoscaler => autoscaler(release, config),
+        _ => addon_shared::recipe(addon, release, config),
     }
 }
 
@@ -79,7 +84,7 @@ fn driver(release: &Release, config: &Config) -> Recipe {
         parameters["diskEncryptionSetID"] = set.into();
     }
     Recipe {
-        added: vec![addon::storage_class("standard-ssd", "disk.csi.azure.com", parameters)],
+        added: vec![addon::storage_class("standard-ssd", DRIVER, parameters)],
         files: files(config),
         security_fix: Some("no access to /etc/kubernetes"),
         ..Recipe::new(release)
@@ -91,6 +96,16 @@ fn driver(release: &Release, config: &Config) -> Recipe {
     )
     .edit("DaemonSet", "csi-azuredisk-node", node)
     .edit("ClusterRole", "csi-azuredisk-node-role", [Set("/rules", node_rules)])
+}
+
+fn autoscaler(release: &Release, config: &Config) -> Recipe {
+    let tags = format!("cluster-autoscaler-enabled=true,cluster-autoscaler-name={FULL_NAME}");
+    let flags = vec![
+        "--cloud-provider=azure".into(),
+        format!("--cloud-config={FOLDER}/{FILE}"),
+        format!("--node-group-auto-discovery=label:{tags}"),
+    ];
+    Recipe { files: files(config), ..addon_autoscaler::recipe(release, flags, vec![MountFiles]) }
 }
 
 fn files(config: &Config) -> Files {
@@ -138,7 +153,7 @@ pub(super) fn words(cluster: &State) -> Result<Words> {
     else {
         return Err(addon::incomplete());
     };
-    Ok(vec![
+    Ok(addon::words([
         ("@cctl-subscription@", subscription.into()),
         ("@cctl-group@", resource_group),
         ("@cctl-identity@", identity.into()),
@@ -146,7 +161,7 @@ pub(super) fn words(cluster: &State) -> Result<Words> {
         ("@cctl-network@", network.into()),
         ("@cctl-subnet@", subnet.into()),
         ("@cctl-security-group@", security_group_name),
-    ])
+    ]))
 }
 
 #[cfg(test)]

@@ -1,18 +1,18 @@
-//! The cloud controller and the disk driver on GCP. Both run as the control plane's service account.
+//! The cloud controller, the disk driver and the autoscaler on GCP. All run as the control plane's service account.
 
 use cctl_catalog::Release;
-use cctl_config::Config;
+use cctl_config::{Config, PodNetwork};
 use cctl_engine::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::last;
-use super::parts::{CONTROL_PLANE, TEMPLATE};
+use super::parts::{CONTROL_PLANE, REGIONAL_WORKERS, TEMPLATE, ZONAL_WORKERS};
 use super::volumes;
 use crate::addon::ContainerEdit::{Command, MountFiles, OmitVariable};
 use crate::addon::Edit::{AfterCloudController, Container, OmitVolume, OnControlPlane, Set};
 use crate::addon::{self, DefaultAddon, FOLDER, FULL_NAME, NAMESPACE, Recipe, UID, Words, flag};
-use crate::{Result, addon_flannel};
+use crate::{Result, addon_autoscaler, addon_flannel, addon_shared, addon_snapshots};
 
 const NAME: &str = "cloud-controller-manager";
 
@@ -33,12 +33,17 @@ subnetwork-name = @cctl-subnetwork@
 multizone = true
 ";
 
+const DRIVER: &str = "pd.csi.storage.gke.io";
+
 pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) -> Recipe {
+    let has_flannel = config.kubernetes.iter().any(|own| own.addons.pod_network == PodNetwork::Default);
     match addon {
-        DefaultAddon::PodNetwork => pod_network(release, config),
+        DefaultAddon::PodNetwork if has_flannel => pod_network(release, config),
         DefaultAddon::CloudController => controller(release),
         DefaultAddon::DiskDriver => driver(release, config),
-        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
+        DefaultAddon::SnapshotController => addon_snapshots::with_class(release, config, DRIVER, json!({})),
+        DefaultAddon::Autoscaler => autoscaler(release, config),
+        _ => addon_shared::recipe(addon, release, config),
     }
 }
 
@@ -143,11 +148,27 @@ fn driver(release: &Release, config: &Config) -> Recipe {
     if let Some(key) = config.provider.disk_key() {
         parameters["disk-encryption-kms-key"] = key.into();
     }
-    let class = addon::storage_class("@cctl-disk-type@", "pd.csi.storage.gke.io", parameters);
+    let class = addon::storage_class("@cctl-disk-type@", DRIVER, parameters);
     let security_fix = Some("new volumes closed to other clusters");
     Recipe { added: vec![class], security_fix, ..Recipe::new(release) }
         .edit("Deployment", "csi-gce-pd-controller", controller)
         .edit("DaemonSet", "csi-gce-pd-node", node)
+}
+
+/// A managed group stores no bounds, so each is in a flag.
+fn autoscaler(release: &Release, config: &Config) -> Recipe {
+    let groups = config.node_groups.iter().filter_map(|(key, group)| {
+        let (bounds, name) = (group.autoscaling?, group_word("name", key));
+        let zone = group.zones.first().cloned().unwrap_or_else(|| group_word("zone", key));
+        let path = format!("projects/@cctl-project@/zones/{zone}/instanceGroups/{name}");
+        Some(format!("--nodes={}:{}:https://www.googleapis.com/compute/v1/{path}", bounds.min, bounds.max))
+    });
+    let flags = ["--cloud-provider=gce".to_owned()].into_iter().chain(groups).collect();
+    addon_autoscaler::recipe(release, flags, Vec::new())
+}
+
+fn group_word(attribute: &str, key: &str) -> String {
+    format!("@cctl-{attribute}-of-{key}@")
 }
 
 #[derive(Deserialize)]
@@ -163,14 +184,25 @@ pub(super) fn words(cluster: &State) -> Result<Words> {
     let network_project = network.rsplit('/').nth(3).ok_or_else(addon::incomplete)?;
     let mut nodes = cluster.resources.iter().filter(|node| node.address.resource() == CONTROL_PLANE);
     let account = nodes.find_map(|node| node.attributes["service_account"][0]["email"].as_str());
-    Ok(vec![
+    let mut words = addon::words([
         (VOLUME_PREFIX, volumes::name_prefix(account.ok_or_else(addon::incomplete)?)),
         ("@cctl-network-project@", network_project.into()),
         ("@cctl-network@", last(&network).into()),
         ("@cctl-subnetwork@", last(&subnetwork).into()),
         ("@cctl-project@", project),
         ("@cctl-disk-type@", disk_type(cluster).into()),
-    ])
+    ]);
+    let is_group =
+        |address: &cctl_engine::Address| [ZONAL_WORKERS, REGIONAL_WORKERS].contains(&address.resource());
+    for group in cluster.resources.iter().filter(|resource| is_group(&resource.address)) {
+        words.extend(["name", "zone"].into_iter().filter_map(|attribute| {
+            Some((
+                group_word(attribute, group.address.key()?),
+                group.attributes[attribute].as_str()?.to_owned(),
+            ))
+        }));
+    }
+    Ok(words)
 }
 
 /// Later machine series take only Hyperdisk, so volumes follow the disks of the nodes that run pods.

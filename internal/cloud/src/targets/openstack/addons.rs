@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::profile::settings;
-use crate::Result;
 use crate::addon::ContainerEdit::{MountFiles, Port};
 use crate::addon::Edit::{Container, OmitVolume, OnControlPlane};
 use crate::addon::{self, DefaultAddon, FOLDER, FULL_NAME, Recipe, Words, flag, image};
+use crate::{Result, addon_shared, addon_snapshots};
 
 pub(super) const FILE: &str = "cloud.conf";
 
@@ -24,12 +24,17 @@ floating-network-id = "@cctl-external-network@"
 manage-security-groups = true
 "#;
 
+const DRIVER: &str = "cinder.csi.openstack.org";
+
 pub(super) fn recipe(addon: DefaultAddon, release: &Release, config: &Config) -> Recipe {
     match addon {
-        DefaultAddon::PodNetwork => crate::addon_flannel::recipe(release, config),
         DefaultAddon::CloudController => controller(release, settings(config).load_balancer),
         DefaultAddon::DiskDriver => driver(release),
-        DefaultAddon::NetworkPolicy => crate::addon_network_policy::recipe(release),
+        // Without this, Cinder takes no snapshot of a volume that is attached.
+        DefaultAddon::SnapshotController => {
+            addon_snapshots::with_class(release, config, DRIVER, json!({ "force-create": "true" }))
+        }
+        _ => addon_shared::recipe(addon, release, config),
     }
 }
 
@@ -68,11 +73,7 @@ fn driver(release: &Release) -> Recipe {
     let probe = Container("liveness-probe", vec![flag(format!("--http-endpoint=:{HEALTH_PORT}"))]);
     // Without the controller's service, it does without its file.
     let node = Container(NAME, vec![image(release, NAME), flag("--provide-controller-service=false")]);
-    let class = addon::storage_class(
-        "cinder",
-        "cinder.csi.openstack.org",
-        json!({ "availability": "@cctl-volume-zone@" }),
-    );
+    let class = addon::storage_class("cinder", DRIVER, json!({ "availability": "@cctl-volume-zone@" }));
     Recipe {
         added: vec![class],
         files: [(FILE, "[BlockStorage]\nignore-volume-az = @cctl-has-volume-zone@\n".into())].into(),
@@ -103,10 +104,10 @@ pub(super) fn words(cluster: &State) -> Result<Words> {
     let of_volumes = zones("openstack_blockstorage_volume_v3.control_plane");
     let is_shared = !zones("openstack_compute_instance_v2.control_plane").is_subset(&of_volumes);
     let shared = of_volumes.first().filter(|_| is_shared);
-    Ok(vec![
+    Ok(addon::words([
         ("@cctl-subnet@", subnet_id),
         ("@cctl-external-network@", floating_ip_pool_id.unwrap_or_default()),
         ("@cctl-volume-zone@", shared.copied().unwrap_or_default().into()),
         ("@cctl-has-volume-zone@", shared.is_some().to_string()),
-    ])
+    ]))
 }
