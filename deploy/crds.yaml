@@ -1676,8 +1676,8 @@ spec:
                     items:
                       type: string
                     description: >-
-                      More user-data for every new node. Each text starts with `#cloud-config` or
-                      `#!`.
+                      More user-data for every node. A change replaces the nodes. Each text starts
+                      with `#cloud-config` or `#!`.
                 required:
                 - version
                 description: The Kubernetes to install. Without it, cctl creates only the infrastructure.
@@ -1839,8 +1839,8 @@ spec:
                       items:
                         type: string
                       description: >-
-                        More user-data for this group's new nodes. Each text starts with
-                        `#cloud-config` or `#!`.
+                        More user-data for this group's nodes. A change replaces them. Each text starts
+                        with `#cloud-config` or `#!`.
                   required:
                   - role
                   - count

@@ -29,6 +29,10 @@ pub fn worker_revision(key: &str, config: &Config, pins: &Pins, version: &str) -
     if config.provider.has_optional_worker_identity() {
         parts = serde_json::json!([parts, "identity"]);
     }
+    if let Some(zones) = pins.revision_zones.get(key) {
+        parts =
+            serde_json::json!([parts, zones, config.cloud_init(group), config.provider.launch_settings()]);
+    }
     hex::encode(&Sha256::digest(parts.to_string())[..5])
 }
 

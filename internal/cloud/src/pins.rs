@@ -27,6 +27,10 @@ pub struct Pins {
     /// During a roll, the old values that nodes keep until their own update.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub overrides: BTreeMap<NodeId, NodeSettings>,
+    /// The worker groups whose revision covers `cloudInit`, the launch settings and the zones, with the zones that
+    /// they had when one of those last rolled them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub revision_zones: BTreeMap<String, Vec<String>>,
     /// What else the target has looked up or chosen.
     pub facts: BTreeMap<String, String>,
 }
@@ -86,9 +90,20 @@ impl Pins {
         let Survey { images, cidr, default_zones, facts } = survey;
         let mut group_ids = earlier.map(|earlier| earlier.group_ids.clone()).unwrap_or_default();
         group_ids.retain(|key, _| config.node_groups.contains_key(key));
+        let mut revision_zones = earlier.map(|earlier| earlier.revision_zones.clone()).unwrap_or_default();
+        revision_zones.retain(|key, _| config.node_groups.contains_key(key));
         let (network_zones, nodes, overrides) = Default::default();
-        let mut pins =
-            Self { images, cidr, default_zones, network_zones, group_ids, nodes, overrides, facts };
+        let mut pins = Self {
+            images,
+            cidr,
+            default_zones,
+            network_zones,
+            group_ids,
+            nodes,
+            overrides,
+            revision_zones,
+            facts,
+        };
         for (key, group) in &config.node_groups {
             if !pins.group_ids.contains_key(key) {
                 let id = pins.unused_id(key);
@@ -153,6 +168,7 @@ impl Pins {
     pub fn rename(&mut self, old: &str, new: &str) {
         rekey(&mut self.images, old, new);
         rekey(&mut self.group_ids, old, new);
+        rekey(&mut self.revision_zones, old, new);
         rekey(&mut self.facts, &zones_fact(old), &zones_fact(new));
         let nodes = std::mem::take(&mut self.nodes).into_iter();
         self.nodes = nodes.map(|(key, node)| (key.renamed(old, new), node)).collect();

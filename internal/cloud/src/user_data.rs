@@ -54,8 +54,7 @@ struct Need<'a> {
 
 impl<'a> Need<'a> {
     fn of(profile: &Profile, config: &Config, key: &'a str, group: &NodeGroup) -> Self {
-        let parts = config.kubernetes.iter().flat_map(|kubernetes| &kubernetes.cloud_init);
-        let indent = if parts.chain(&group.cloud_init).next().is_some() { 2 * INDENT } else { INDENT };
+        let indent = if config.cloud_init(group).is_empty() { INDENT } else { 2 * INDENT };
         let ssh_keys = config.ssh.public_keys.iter().map(|key| encoded(key.trim(), indent) + indent);
         let mut keys = vec![(vec!["ssh", "publicKeys"], ssh_keys.sum::<usize>().max(MADE_KEY))];
         let fixed = FRAME + profile.user_data.own;

@@ -54,6 +54,15 @@ pub struct Config {
 }
 
 impl Config {
+    /// The user's own parts of a group's user-data, in their order.
+    pub fn cloud_init<'a>(&'a self, group: &'a NodeGroup) -> Vec<&'a String> {
+        self.kubernetes
+            .iter()
+            .flat_map(|kubernetes| &kubernetes.cloud_init)
+            .chain(&group.cloud_init)
+            .collect()
+    }
+
     /// The control plane's group, with its key.
     pub fn control_plane(&self) -> (&String, &NodeGroup) {
         let found = self.node_groups.iter().find(|(_, group)| group.role == Role::ControlPlane);
@@ -138,7 +147,7 @@ pub struct NodeGroup {
     /// Settings of this group's kubelets, which go before those of `kubernetes.kubelet`.
     #[serde(default, skip_serializing_if = "Kubelet::is_empty")]
     pub kubelet: Kubelet,
-    /// More user-data for this group's new nodes. Each text starts with `#cloud-config` or `#!`.
+    /// More user-data for this group's nodes. A change replaces them. Each text starts with `#cloud-config` or `#!`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cloud_init: Vec<String>,
 }

@@ -41,7 +41,7 @@ pub struct Kubernetes {
     /// Changes to what kubeadm sets up.
     #[serde(default)]
     pub kubeadm: Kubeadm,
-    /// More user-data for every new node. Each text starts with `#cloud-config` or `#!`.
+    /// More user-data for every node. A change replaces the nodes. Each text starts with `#cloud-config` or `#!`.
     #[serde(default)]
     pub cloud_init: Vec<String>,
 }

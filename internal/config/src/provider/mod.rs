@@ -60,6 +60,20 @@ impl Provider {
         self
     }
 
+    /// The keys that a scaling group gives only to the workers that it starts from then on.
+    pub fn launch_settings(&self) -> serde_json::Value {
+        match self {
+            Self::Aws(own) => {
+                serde_json::json!([own.enable_snp, own.instance_profiles.as_ref().map(|own| &own.worker)])
+            }
+            Self::Gcp(own) => {
+                let account = own.service_accounts.as_ref().map(|own| &own.worker);
+                serde_json::json!([own.confidential_vm, own.secure_boot, account])
+            }
+            Self::Azure(_) | Self::OpenStack(_) | Self::Qemu(_) => serde_json::Value::Null,
+        }
+    }
+
     /// Whether workers have an identity that only some configs give them.
     pub fn has_optional_worker_identity(&self) -> bool {
         matches!(self, Self::Azure(own) if !own.container_registries.is_empty())

@@ -15,7 +15,7 @@ use crate::model::{
     ClusterRecord, Error, InitStage, Inputs, KubernetesRecord, Operation, Result, StackRecord,
 };
 use crate::plan::limits::check_can_change;
-use crate::plan::{NodeOptions, rename, settings};
+use crate::plan::{NodeOptions, first_boot, rename, settings};
 use crate::state::NewKey;
 
 pub(super) async fn cluster_request(
@@ -23,7 +23,7 @@ pub(super) async fn cluster_request(
     operation: Operation,
     mode: Mode,
     options: ApplyOptions,
-    nodes: NodeOptions,
+    mut nodes: NodeOptions,
 ) -> Result<Request> {
     let (invocation, config) = (run.invocation, run.invocation.required_config()?);
     let target = invocation.target(config.provider.name())?;
@@ -75,6 +75,12 @@ pub(super) async fn cluster_request(
         kubernetes,
         worker_version: None,
     };
+    earlier.into_iter().for_each(|earlier| first_boot::mark_outdated(&mut cluster, earlier));
+    for node in first_boot::outdated_control_plane(&cluster) {
+        if !nodes.replace.contains(&node) {
+            nodes.replace.push(node);
+        }
+    }
     let settings = settings::at_start(&cluster, earlier);
     if let Some(record) = &mut cluster.kubernetes {
         record.settings = settings;

@@ -21,7 +21,7 @@ pub struct NodeOptions {
     pub rotate_join_token: bool,
     /// Whether each group's image is looked up again.
     pub upgrade_images: bool,
-    /// The control-plane nodes, as the user typed them, that get new machines although nothing has changed.
+    /// The control-plane nodes, as the user typed them, that get new machines although the templates do not ask for that.
     pub replace: Vec<String>,
 }
 

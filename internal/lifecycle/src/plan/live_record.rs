@@ -199,7 +199,7 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
     let mut versions = BTreeSet::new();
     for host in &live.hosts {
         let node = Node::at(&live.nodes, host.address);
-        let known = KnownNode { host_key: host.key.clone(), has_joined: node.is_some() };
+        let known = KnownNode { host_key: host.key.clone(), has_joined: node.is_some(), is_outdated: false };
         record.nodes.extend(cctl_cloud::NodeId::parse(&host.name).map(|id| (id, known)));
         versions.extend(node.map(|node| (numbers(&node.version), &node.version)));
     }
@@ -210,10 +210,15 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
                 (Some((*oldest).clone()), Some((*oldest).clone()));
         }
     }
-    for (key, _) in cluster.config.worker_groups() {
-        let (revision, workers) =
-            (cluster.worker_revision(key), live.nodes.iter().filter(|node| node.group.as_ref() == Some(key)));
-        if workers.filter_map(|worker| worker.label(REVISION_LABEL)).any(|own| own != revision) {
+    for (key, group) in cluster.config.clone().worker_groups() {
+        let workers = live.nodes.iter().filter(|node| node.group.as_ref() == Some(key));
+        let labels: Vec<_> = workers.filter_map(|worker| worker.label(REVISION_LABEL)).collect();
+        // Only the labels tell whether the group's revision covers `cloudInit` and the zones.
+        cluster.pins.revision_zones.insert(key.clone(), group.zones.clone());
+        if !labels.contains(&cluster.worker_revision(key).as_str()) {
+            cluster.pins.revision_zones.remove(key);
+        }
+        if labels.iter().any(|own| *own != cluster.worker_revision(key)) {
             record.roll.outdated.insert(key.clone());
         }
     }

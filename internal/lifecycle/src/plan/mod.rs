@@ -9,6 +9,7 @@ pub(crate) mod decisions;
 mod diff;
 mod edits;
 pub(crate) mod enforcer;
+pub(crate) mod first_boot;
 pub(crate) mod guard;
 mod impact;
 mod inputs;

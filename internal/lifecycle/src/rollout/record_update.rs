@@ -60,7 +60,7 @@ impl RecordUpdate {
         let (roll, settings) = (&mut kubernetes.roll, kubernetes.settings.iter_mut());
         match self {
             Self::HostKey(node, host_key) => {
-                kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false });
+                kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false, is_outdated: false });
             }
             Self::Init(stage) => kubernetes.stage = stage,
             Self::Joined(node) => kubernetes.set_joined(&node, true),

@@ -172,6 +172,15 @@ fn keep_workers(roll: &Roll, stage: &mut ClusterRecord, is_held: bool, workers: 
             stage.config.node_groups.insert(key.clone(), held);
             stage.pins.images.insert(key.clone(), pins.images[key].clone());
             stage.pins.group_ids.insert(key.clone(), pins.group_ids[key].clone());
+            // The cluster's `cloudInit` reaches a held group too, so its revision must cover that from now on.
+            if let Some(zones) = pins
+                .revision_zones
+                .get(key)
+                .cloned()
+                .or_else(|| stage.pins.revision_zones.contains_key(key).then(|| old.zones.clone()))
+            {
+                stage.pins.revision_zones.insert(key.clone(), zones);
+            }
         }
         let Some(group) = stage.config.node_groups.get_mut(key) else { continue };
         match &mut group.autoscaling {

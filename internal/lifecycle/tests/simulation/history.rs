@@ -34,6 +34,8 @@ pub enum Edit {
     MachineSetting,
     /// Sets a key for the disks. No random history has it.
     DiskKey,
+    /// Adds a `cloudInit` text for all nodes. No random history has it.
+    CloudInit,
     ControlPlaneSize,
     ControlPlaneCount(u32),
     WorkerSize,

@@ -183,3 +183,41 @@ fn a_key_for_the_disks_reaches_every_worker_wherever_the_run_is_killed() {
         }
     }
 }
+
+#[test]
+fn cloud_init_reaches_every_node_wherever_the_run_is_killed() {
+    for profile in &PROFILES {
+        for kill in (0..400).step_by(11) {
+            let mut user = cluster(profile.name, 2);
+            let started = user.world.lock().unwrap().now;
+            user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::of([Edit::CloudInit]) });
+            user.converge();
+            let world = user.world.lock().unwrap();
+            assert!(world.violation.is_none(), "{} after {kill} calls: {:?}", profile.name, world.violation);
+            let old: Vec<_> = world
+                .machines
+                .values()
+                .filter(|machine| machine.booted_at <= started)
+                .map(|machine| &machine.id)
+                .collect();
+            assert!(old.is_empty(), "{} after {kill} calls: {old:?}", profile.name);
+        }
+    }
+}
+
+#[test]
+fn workers_leave_a_zone_that_their_group_has_lost() {
+    for profile in ["aws", "openstack"] {
+        let mut user = cluster(profile, 3);
+        let in_first_zone = |user: &User| {
+            let world = user.world.lock().unwrap();
+            assert!(world.violation.is_none(), "{:?}", world.violation);
+            let workers = world.machines.values().filter(|machine| machine.group == "workers");
+            workers.filter(|worker| worker.zone.as_deref() == Some("a")).count()
+        };
+        assert_eq!(in_first_zone(&user), 1);
+        user.run(&Run::of([Edit::WorkerZones]));
+        user.converge();
+        assert_eq!(in_first_zone(&user), 0, "{profile}");
+    }
+}

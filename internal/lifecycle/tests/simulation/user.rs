@@ -252,6 +252,7 @@ impl User {
             Edit::DiskKey => {
                 self.config.provider = self.config.provider.clone().with_disk_key(Some("key".into()))
             }
+            Edit::CloudInit => self.config.kubernetes.as_mut().unwrap().cloud_init.push("#!/bin/sh".into()),
             Edit::ControlPlaneSize => enlarge(groups.get_mut("control-plane").unwrap()),
             Edit::ControlPlaneCount(count) => groups.get_mut("control-plane").unwrap().count = count,
             Edit::WorkerSize => enlarge(&mut workers),
