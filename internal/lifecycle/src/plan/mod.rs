@@ -11,6 +11,7 @@ mod diff;
 pub(crate) mod dns;
 mod edits;
 pub(crate) mod enforcer;
+pub(crate) mod first_boot;
 pub(crate) mod guard;
 mod impact;
 mod inputs;
