@@ -40,7 +40,7 @@ pub fn a_pull_has_the_nodes_login(site: &Cluster) {
     let worker = site.worker();
     let script = format!(
         "mkdir -p /srv /etc/containerd/certs.d/{REGISTRY}
-         echo 'server = \"{STAND_IN}\"' >/etc/containerd/certs.d/{REGISTRY}/hosts.toml
+         printf '%s\\n' 'server = \"{STAND_IN}\"' '[host.\"{STAND_IN}\"]' >/etc/containerd/certs.d/{REGISTRY}/hosts.toml
          echo '{SERVER}' >/srv/ecr.py
          systemd-run -q python3 /srv/ecr.py
          sed -i -E 's|https?://[^\"]+|{STAND_IN}|g' {PROVIDER}
