@@ -1310,9 +1310,10 @@ spec:
                         type: string
                         enum:
                         - default
+                        - cilium
                         - custom
                         - none
-                        description: Flannel by `default`, `none`, or `custom` if `manifests` bring one.
+                        description: Flannel by `default`, `cilium`, `none`, or `custom` if `manifests` bring one.
                       cloudController:
                         type: string
                         enum:
@@ -1340,18 +1341,120 @@ spec:
                         description: |-
                           What enforces NetworkPolicies: kube-network-policies by `default`, `none`, or `custom` if `manifests` bring it.
                           Without this key, a cluster has the default one if it has the default pod network.
+                      metricsServer:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          metrics-server by `default`, `none`, or `custom`. Without this key, new
+                          clusters get it.
+                      autoscaler:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          The cluster autoscaler by `default`, `none`, or `custom`. Without this key, it
+                          comes with the first group that has `autoscaling`.
+                      snapshotController:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          The controller of VolumeSnapshots, its CRDs and a class by `default`, `none`,
+                          or `custom`. Without this key, there is none.
+                      gpuPlugin:
+                        type: string
+                        enum:
+                        - default
+                        - custom
+                        - none
+                        description: >-
+                          NVIDIA's device plugin by `default`, `none`, or `custom`. Without this key, it
+                          comes with the first group that has GPUs.
                       manifests:
                         type: array
                         items:
                           type: string
                         description: "Manifests to apply, in this order: files and folders relative to this file, and URLs."
+                      charts:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              description: The release's name.
+                              type: string
+                              pattern: ^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$
+                            namespace:
+                              description: The release's namespace. cctl creates it if it is missing.
+                              type: string
+                              pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                            repository:
+                              description: >-
+                                The URL of an HTTP repository, or of a path in an OCI registry, as in
+                                `oci://ghcr.io/example/charts`.
+                              type: string
+                              pattern: ^(https?|oci)://[^/@?#\s]+(/[^@?#\s]*)?$
+                            chart:
+                              description: >-
+                                The chart's name in `repository`. Without a repository, its folder or archive,
+                                relative to this file.
+                              type: string
+                            version:
+                              description: The exact version of a chart in a repository.
+                              type: string
+                              pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?$
+                            valuesFiles:
+                              description: Files with values, relative to this file. A later one wins.
+                              type: array
+                              items:
+                                type: string
+                            values:
+                              description: >-
+                                Values that win over those of `valuesFiles`. They are stored in the record, so
+                                keep secrets in a file.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            bootstrap:
+                              description: >-
+                                Installs the chart before the manifests and before any node is ready, as a pod
+                                network or a cloud controller needs.
+                              type: boolean
+                            timeoutSeconds:
+                              description: >-
+                                How long Helm waits for the release's pods before an upgrade is rolled back.
+                                The default is 300.
+                              type: integer
+                              minimum: 10
+                              maximum: 3600
+                            apiVersions:
+                              description: >-
+                                APIs that the chart asks for and no earlier add-on brings, as in
+                                `monitoring.coreos.com/v1`, for rendering it without the cluster.
+                              type: array
+                              items:
+                                type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          - namespace
+                          - chart
+                        description: >-
+                          Helm releases to install, in this order. One that is taken off the list is
+                          uninstalled.
                       releases:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
                           podNetwork:
                             type: string
-                            description: A release of Flannel, such as v0.28.9.
+                            description: A release of Flannel or Cilium, such as v0.28.9 or 1.20.0.
                           cloudController:
                             type: string
                             description: A release of the cloud's controller. `cctl upgrade available` lists newer ones.
@@ -1361,6 +1464,18 @@ spec:
                           networkPolicy:
                             type: string
                             description: A release of kube-network-policies, such as v1.1.1.
+                          metricsServer:
+                            type: string
+                            description: A release of metrics-server, such as v0.9.0.
+                          autoscaler:
+                            type: string
+                            description: A release of the cluster autoscaler, such as v1.36.0.
+                          snapshotController:
+                            type: string
+                            description: A release of the snapshot controller, such as v8.5.0.
+                          gpuPlugin:
+                            type: string
+                            description: A release of NVIDIA's device plugin, such as v0.20.0.
                         description: >-
                           The release of each default add-on. Without one, a new cluster gets the newest
                           that fits, and a running one keeps its own.
@@ -1385,7 +1500,7 @@ spec:
                               required:
                               - url
                               - sha256
-                            description: The files that replace all of Flannel's.
+                            description: The files that replace all of Flannel's, or the archive of Cilium's chart.
                           cloudController:
                             type: array
                             items:
@@ -1440,6 +1555,78 @@ spec:
                               - url
                               - sha256
                             description: The files that replace all of kube-network-policies'.
+                          metricsServer:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                url:
+                                  description: Where the file is. `kubernetes.mirrors.addons` applies to it.
+                                  type: string
+                                  pattern: ^https?://\S+$
+                                sha256:
+                                  description: The file's SHA-256. A download with another one is refused.
+                                  type: string
+                                  pattern: ^[0-9a-fA-F]{64}$
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              - sha256
+                            description: The files that replace all of metrics-server's.
+                          autoscaler:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                url:
+                                  description: Where the file is. `kubernetes.mirrors.addons` applies to it.
+                                  type: string
+                                  pattern: ^https?://\S+$
+                                sha256:
+                                  description: The file's SHA-256. A download with another one is refused.
+                                  type: string
+                                  pattern: ^[0-9a-fA-F]{64}$
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              - sha256
+                            description: The files that replace all of the cluster autoscaler's.
+                          snapshotController:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                url:
+                                  description: Where the file is. `kubernetes.mirrors.addons` applies to it.
+                                  type: string
+                                  pattern: ^https?://\S+$
+                                sha256:
+                                  description: The file's SHA-256. A download with another one is refused.
+                                  type: string
+                                  pattern: ^[0-9a-fA-F]{64}$
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              - sha256
+                            description: The files that replace all of the snapshot controller's.
+                          gpuPlugin:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                url:
+                                  description: Where the file is. `kubernetes.mirrors.addons` applies to it.
+                                  type: string
+                                  pattern: ^https?://\S+$
+                                sha256:
+                                  description: The file's SHA-256. A download with another one is refused.
+                                  type: string
+                                  pattern: ^[0-9a-fA-F]{64}$
+                              x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - url
+                              - sha256
+                            description: The files that replace all of the device plugin's.
                         description: >-
                           Files to use in place of a default add-on's own. cctl edits them as it would
                           the maker's.
@@ -1493,6 +1680,11 @@ spec:
                     description: >-
                       Whether nodes log in to ECR, Artifact Registry or ACR with their own identity.
                       On by default in new clusters.
+                  drainSpotNodes:
+                    type: boolean
+                    description: >-
+                      Whether a spot node is drained when the cloud announces its end. On by default
+                      in new clusters, and in those with `instanceTypes`.
                   oidc:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1702,6 +1894,18 @@ spec:
                     instanceType:
                       type: string
                       description: The cloud's name for the nodes' size. It also decides between amd64 and arm64.
+                    instanceTypes:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        With `spot`, several sizes in place of `instanceType`. The cloud picks those
+                        that have the most spare capacity.
+                    gpu:
+                      type: boolean
+                      description: >-
+                        Whether workers get NVIDIA's driver and container runtime, a label and a taint.
+                        By default, new groups of a GPU type do.
                     vcpus:
                       type: integer
                       minimum: 1
@@ -1723,6 +1927,16 @@ spec:
                     diskType:
                       type: string
                       description: The target's name for the kind of disk.
+                    diskIops:
+                      type: integer
+                      minimum: 1
+                      description: The operations per second that each node's disk is provisioned for.
+                      maximum: 1000000
+                    diskThroughput:
+                      type: integer
+                      minimum: 1
+                      description: The throughput that each node's disk is provisioned for, in MiB/s.
+                      maximum: 100000
                     zones:
                       type: array
                       items:
@@ -1730,6 +1944,37 @@ spec:
                       description: >-
                         The zones to spread the nodes over. By default, as many as the control plane
                         has nodes, up to three.
+                    subnets:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        The subnets of `network.existing` that these workers run in, in place of the
+                        cluster's.
+                    securityGroups:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        Existing security groups for the nodes, besides the cluster's. On Azure they
+                        are application security groups, and on GCP network tags.
+                    identity:
+                      type: string
+                      description: >-
+                        An existing instance profile, managed identity or service account for these
+                        workers, in place of the cluster's.
+                    policies:
+                      type: array
+                      items:
+                        type: string
+                      description: >-
+                        Gives these workers an identity of their own, which may pull images and has
+                        these policies or roles.
+                    tags:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Tags for this group's nodes, which go before the cluster's.
                     autoscaling:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1753,6 +1998,11 @@ spec:
                       description: >-
                         Runs a worker group on spare capacity, which the cloud may take back at any
                         time.
+                    onDemandBase:
+                      type: integer
+                      minimum: 0
+                      description: With `spot`, how many of the group's workers run on demand.
+                      maximum: 5000
                     surge:
                       type: integer
                       minimum: 0
@@ -1904,6 +2154,38 @@ spec:
                     type: string
                     description: A DNS name for the API, which you point at the load balancer.
                     pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$
+                  dns:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      zone:
+                        type: string
+                        description: >-
+                          The domain of a public or private zone that exists in the cluster's account,
+                          such as example.com.
+                        pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$
+                      name:
+                        type: string
+                        description: The API's full name, such as api.example.com.
+                        pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$
+                      zoneId:
+                        type: string
+                        description: >-
+                          The cloud's id for the zone. It is needed only if several zones have that
+                          domain.
+                        pattern: ^[!-~]+$
+                    required:
+                    - zone
+                    - name
+                    description: A DNS name for the API, whose record cctl keeps in the cloud's DNS.
+                  natGateways:
+                    type: string
+                    enum:
+                    - per-zone
+                    - single
+                    description: >-
+                      On AWS, a NAT gateway in each zone (`per-zone`, the default), or a `single` one
+                      for all zones.
                   proxy:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
