@@ -85,6 +85,7 @@ case ${1:-} in
     ;;
   --kubernetes)
     install_last_release
+    install_minio
     command -v tinyproxy >/dev/null || install_debian tinyproxy-bin
     KUBERNETES_VERSION=$EARLIER_KUBERNETES_VERSION "$TESTBED/nodes/suite.sh" true
     on_nodes "kubernetes::${2:-}" --skip targets::openstack "${@:3}"

@@ -1,6 +1,6 @@
 //! Prints the workers that a target lists, since no command does before Kubernetes runs. It takes
 //! the cluster's identity as JSON, and runs in a workspace with that test's credentials. Before it
-//! lists them, it carries out `resize GROUP SIZE [ZONE]`, `remove GROUP ID`, `start NODE` or
+//! lists them, it carries out `resize GROUP SIZE [ZONE]`, `remove GROUP ID`, `start NODE`, `bucket` or
 //! `publish KEYS`, if one follows.
 
 use std::io::Write;
@@ -36,6 +36,12 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             let federation = cloud.federation().ok_or("no workload identity")?;
             federation.publish(&identity, &state, keys).await?;
             std::fs::write("../logins", format!("{:?}", federation.logins(&state)?))?;
+        }
+        [verb] if verb == "bucket" => {
+            let iam = State::parse(std::fs::read("cctl-data/iam/terraform.tfstate")?, "the state")?;
+            let identities = target.iam.and_then(|own| own.made(&iam)).ok_or("no identities")?;
+            let storage = cloud.backup_storage().ok_or("no buckets")?;
+            storage.create_backup_bucket(&identity, &config, &identities).await?;
         }
         [] => {}
         _ => return Err("no such call".into()),

@@ -128,7 +128,7 @@ def judge_for_a_user(
 ) -> PermissionResult:
     """moto 5.2.7 applies a bucket's denial for some roles to every caller. No test calls S3 as a role."""
     condition = statement._statement.get("Condition", {}).get("ArnLike", {})
-    if ":role/" in condition.get("aws:PrincipalArn", ""):
+    if ":role/" in str(condition.get("aws:PrincipalArn")):
         return PermissionResult.NEUTRAL
     return judge_statement(statement, *call, **named)
 

@@ -1,11 +1,12 @@
 //! `cctl create`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use cctl_cloud::Stack;
-use cctl_lifecycle::ops::{self, Converged, CreateOptions, Mode};
+use cctl_lifecycle::ops::{self, Converged, CreateOptions, Mode, Source};
 use cctl_lifecycle::{NodeOptions, Operation, Result};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use super::Report;
@@ -24,6 +25,28 @@ pub struct Arguments {
     allow_same_name: bool,
     #[command(flatten)]
     time_limit: TimeLimit,
+    #[command(flatten)]
+    recovery: Recovery,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("trust").args(["fingerprint", "allow_unsigned"]))]
+struct Recovery {
+    /// Give the new cluster the CA, the Secrets and the workloads in this snapshot of another one
+    #[arg(long, value_name = "FILE", requires = "trust")]
+    from_snapshot: Option<PathBuf>,
+    /// That cluster's fingerprint, as its `create` and `status` have shown it
+    #[arg(long, value_name = "SHA256", requires = "from_snapshot")]
+    fingerprint: Option<String>,
+    /// Check no signature, as for a snapshot of cctl 0.1.0, which has none
+    #[arg(long, requires = "from_snapshot")]
+    allow_unsigned: bool,
+    /// An age identity or an SSH key that opens the snapshot, besides the workspace's and ~/.ssh's. May be repeated
+    #[arg(long, value_name = "FILE", requires = "from_snapshot")]
+    backup_key: Vec<PathBuf>,
+    /// Mount that cluster's volumes. It must be gone, and have been in the same region
+    #[arg(long, requires = "from_snapshot")]
+    take_volumes: bool,
 }
 
 #[derive(Args)]
@@ -55,7 +78,16 @@ pub struct Creation {
 impl Arguments {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let options = CreateOptions { allows_same_name: self.allow_same_name, ..self.creation.options() };
-        let created = ops::create(&context.invocation()?, &options, self.time_limit.options()).await?;
+        let (invocation, nodes) = (context.invocation()?, self.time_limit.options());
+        let Recovery { from_snapshot, fingerprint, backup_key, take_volumes, .. } = self.recovery;
+        let created = match from_snapshot {
+            None => ops::create(&invocation, &options, nodes).await?,
+            Some(file) => {
+                let snapshot = ops::open_snapshot(&invocation, &file, &backup_key).await?;
+                let source = Source { snapshot, fingerprint, takes_volumes: take_volumes };
+                Some(ops::create_from_snapshot(&invocation, &options, nodes, source).await?)
+            }
+        };
         Ok(report(Stack::Cluster, options.mode, created))
     }
 }

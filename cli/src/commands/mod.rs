@@ -49,7 +49,7 @@ pub enum Command {
     #[command(subcommand)]
     Upgrade(upgrade::ClusterCommand),
     /// Show what exists
-    Status,
+    Status(status::Arguments),
     /// Find the clusters in an account, with credentials alone
     List(list::Arguments),
     /// Rebuild a lost workspace from a cluster that exists and its cctl.yaml
@@ -108,7 +108,7 @@ impl Command {
             Self::Iam(command) => command.run(context).await,
             Self::Create(arguments) => arguments.run(context).await,
             Self::Upgrade(command) => command.run(context).await,
-            Self::Status => status::run(context).await,
+            Self::Status(arguments) => arguments.run(context).await,
             Self::List(arguments) => arguments.run(context).await,
             Self::Attach(arguments) => arguments.run(context).await,
             Self::Verify(arguments) => arguments.run(context).await,

@@ -2,18 +2,41 @@
 
 use cctl_cloud::{ClusterOutputs, Stack};
 use cctl_lifecycle::Result;
-use cctl_lifecycle::ops::{self, NodeList, StackStatus, Status};
+use cctl_lifecycle::ops::{self, BackupSummary, NodeList, StackStatus, Status};
+use clap::Args;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::Report;
 use crate::context::Context;
 use crate::render::{self, paint};
 
-pub async fn run(context: &Context) -> Result<Report> {
-    let status = ops::status(&context.invocation()?).await?;
+const UNHEALTHY: u8 = 3;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Exit with 3 if there is a warning, a node is missing or not ready, or an operation is unfinished
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl Arguments {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let status = ops::status(&context.invocation()?).await?;
+        let (mut report, reasons) = (report(&status), ops::unhealthy(&status));
+        if let Some(first) = reasons.first().filter(|_| self.exit_code) {
+            report.text += &format!("{} {}\n", paint::warning("Unhealthy:"), render::harmless(first));
+            report.exit_code = UNHEALTHY;
+        }
+        report.json["unhealthy"] = reasons.into();
+        Ok(report)
+    }
+}
+
+fn report(status: &Status) -> Report {
     let json = json!({
         "cluster": status.cluster.as_ref().map(stack_json),
-        "kubernetes": kubernetes_json(&status),
+        "kubernetes": kubernetes_json(status),
         "warnings": status.warnings,
         "iam": status.iam.as_ref().map(stack_json),
         "state": status.location.to_string(),
@@ -21,7 +44,7 @@ pub async fn run(context: &Context) -> Result<Report> {
         "running": status.running.as_ref().map(render::holder_json),
         "keptVolumesOf": status.kept_volumes,
     });
-    Ok(Report::new(text(&status), json))
+    Report::new(text(status), json)
 }
 
 fn text(status: &Status) -> String {
@@ -29,6 +52,7 @@ fn text(status: &Status) -> String {
         || "No cluster is on record. `cctl list` finds those that exist in the account.\n".to_owned(),
         |cluster| cluster_text(cluster, status.nodes.as_ref()),
     );
+    text.extend(status.backups.iter().map(backups_text));
     match &status.iam {
         Some(iam) => text += &(headline(Stack::Iam, iam) + "\n"),
         // A cluster that exists has identities from elsewhere, or needs none.
@@ -50,6 +74,15 @@ fn text(status: &Status) -> String {
     text
 }
 
+fn backups_text(BackupSummary { every, url, last, fingerprint }: &BackupSummary) -> String {
+    let age = last.map_or("No good one is known".to_owned(), |last| {
+        let minutes = Timestamp::now().duration_since(last).as_mins().max(0);
+        format!("The last good one is {}h {}m old", minutes / 60, minutes % 60)
+    });
+    let place = url.as_deref().map_or("the control-plane nodes only".to_owned(), render::harmless);
+    format!("Backups go to {place} every {every}. {age}.\nTheir fingerprint is {fingerprint}.\n")
+}
+
 fn version(cluster: &StackStatus) -> Option<&str> {
     Some(&cluster.entry.inputs.cluster()?.config.kubernetes.as_ref()?.version)
 }
@@ -60,6 +93,7 @@ fn kubernetes_json(status: &Status) -> Option<Value> {
         "version": version,
         "nodes": view.and_then(|view| view.as_deref().ok()).map(render::nodes_json),
         "certificates": status.certificates,
+        "backups": status.backups,
         "error": view.and_then(|view| view.as_ref().err()).map(ToString::to_string),
     }))
 }

@@ -8,6 +8,7 @@ use cctl_engine::{Address, Change, State};
 use cctl_host::download::Progress;
 
 use crate::addon::{DefaultAddon, Files};
+use crate::backup_storage::BackupStorage;
 use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
@@ -91,6 +92,11 @@ pub trait Cloud: Send + Sync {
 
     /// `None` on a target without `Feature::WorkloadIdentity`.
     fn federation(&self) -> Option<&dyn Federation> {
+        None
+    }
+
+    /// `None` where nodes have no identity with which they could write to a bucket.
+    fn backup_storage(&self) -> Option<&dyn BackupStorage> {
         None
     }
 

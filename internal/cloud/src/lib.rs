@@ -15,6 +15,7 @@ mod addon_snapshots;
 mod audit;
 pub mod autoscaler;
 mod aws;
+mod backup_storage;
 mod bucket;
 mod causes;
 mod cloud;
@@ -58,6 +59,7 @@ pub use cctl_host::download::{Progress, Transfer};
 
 pub use audit::{AuditFinding, AuditKind};
 pub use aws::AwsPolicy;
+pub use backup_storage::{BackupBucket, BackupStorage};
 pub use bucket::{Bucket, bucket};
 pub use cloud::{Cloud, Connector, ScalingGroups};
 pub use error::{Error, HostFeature, Result};

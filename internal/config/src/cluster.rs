@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Kubelet, Kubernetes, Network, Provider, RemoteState, Taint, schema};
+use crate::{Backups, Kubelet, Kubernetes, Network, Provider, RemoteState, Taint, schema};
 
 /// A cluster, as cctl creates it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub struct Config {
     /// Who may log in to nodes.
     #[serde(default)]
     pub ssh: Ssh,
+    /// Scheduled snapshots of etcd. A new cluster takes them by default, and an older one once it has this key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backups: Option<Backups>,
     /// Tags for every cloud resource that takes them.
     #[serde(default)]
     pub tags: BTreeMap<String, String>,

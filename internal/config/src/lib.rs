@@ -4,6 +4,7 @@
 
 mod addon_rules;
 mod addons;
+mod backups;
 mod charts;
 mod cluster;
 mod conform;
@@ -34,6 +35,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use addons::{Addon, AddonReleases, AddonSource, AddonSources, Addons, PodNetwork};
+pub use backups::{BackupPlace, BackupS3, Backups, is_recipient};
 pub use charts::Chart;
 pub use cluster::{Autoscaling, Config, FormatVersion, NodeGroup, Role, Ssh};
 pub use default_addon::DefaultAddon;

@@ -26,6 +26,7 @@ pub(crate) fn check(config: &Config) -> Vec<Violation> {
     }
     check_network(&config.network, &mut violations);
     crate::kubernetes_rules::check(config, &mut violations);
+    crate::backups::check(config, &mut violations);
     for (index, key) in config.ssh.public_keys.iter().enumerate() {
         if key.trim().contains('\n') || ssh_key::PublicKey::from_openssh(key.trim()).is_err() {
             let hint = "paste the one line of a `.pub` file, which starts like `ssh-ed25519 AAAA`";

@@ -37,6 +37,10 @@ pub(crate) fn host_name(schema: &mut Schema) {
     pattern(schema, &format!(r"^{label}(\.{label})*$"), meaning);
 }
 
+pub(crate) fn interval(schema: &mut Schema) {
+    pattern(schema, "^[1-9][0-9]{0,3}[mhd]$", "write whole minutes, hours or days, as in 30m, 6h or 1d");
+}
+
 pub(crate) fn folder(schema: &mut Schema) {
     pattern(
         schema,

@@ -51,6 +51,7 @@ impl Config {
             node_groups: [].into(),
             network: Default::default(),
             ssh: Default::default(),
+            backups: None,
             tags: [].into(),
             terraform_folder: None,
             state: None,

@@ -109,7 +109,7 @@ codes! {
         InvalidRename: "`renamedFrom` does not fit the groups that the cluster has.",
         QuorumAtRisk: "The plan would leave etcd without a majority.",
         CaExpired: "A CA of the cluster has expired.",
-        ClusterExists: "The account has a cluster of this name, of which the workspace knows nothing.",
+        ClusterExists: "The account has a cluster of this name, of which the workspace knows nothing, or a cluster is in the way of `create --from-snapshot`.",
         RemovalBlocked: "Other people's resources would keep the cloud from deleting the cluster's.",
         WrongCluster: "The state, backup or snapshot belongs to another cluster.",
         WrongAccount: "The credentials are for another account than the cluster's.",
@@ -119,6 +119,7 @@ codes! {
         OperationUnfinished: "Another operation must be finished first.",
         IdentitiesConflict: "The identities are in use, or were made with other values.",
         SnapshotVersion: "The snapshot is of a Kubernetes version that this cluster cannot read.",
+        SnapshotUntrusted: "The snapshot has no signature, or is not signed by the cluster with the given fingerprint.",
         FileExists: "The command would overwrite a file or folder.",
     }
     Locked {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::addons::{Installed, Inventory};
+use crate::backups::BackupRecord;
 use crate::bootstrap::SETTINGS_COPY;
 use crate::settings::Settings;
 use crate::{Api, Error, Host, Node, Result, Ssh, conceal, retry_ssh};
@@ -90,6 +91,7 @@ pub struct LiveKubernetes {
     pub inventory: Inventory,
     /// `None` if cctl 0.1.0 applied the cluster last.
     pub settings: Option<Settings>,
+    pub backups: Option<BackupRecord>,
 }
 
 /// The secrets with which nodes vouch for their host keys, as far as the cloud shows them.
@@ -138,7 +140,8 @@ impl LiveKubernetes {
         conceal(&credentials, &ssh.secrets);
         let ca_certificate = api.run("cat /etc/kubernetes/pki/ca.crt").await?;
         let ((addons, inventory), settings) = (api.addon_revisions().await?, api.settings().await?);
-        Ok(Self { ca_certificate, credentials, addons, inventory, settings, hosts, nodes })
+        let backups = api.backup_record().await?;
+        Ok(Self { ca_certificate, credentials, addons, inventory, settings, backups, hosts, nodes })
     }
 }
 

@@ -39,6 +39,17 @@ pub struct ClusterFacts {
     pub cluster: Option<KnownCluster>,
     /// The address of its API.
     pub endpoint: Option<String>,
+    /// What a restore from its scheduled snapshots needs, besides the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backups: Option<KnownBackups>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct KnownBackups {
+    /// The cluster's folder in a bucket. Without it, the snapshots are only on the control-plane nodes.
+    pub url: Option<String>,
+    /// For `cctl create --from-snapshot`.
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

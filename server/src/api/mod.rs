@@ -13,7 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::cluster::{ClusterFacts, ClusterSettings, DeletionPolicy, KnownCluster, SETTINGS};
+pub use self::cluster::{
+    ClusterFacts, ClusterSettings, DeletionPolicy, KnownBackups, KnownCluster, SETTINGS,
+};
 pub use self::configuration::{
     Backend, BackendSpec, ConfigurationFacts, ConfigurationSpec, KubernetesBackend, Output,
 };

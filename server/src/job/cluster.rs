@@ -8,7 +8,7 @@ use cctl_lifecycle::{Error, Invocation, Location, Workspace};
 use tracing::warn;
 
 use super::JobContext;
-use crate::api::{Action, ClusterFacts, KnownCluster, Outcome};
+use crate::api::{Action, ClusterFacts, KnownBackups, KnownCluster, Outcome};
 use crate::explain::{Failure, Result};
 use crate::order::{ClusterTask, Report};
 use crate::unattended::{Unattended, Watcher};
@@ -44,7 +44,9 @@ pub async fn run(context: &JobContext, task: &ClusterTask, report: &mut Report) 
         report.plan = run.held();
     }
     if let Some(ClusterOutputs { name, endpoint, .. }) = ClusterOutputs::read(&state) {
-        report.learn(&ClusterFacts { cluster: Some(known(task, name)), endpoint: Some(endpoint) });
+        let backups = ops::recorded(invocation).await?.backups;
+        let backups = backups.map(|own| KnownBackups { url: own.url, fingerprint: own.fingerprint });
+        report.learn(&ClusterFacts { cluster: Some(known(task, name)), endpoint: Some(endpoint), backups });
     }
     if task.config.kubernetes.is_some() {
         match ops::credential(invocation, "cctld", &[ADMINISTRATORS.to_owned()], task.credential_lifetime)

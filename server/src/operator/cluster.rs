@@ -103,6 +103,10 @@ impl ManagedKind for Clusters {
                     .await?;
             }
         }
+        // The snapshots in a bucket outlive the cluster, and this key opens them.
+        if object.status.facts::<ClusterFacts>()?.backups.is_some_and(|backups| backups.url.is_some()) {
+            return Ok(());
+        }
         connection::remove(access, &key_secret(object), &self.owner_labels(object)).await
     }
 }

@@ -78,6 +78,7 @@ fn s3_call(request: &Request) -> Call {
         // The same permission sets and removes these two.
         "Delete" if has("publicAccessBlock") => "PutBucketPublicAccessBlock".to_owned(),
         "Put" | "Delete" if has("tagging") => "PutBucketTagging".to_owned(),
+        "Get" if has("tagging") => "GetBucketTagging".to_owned(),
         _ if has("policy") => format!("{verb}BucketPolicy"),
         _ if has("versioning") => format!("{verb}BucketVersioning"),
         _ if has("publicAccessBlock") => format!("{verb}BucketPublicAccessBlock"),

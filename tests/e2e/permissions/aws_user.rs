@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::aws_calls::calls_of;
-use super::make_the_calls_of_a_roll;
 use super::manual::{Grant, assert_none, code_spans, mismatches, rows};
 use super::policy::{Call, allows};
+use super::{make_the_bucket_for_backups, make_the_calls_of_a_roll};
 use crate::testbed::{Engine, S3_STATE, Site, Verdict, on_both_engines, scenarios};
 
 // The first cells of the rows in the manual's table.
@@ -22,6 +22,7 @@ pub const GROUP_POLICIES: &str = "`iam`, for a group's [`policies`](node-groups.
 const KEY: &str = "`kms`, with [your own key](#disk-encryption-with-your-own-key)";
 const IAM: &str = "`iam`, for `cctl iam`";
 const STATE: &str = "`s3`, for remote state";
+const BACKUPS: &str = "`s3`, for [backups](backups.md)";
 const BUCKET: &str = "`s3`, for `cctl state init`";
 
 /// A statement.
@@ -44,6 +45,7 @@ fn documented(labels: &[&str]) -> Vec<Value> {
                 _ if clause.ends_with("on the bucket") => "states",
                 _ if clause.ends_with("under the key") => "states/demo/*",
                 _ if clause.ends_with("-issuer and its objects") => "cctl-*-issuer*",
+                _ if clause.ends_with("cctl-UID-backups") => "cctl-*-backups",
                 _ => "*",
             };
             statements.extend(code_spans(clause).map(|name| {
@@ -143,4 +145,38 @@ fn a_state_in_s3_needs_exactly_the_documented_permissions(engine: Engine) {
     });
     assert_none(&mismatches(STATE, &documented(&[STATE]), &documented(CLUSTER), &calls));
     site.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --slow"]
+fn the_bucket_for_backups_admits_only_the_control_plane_and_outlives_the_cluster() {
+    let site = Site::new(Engine::Tofu);
+    site.use_made_identities();
+    site.create_iam();
+    site.ok("create --yes");
+    let bucket = format!("cctl-{}-backups", site.ok("output uid").stdout.trim());
+    let calls = with_only(&site, &[CLUSTER, &[BACKUPS]].concat(), || make_the_bucket_for_backups(&site));
+    assert_none(&mismatches(BACKUPS, &documented(&[BACKUPS]), &documented(CLUSTER), &calls));
+    site.cloud.calm();
+
+    let policy: Value = serde_json::from_str(&site.cloud.bucket_setting(&bucket, "policy").0).unwrap();
+    let roles = site.cloud.call("iam", "ListRoles").all("member/Arn");
+    for (role, is_admitted) in [("-control-plane", true), ("-worker", false)] {
+        let arn = roles.iter().find(|arn| arn.ends_with(role)).unwrap();
+        // Even a worker whose own role allows everything.
+        let everything = (!is_admitted).then(|| json!({ "Effect": "Allow", "Action": "*", "Resource": "*" }));
+        let mut statements = policy["Statement"].as_array().unwrap().clone();
+        statements.retain_mut(|own| {
+            let principal = own.as_object_mut().unwrap().remove("Principal").unwrap();
+            principal == "*" || principal["AWS"] == *arn
+        });
+        statements.extend(everything);
+        for action in ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"] {
+            let call = Call::new(action, &format!("arn:aws:s3:::{bucket}/a/b")).with("aws:PrincipalArn", arn);
+            assert_eq!(allows(&statements, &call), is_admitted, "{role} {action}");
+        }
+    }
+    site.ok("terminate --yes --delete-volumes");
+    site.ok("iam destroy --yes");
+    assert!(site.cloud.buckets().contains(&bucket));
 }

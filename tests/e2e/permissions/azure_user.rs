@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::azure_calls::{Call, record};
-use super::make_the_calls_of_a_roll;
 use super::manual::{Grant, assert_none, code_spans, mismatches, rows};
 use super::policy::is_like;
+use super::{make_the_bucket_for_backups, make_the_calls_of_a_roll};
 use crate::azure::arm::{Arm, REGION_WITHOUT_ZONES, SUBSCRIPTION};
 use crate::testbed::{Engine, Site, scenarios};
 
@@ -17,6 +17,7 @@ const ACTIONS: &str = "| For | Resource types | Actions |";
 const CLUSTER: &str = "The cluster";
 const IAM: &str = "`cctl iam`";
 const LIST: &str = "`cctl list`";
+const BACKUPS: &str = "[Backups](backups.md)";
 const BUCKET: &str = "`cctl state init`";
 
 const GROUP: &str = "Made";
@@ -140,4 +141,27 @@ nodeGroups:
 
     let purposes = [(IAM, iam), (CLUSTER, cluster), (LIST, list), (BUCKET, bucket)];
     assert_none(&purposes.map(|(purpose, calls)| mismatches_of(purpose, &calls)).concat());
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --slow"]
+fn the_bucket_for_backups_is_no_finding_and_outlives_the_cluster() {
+    let config = format!(
+        "{{ version: v1, name: demo, provider: {{ azure: {{ region: {REGION_WITHOUT_ZONES} }} }},
+           nodeGroups: {{ main: {{ role: control-plane, count: 1, instanceType: Standard_D2as_v5 }} }} }}"
+    );
+    let site = Site::with(Arm::start(), Engine::Terraform, &config);
+    site.ok(&format!("iam create --yes --resource-group {GROUP}"));
+    // The stand-in takes a role only in a group, and moves it to the subscription.
+    let blobs = "Microsoft.Storage/storageAccounts/blobServices/containers/blobs/*";
+    site.cloud.put(
+        &format!("{}/providers/Microsoft.Authorization/roleDefinitions/ba92f5b4-2d11-453d-a403-e96b0029c9fe", group()),
+        json!({ "properties": { "roleName": "Storage Blob Data Contributor", "permissions": [{ "dataActions": [blobs] }] } }),
+    );
+    site.ok("create --yes");
+    assert_none(&mismatches_of(BACKUPS, &record(&site.cloud, || make_the_bucket_for_backups(&site))));
+    site.ok("iam upgrade check --exit-code");
+    site.ok("terminate --yes --delete-volumes");
+    site.ok("iam destroy --yes");
+    assert_eq!(site.cloud.all("storageaccounts").len(), 1);
 }

@@ -46,6 +46,9 @@ fn calls_of(request: &Request) -> Vec<Call> {
             vec![format!("iam.{kind}.{}", custom_verb.unwrap_or(verb(method, segments.len() % 2 == 1)))]
         }
         "manager" => vec![format!("resourcemanager.projects.{}", custom_verb.unwrap_or(verb(method, false)))],
+        "storage" if path.ends_with("/iam") => {
+            vec![format!("storage.buckets.{}IamPolicy", if method == "GET" { "get" } else { "set" })]
+        }
         "storage" => vec![format!("storage.buckets.{}", verb(method, path.ends_with("/b")))],
         _ => panic!("the test does not know the permission for {method} {path}"),
     };

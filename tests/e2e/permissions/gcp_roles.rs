@@ -75,7 +75,7 @@ fn permissions(role: &str) -> &'static [Permissions] {
         "resourcemanager.projectIamAdmin" => {
             &[("resourcemanager", "projects", "get getIamPolicy setIamPolicy")]
         }
-        "storage.admin" => &[("storage", "buckets", "create get")],
+        "storage.admin" => &[("storage", "buckets", "create get getIamPolicy setIamPolicy")],
         other => panic!("the test does not know the role {other}"),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::gcp_calls::{Call, record};
 use super::manual::{Grant, assert_none, code_spans, mismatches, rows};
-use super::{gcp_roles, make_the_calls_of_a_roll};
+use super::{gcp_roles, make_the_bucket_for_backups, make_the_calls_of_a_roll};
 use crate::gcp::google::Google;
 use crate::testbed::{Engine, Site, scenarios};
 
@@ -16,6 +16,7 @@ const FINDINGS: &str = "[Findings](#changes-by-others) about the service account
 const IAM: &str = "`cctl iam`";
 const KEY: &str = "`cctl iam`, once there is a key";
 const LIST: &str = "`cctl list`";
+const BACKUPS: &str = "[Backups](backups.md)";
 const BUCKET: &str = "`cctl state init`";
 
 const CONFIG: &str = "\
@@ -127,4 +128,28 @@ fn a_clusters_life_needs_exactly_the_documented_roles_and_permissions() {
         mismatches(BUCKET, &documented_permissions(BUCKET), &[], &bucket),
     ];
     assert_none(&all.concat());
+}
+
+#[test]
+#[ignore = "slow: tests/run.sh --slow"]
+fn the_bucket_for_backups_admits_only_the_control_plane_and_outlives_the_cluster() {
+    let site = Site::with(Google::start(), Engine::Tofu, CONFIG);
+    site.ok("iam create gcp --yes");
+    let uid = scenarios::create(&site).uid;
+    let calls = record(&site.cloud, || make_the_bucket_for_backups(&site));
+    let others = documented_roles(CLUSTER, &[]);
+    for listed in [documented_roles(BACKUPS, &[]), documented_permissions(BACKUPS)] {
+        assert_none(&mismatches(BACKUPS, &listed, &others, &calls));
+    }
+    site.ok("terminate --yes --delete-volumes");
+
+    let [bucket] = site.cloud.all(&format!("b/cctl-{uid}-backups")).try_into().unwrap();
+    let [owners, own] = bucket["policy"]["bindings"].as_array().unwrap().clone().try_into().unwrap();
+    assert_eq!(owners["role"], "roles/storage.legacyBucketOwner");
+    let [member] = own["members"].as_array().unwrap().clone().try_into().unwrap();
+    assert!(
+        member
+            .as_str()
+            .is_some_and(|member| member.starts_with("serviceAccount:") && !member.contains("-w@"))
+    );
 }

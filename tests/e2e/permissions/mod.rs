@@ -15,6 +15,14 @@ mod roles;
 use crate::testbed::{Cloud, Site};
 use crate::worker_groups::ask;
 
+/// The calls that make the bucket for backups, and those of a later run that finds it. The nodes must have
+/// the identities of `iam create`.
+fn make_the_bucket_for_backups(site: &Site<impl Cloud>) {
+    for _ in 0..2 {
+        ask(site, "bucket");
+    }
+}
+
 /// The calls that cctl itself makes in a roll. The group `workers` must have two nodes.
 fn make_the_calls_of_a_roll(site: &Site<impl Cloud>) {
     let surged = ask(site, "resize workers 3");

@@ -38,7 +38,7 @@ pub struct Aws {
 }
 
 /// An answer of moto.
-pub struct Xml(String);
+pub struct Xml(pub String);
 
 impl Xml {
     /// The texts of the elements whose path ends like this one, as in `vpcSet/item/vpcId`.

@@ -22,6 +22,8 @@ pub enum Guest {
     InCompany,
     /// It has those of the minor version before, and the mirror has the current ones.
     Earlier,
+    /// It is prebuilt, and reaches this port of the test's loopback interface as mirror.test.
+    WithRelay(u16),
 }
 
 pub struct Nodes<C = Aws> {
@@ -36,6 +38,7 @@ impl Nodes {
         let endpoint = aws.endpoint.clone();
         match guest {
             Guest::Prebuilt => Self::watch(aws, &[&endpoint]),
+            Guest::WithRelay(port) => Self::watch(aws, &[&endpoint, "--relay", &port.to_string()]),
             Guest::Bare => Self::watch(aws, &[&endpoint, "--bare"]),
             Guest::InCompany => Self::watch(aws, &[&endpoint, "--bare", "--company"]),
             Guest::Earlier => Self::watch(aws, &[&endpoint, "--kubernetes", &Self::earlier_version()]),

@@ -16,6 +16,7 @@ import company
 import hosts
 import janitor
 import mirror
+import relay
 from aws import Aws
 from azure import Azure
 from balancer import Balancer
@@ -117,6 +118,9 @@ def main() -> None:
     parser.add_argument(
         "--company", action="store_true", help="add a proxy, and a mirror behind it"
     )
+    parser.add_argument(
+        "--relay", type=int, help="a port on the loopback interface for nodes to reach"
+    )
     options = parser.parse_args()
     if not hosts.is_isolated():
         sys.exit(
@@ -146,6 +150,8 @@ def main() -> None:
             datefmt="%X",
         )
         mirror.serve(offered, watcher.vpc, watcher.folder / "mirror.log")
+        if options.relay:
+            relay.serve(watcher.vpc, options.relay)
         if options.company:
             company.serve(offered, watcher.vpc, watcher.folder / "company")
         # A pod that starts before the first name is published must see the copy too.

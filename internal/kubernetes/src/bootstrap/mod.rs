@@ -3,6 +3,7 @@
 mod addons;
 mod charts;
 mod control_plane;
+mod copy;
 mod drain;
 mod health;
 mod hold;
@@ -27,6 +28,7 @@ use cctl_config::{Config, DefaultAddon};
 use cctl_engine::Stop;
 use tokio::time::Instant;
 
+pub use self::copy::Inheritance;
 pub use self::drain::Evicted;
 pub(crate) use self::settings::COPY as SETTINGS_COPY;
 pub use self::settings::Delivery;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::wait::Outcome;
 use super::{Bootstrap, Pace, Status};
 use crate::kubeadm::Kubeadm;
-use crate::machine::{MachineStatus, Phase};
+use crate::machine::{Files, MachineStatus, Phase};
 use crate::script::{emit, quote};
 use crate::{Error, Host, Result, Snapshot, reset};
 
@@ -79,8 +79,19 @@ impl Bootstrap<'_> {
     /// Runs `kubeadm init` over the snapshot's data and keys. That makes the node's own certificates and
     /// static pods, and brings kubeadm's objects in the data up to the recorded config.
     pub async fn start_from(&self, first: &Host, snapshot: &Snapshot) -> Result<()> {
+        self.start_over_data(first, snapshot, Files::new()).await
+    }
+
+    /// The same, on a node that also gets these files.
+    pub(super) async fn start_over_data(
+        &self,
+        first: &Host,
+        snapshot: &Snapshot,
+        mut files: Files,
+    ) -> Result<()> {
         let (kubeadm, group) = (self.kubeadm()?, self.control_plane_group());
-        let files = [(group.to_owned(), kubeadm.for_existing_data(&self.files[group]))].into();
+        files.extend(kubeadm.for_existing_data(&self.files[group]));
+        let files = [(group.to_owned(), files)].into();
         let install = format!(
             "{}{}install -d -m 700 \"$etcd\" /var/lib/cctl/keys\n\
              {} | base64 -d | tar -C /var/lib/cctl/keys -x\n\
@@ -112,10 +123,10 @@ impl Bootstrap<'_> {
             reset::ALONE,
             self.kubeadm()?.command(),
             snapshot.data_size(),
-            revision_bump(snapshot.description.revision, Timestamp::now()),
+            revision_bump(snapshot.info.description.revision, Timestamp::now()),
             quote(&format!("https://{}:2380", host.address)),
         );
-        self.ssh.upload(host, &script, snapshot.data().await?).await.map_err(|error| match error {
+        self.ssh.upload(host, &script, snapshot.data()?).await.map_err(|error| match error {
             // Sending it all again would not help.
             Error::Command { node, output } => Error::failed(
                 format!("{node} could not make etcd's data from the snapshot: {output}"),

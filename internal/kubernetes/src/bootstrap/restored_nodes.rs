@@ -51,7 +51,7 @@ impl Bootstrap<'_> {
     }
 
     /// A new machine with an old name has taken over a Node whose provider's id cannot be changed.
-    async fn adopt(&self, api: &Api<'_>, first: &Host, name: &str) -> Result<()> {
+    pub(super) async fn adopt(&self, api: &Api<'_>, first: &Host, name: &str) -> Result<()> {
         let flags = self.ssh.run(first, "cat /var/lib/kubelet/kubeadm-flags.env").await?;
         let node = api.run(&format!("kubectl get node {} -o json", quote(name))).await?;
         if let Some(node) = for_machine(serde_json::from_str(&node).unwrap_or_default(), &flags) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-pub(super) const METADATA_SERVICE: &str = "http://169.254.169.254";
+pub(crate) const METADATA_SERVICE: &str = "http://169.254.169.254";
 
 /// A `*` stands for one label of a host's name.
 pub(super) fn images(target: &str) -> &'static [&'static str] {

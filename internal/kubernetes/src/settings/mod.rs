@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bundle::Bundle;
 pub use self::changes::{Change, Effect};
+pub(crate) use self::cloud_registry::METADATA_SERVICE;
 pub use self::components::{ComponentSettings, GENERATION};
 pub use self::host::HostSettings;
 pub use self::outbound::Outbound;

@@ -1,32 +1,54 @@
 //! A snapshot: etcd's data, and the keys without which it is of no use.
 //!
-//! Its file has a line of JSON that describes it, a line with the keys, the data as `etcdctl snapshot
-//! save` would write it, and the SHA-256 of all that.
+//! Its file is encrypted with age. Inside are a line of JSON that describes it, a line with the keys, the data as
+//! `etcdctl snapshot save` would write it, the SHA-256 of all that, and a signature. A node's
+//! `snapshot_file.py` writes it.
 
 mod file;
+mod signature;
 mod take;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
+use std::io::{Read, Seek};
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
+use cctl_cloud::Identity;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::take::save;
 use crate::LabelsAndTaints;
+
+const FORMAT: &str = "cctl etcd snapshot";
 
 /// One whose checksums have been verified. It has no `Debug`, since it holds the keys.
 pub struct Snapshot {
-    pub path: PathBuf,
-    pub description: Description,
-    /// In hex.
-    pub checksum: String,
-    pub size: u64,
+    pub info: SnapshotInfo,
+    /// Whether the CA in its description has signed it. Whose CA that is, the caller must check.
+    pub is_signed: bool,
     /// The control plane's shared keys, as base64 of a tar archive.
     pub(crate) keys: String,
-    /// It stays open, so that what is restored is what was verified.
-    file: std::fs::File,
+    /// The file stays open, so that what is restored is what was verified.
+    content: Mutex<Box<dyn Content>>,
     data: Range<u64>,
+}
+
+trait Content: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Content for T {}
+
+pub struct SnapshotInfo {
+    pub path: PathBuf,
+    pub description: Description,
+    /// Of the decrypted content, in hex.
+    pub checksum: String,
+    /// Of the file.
+    pub size: u64,
 }
 
 /// None of it is secret.
@@ -55,4 +77,8 @@ pub struct Origin {
     /// The labels and taints of each group's Nodes in the data.
     #[serde(rename = "marks")]
     pub labels_and_taints: BTreeMap<String, LabelsAndTaints>,
+    /// Where the cluster was. A snapshot of cctl 0.1.0 lacks this and the next.
+    pub identity: Option<Identity>,
+    #[serde(rename = "serviceCidr")]
+    pub service_cidr: Option<String>,
 }

@@ -1,18 +1,25 @@
 //! Taking a snapshot. It needs a running etcd member, but no API server and no quorum.
 
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use cctl_error::Hint;
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
 
-use super::{Description, Origin, Snapshot};
+use super::{Description, Origin, SnapshotInfo};
 use crate::api::first_to_run;
+use crate::backups::install_programs;
 use crate::machine::SHARED_KEYS;
-use crate::{Api, Error, Host, Result, retry_ssh};
+use crate::script::write_file;
+use crate::{Api, Error, Host, Result, Ssh, retry_ssh};
 
-/// `own_etcd PATH BODY`. A transfer may take any time, for as long as it moves.
+/// `own_etcd PATH BODY`
 const CALL: &str = "test -e /var/lib/cctl/joined
 cd /etc/kubernetes/pki
 own_etcd() { curl -sS --fail --noproxy '*' --speed-limit 1 --speed-time 20 --cacert etcd/ca.crt \
@@ -21,43 +28,43 @@ own_etcd() { curl -sS --fail --noproxy '*' --speed-limit 1 --speed-time 20 --cac
 /// Only a member that has caught up with a majority answers a read.
 const READ: &str = r#"own_etcd kv/range '{"key":"AA=="}'"#;
 
-/// The gateway sends a line of JSON for each piece.
-const DATA: &str = r#"own_etcd maintenance/snapshot {} | python3 -c '
-import base64, json, sys
-for line in sys.stdin:
-    try:
-        piece = base64.b64decode(json.loads(line)["result"].get("blob", ""))
-    except (KeyError, ValueError):
-        sys.exit("etcd broke the snapshot off")
-    sys.stdout.buffer.write(piece)
-'"#;
+/// What `snapshot_file.py` says of the file that it has written.
+#[derive(Deserialize)]
+struct Summary {
+    description: Description,
+    checksum: String,
+}
 
 impl Api<'_> {
-    pub async fn take_snapshot(&self, cluster: Origin, path: &Path) -> Result<Snapshot> {
+    /// The node encrypts it to these public keys.
+    pub async fn take_snapshot(
+        &self,
+        cluster: Origin,
+        recipients: &BTreeSet<String>,
+        path: &Path,
+    ) -> Result<SnapshotInfo> {
         let (host, had_quorum) = match first_to_run(self.ssh, &self.hosts, &format!("{CALL}\n{READ}")).await {
             Ok(host) => (host, true),
             Err(Error::Command { .. }) => (self.most_advanced().await?, false),
             Err(other) => return Err(other),
         };
-        let ask =
-            format!("{CALL}\nkubeadm version -o short\ntar -c {SHARED_KEYS} | base64 -w0\necho\ncat ca.crt");
-        let answer = retry_ssh(async || self.ssh.run(host, &ask).await).await?;
-        let mut parts = answer.splitn(3, '\n');
-        let [version, keys, ca_certificate] = [(); 3].map(|()| parts.next().unwrap_or_default());
-        let description = Description {
-            cluster,
-            kubernetes_version: version.trim_start_matches('v').to_owned(),
-            taken: Timestamp::from_second(Timestamp::now().as_second()).expect("it was a time"),
-            node: host.name.clone(),
-            had_quorum,
-            revision: self.revision(host).await?,
-            ca_certificate: ca_certificate.to_owned(),
-        };
-        let script = format!("{CALL}\n{DATA}");
-        Snapshot::write(path, description, keys, async |file| {
-            self.ssh.download(host, &script, file, path).await
-        })
-        .await
+        let order = json!({
+            "cluster": cluster, "node": host.name, "hadQuorum": had_quorum, "recipients": recipients, "keys": SHARED_KEYS,
+        });
+        // It is in memory, since the node's disk may be full.
+        let folder = format!("/run/cctl-snapshot-{}", Timestamp::now().as_nanosecond());
+        let script = format!(
+            "{}{}/usr/bin/python3 -B {folder}/snapshot_file.py {folder}/order {folder}/summary",
+            install_programs(&folder),
+            write_file(&format!("{folder}/order"), &order.to_string(), 0o600),
+        );
+        let size = save(self.ssh, host, &script, path).await?;
+        let summary = format!("cat {folder}/summary\nrm -r {folder}");
+        let summary = retry_ssh(async || self.ssh.run(host, &summary).await).await?;
+        let Summary { description, checksum } = serde_json::from_str(&summary).map_err(|error| {
+            Error::failed(format!("cannot read the snapshot's description: {error}"), "try a newer cctl")
+        })?;
+        Ok(SnapshotInfo { path: path.to_owned(), description, checksum, size })
     }
 
     /// Of the members that answer, the one that has applied the most.
@@ -84,4 +91,24 @@ impl Api<'_> {
         let revision = status["header"]["revision"].as_str().and_then(|revision| revision.parse().ok());
         revision.ok_or_else(|| Error::failed("cannot read etcd's revision", "try a newer cctl"))
     }
+}
+
+/// Writes a script's output into a private file, all of it or nothing, and never over another. Returns its size.
+pub(crate) async fn save(ssh: &Ssh, host: &Host, script: &str, path: &Path) -> Result<u64> {
+    let failed = || cctl_engine::Error::file("write", path);
+    let folder = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
+    cctl_engine::files::create_folder(folder)?;
+    let (draft, draft_path) = NamedTempFile::new_in(folder).map_err(failed())?.into_parts();
+    let mut file = tokio::fs::File::from_std(draft);
+    ssh.download(host, script, &mut file, path).await?;
+    file.flush().await.map_err(failed())?;
+    file.sync_all().await.map_err(failed())?;
+    draft_path.persist_noclobber(path).map_err(|failure| match failure.error.kind() {
+        ErrorKind::AlreadyExists => {
+            Error::invalid_input(format!("{} exists already", path.display()), "move it away first")
+        }
+        _ => failed()(failure.error).into(),
+    })?;
+    std::fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed())?;
+    Ok(file.metadata().await.map_err(failed())?.len())
 }

@@ -52,7 +52,9 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         }
         Action::PrepareRestore(_) => "Making etcd's data from the snapshot".to_owned(),
         Action::ResetControlPlane => "Resetting the control plane".to_owned(),
-        Action::StartFromSnapshot(_) => "Starting the control plane from the snapshot".to_owned(),
+        Action::StartFromSnapshot(_) | Action::StartCopy(..) => {
+            "Starting the control plane from the snapshot".to_owned()
+        }
         Action::RecallWorkers => "Hearing from the workers".to_owned(),
         Action::Record
         | Action::ConfigureHosts(_)
@@ -63,6 +65,8 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         | Action::RemoveDeadMembers { .. }
         | Action::Snapshot { .. }
         | Action::TrySnapshot { .. }
+        | Action::PrepareBackups { .. }
+        | Action::ScheduleBackups(_)
         | Action::Apply
         | Action::Hold { .. }
         | Action::DeleteNodes(_)

@@ -8,8 +8,9 @@ use cctl_cloud::{Cloud, NodeId};
 use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
+use cctl_kubernetes::backups::BackupRecord;
 use cctl_kubernetes::settings::{Scope, Settings};
-use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
+use cctl_kubernetes::{Authority, Delivery, Evicted, Inheritance, Origin, Snapshot};
 
 use crate::model::{ClusterRecord, ClusterView, Result, StackRecord};
 use crate::rollout::{Addressee, AwaitedNodes};
@@ -159,6 +160,12 @@ pub trait EtcdRestore {
     async fn start_from(&self, node: &NodeId, snapshot: &Snapshot, cloud: &dyn Cloud) -> Result<()>;
 
     async fn recall_workers(&self, cloud: &dyn Cloud) -> Result<()>;
+
+    /// Starts a new cluster on one node. No pod runs before the data is cut off from its source.
+    async fn start_copy(&self, node: &NodeId, snapshot: &Snapshot, inheritance: &Inheritance) -> Result<()>;
+
+    /// Tries once, and returns whether the node has the schedule.
+    async fn schedule_backups(&self, node: &NodeId, record: &BackupRecord, origin: &Origin) -> Result<bool>;
 }
 
 /// The add-ons of one run. Each method builds on the one before it.

@@ -12,7 +12,7 @@ use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Delivery, Evicted};
 
 use super::announce::announce;
-use super::{ClusterConnection, PlanRequest, Run, observe};
+use super::{ClusterConnection, PlanRequest, Run, backups, observe};
 use crate::model::{ClusterRecord, Error, InitStage, Observed, Result, StackRecord};
 use crate::plan::{Approval, Approved};
 use crate::rollout::{
@@ -221,6 +221,14 @@ impl Executor<'_, '_> {
                 )),
                 outcome => outcome?,
             },
+            Action::StartCopy(node, inheritance) => cluster.start_copy(node, self.snapshot(), inheritance).await?,
+            Action::PrepareBackups { settings, proves_key, makes_bucket } => {
+                let record = backups::prepare(self.run, cloud, settings, *proves_key, *makes_bucket).await?;
+                return Ok(vec![RecordUpdate::Backups(record.into())]);
+            }
+            Action::ScheduleBackups(nodes) => {
+                return Ok(vec![RecordUpdate::Backups(backups::schedule(self.run, cluster, nodes).await?.into())]);
+            }
             Action::ResetControlPlane => cluster.reset_control_plane().await?,
             Action::StartFromSnapshot(node) => cluster.start_from(node, self.snapshot(), cloud).await?,
             Action::RecallWorkers => cluster.recall_workers(cloud).await?,

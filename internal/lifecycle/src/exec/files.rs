@@ -1,5 +1,6 @@
 //! What a run keeps on the machine that it runs on.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -32,6 +33,9 @@ pub trait LocalFiles {
     fn keep_ca(&self, ca: &Authority) -> Result<()>;
 
     fn forget_ca(&self) -> Result<()>;
+
+    /// The public half of the workspace's key for snapshots, unless another key at hand can decrypt for these.
+    fn backup_key_unless_proven(&self, recipients: &BTreeSet<String>) -> Result<Option<String>>;
 
     fn keep_ssh_key(&self, key: &NewKey) -> Result<()>;
 

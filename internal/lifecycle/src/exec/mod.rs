@@ -1,6 +1,7 @@
 //! Carrying out steps and observing, through narrow traits. The simulator implements the same traits.
 
 mod announce;
+mod backups;
 mod catalog_addons;
 mod cluster;
 mod draft;

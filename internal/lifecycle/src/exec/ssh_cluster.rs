@@ -11,10 +11,11 @@ use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
+use cctl_kubernetes::backups::{BackupRecord, secret_access_key};
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{
-    Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
-    disable_ssh_penalties, grow_file_system, retry_ssh,
+    Api, Authority, Bootstrap, Delivery, Evicted, Host, Inheritance, Node, Origin, Pace, Snapshot, Ssh,
+    Status, TimeLimit, Volume, disable_ssh_penalties, grow_file_system, retry_ssh,
 };
 use futures_util::future::try_join_all;
 
@@ -33,6 +34,16 @@ pub(crate) struct SshClusterAccess<'a> {
 impl ClusterAccess for SshClusterAccess<'_> {
     fn check_login(&self, cluster: &ClusterRecord) -> Result<()> {
         Ssh::find_program()?;
+        // The nodes have the secret of an access key that has not changed.
+        let delivered = cluster
+            .backups()
+            .filter(|record| record.is_delivered)
+            .and_then(|record| record.prepared.as_ref());
+        if let Some(s3) = cluster.config.backups.as_ref().and_then(|backups| backups.s3.as_ref())
+            && delivered.is_none_or(|delivered| delivered.config.s3.as_ref() != Some(s3))
+        {
+            secret_access_key(s3, &self.invocation.workspace.path(""), &self.invocation.session.secrets)?;
+        }
         ssh_key::check_named(self.invocation.ssh_key_file.as_deref(), cluster)
     }
 
@@ -248,13 +259,8 @@ impl ControlPlane for SshCluster<'_> {
     }
 
     async fn snapshot(&self, nodes: &[NodeId], may_prune: bool) -> Result<()> {
-        snapshots::take_automatic(
-            self.invocation,
-            &self.api_through(nodes),
-            &self.identity,
-            &self.access.record,
-        )
-        .await?;
+        snapshots::take_automatic(self.invocation, &self.api_through(nodes), &self.identity, &self.cluster)
+            .await?;
         if may_prune { snapshots::prune(&self.invocation.workspace) } else { Ok(()) }
     }
 }
@@ -433,6 +439,36 @@ impl EtcdRestore for SshCluster<'_> {
         let (steps, host) = (self.steps(), self.host(node)?);
         steps.start_from(host, snapshot).await?;
         Ok(steps.remove_stale_nodes(&self.api(), host, async || self.workers(cloud).await).await?)
+    }
+
+    async fn start_copy(&self, node: &NodeId, snapshot: &Snapshot, inheritance: &Inheritance) -> Result<()> {
+        let notices = self.steps().start_copy(&self.api(), self.host(node)?, snapshot, inheritance).await?;
+        notices.into_iter().for_each(|notice| self.invocation.notice(notice));
+        Ok(())
+    }
+
+    async fn schedule_backups(&self, node: &NodeId, record: &BackupRecord, origin: &Origin) -> Result<bool> {
+        let (Invocation { workspace, session, stop, .. }, api, host) =
+            (self.invocation, self.api(), self.host(node)?);
+        let s3 = record.prepared.as_ref().and_then(|prepared| prepared.config.s3.as_ref());
+        let schedule = async {
+            let secret = match s3.map(|s3| secret_access_key(s3, &workspace.path(""), &session.secrets)) {
+                Some(Err(missing)) => api.stored_secret_access_key().await.map_err(|_| missing)?,
+                given => given.transpose()?.unwrap_or_default(),
+            };
+            api.schedule_backups(host, &self.identity, record, origin, &secret).await
+        };
+        let outcome = stop.unless_requested(schedule).await?;
+        match outcome.as_ref().map(|status| &status.error) {
+            Ok(None) => {}
+            Ok(Some(error)) => self
+                .invocation
+                .notice(format!("{node} has no backup yet, and tries again each minute: {error}")),
+            Err(error) => {
+                self.invocation.notice(format!("{node} has not got the schedule of backups: {error}"))
+            }
+        }
+        Ok(outcome.is_ok())
     }
 
     async fn recall_workers(&self, cloud: &dyn Cloud) -> Result<()> {

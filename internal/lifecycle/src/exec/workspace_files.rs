@@ -1,5 +1,6 @@
 //! A run's local files, in `cctl-data`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -11,7 +12,7 @@ use super::LocalFiles;
 use crate::invocation::{Invocation, RootModules};
 use crate::model::{Operation, Result, StackRecord};
 use crate::state::repair::Repair;
-use crate::state::{NewKey, RecordStore, States, backups};
+use crate::state::{NewKey, RecordStore, States, backup_key, backups};
 
 pub(crate) struct WorkspaceFiles<'a> {
     pub invocation: &'a Invocation,
@@ -56,6 +57,10 @@ impl LocalFiles for WorkspaceFiles<'_> {
 
     fn forget_ca(&self) -> Result<()> {
         Ok(files::remove(&self.invocation.workspace.ca_file())?)
+    }
+
+    fn backup_key_unless_proven(&self, recipients: &BTreeSet<String>) -> Result<Option<String>> {
+        backup_key::unless_proven(self.invocation, recipients)
     }
 
     fn keep_ssh_key(&self, key: &NewKey) -> Result<()> {

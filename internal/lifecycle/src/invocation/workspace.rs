@@ -37,6 +37,11 @@ impl Workspace {
         self.data("secrets/id_ed25519")
     }
 
+    /// The key that is made if no other on this machine could decrypt a snapshot.
+    pub fn backup_key_file(&self) -> PathBuf {
+        self.data("secrets/backup.key")
+    }
+
     /// Held for as long as an engine runs here.
     pub fn engine_lock_file(&self) -> PathBuf {
         self.data(ENGINE_LOCK)
@@ -45,7 +50,7 @@ impl Workspace {
     /// What cannot be made again, with a local state. Copied in this order, the record is never ahead of the rest.
     pub fn lasting_files(&self) -> Vec<PathBuf> {
         let states = Stack::ALL.map(|stack| Module::new(self.module_folder(stack), None).state_file());
-        let secrets = [self.ssh_key_file(), self.ca_file()];
+        let secrets = [self.ssh_key_file(), self.ca_file(), self.backup_key_file()];
         [self.record_file()].into_iter().chain(states).chain(secrets).collect()
     }
 

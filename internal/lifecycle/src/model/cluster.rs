@@ -6,10 +6,11 @@ use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins,
 use cctl_config::{Config, DefaultAddon, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
+use cctl_kubernetes::backups::BackupRecord;
 use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings, WorkloadIdentity};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, IssuerRecord, KubernetesRecord, RestoreStage, Result, SettingsRecord};
+use super::{Error, IssuerRecord, KubernetesRecord, RestoreStage, Result, SettingsRecord, SourceRecord};
 
 /// What a cluster has installed before it exists.
 pub(crate) const NO_ADDONS: &Installed = &Installed::new();
@@ -120,6 +121,14 @@ impl ClusterRecord {
 
     pub fn settings(&self) -> Option<&SettingsRecord> {
         self.kubernetes.as_ref()?.settings.as_ref()
+    }
+
+    pub fn backups(&self) -> Option<&BackupRecord> {
+        self.kubernetes.as_ref()?.backups.as_ref()
+    }
+
+    pub(crate) fn source(&self) -> Option<&SourceRecord> {
+        self.kubernetes.as_ref()?.source.as_ref()
     }
 
     pub(crate) fn issuer(&self) -> Option<&IssuerRecord> {

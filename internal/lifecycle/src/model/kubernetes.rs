@@ -7,12 +7,13 @@ use cctl_cloud::{ClusterOutputs, NodeCredentials, NodeId, rekey};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::{Inventory, ObjectRecord};
+use cctl_kubernetes::backups::BackupRecord;
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, IssuerRecord, Result, RollRecord};
+use super::{Error, IssuerRecord, Result, RollRecord, SourceRecord};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +49,11 @@ pub struct KubernetesRecord {
     pub is_settled: bool,
     pub roll: RollRecord,
     pub restore: Option<RestoreRecord>,
+    /// `None` for a cluster that is older than scheduled snapshots, until it has had `backups`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backups: Option<BackupRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceRecord>,
     /// Set by an `attach` that could not log in. The record then lacks the CA's certificate and the host keys,
     /// and has only assumed the add-ons.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -134,6 +140,8 @@ impl KubernetesRecord {
             is_settled: false,
             roll: RollRecord::default(),
             restore: None,
+            backups: None,
+            source: None,
             is_unverified: false,
         }
     }

@@ -14,6 +14,7 @@ mod operation;
 mod record;
 mod roll;
 mod security;
+mod source;
 mod staleness;
 mod threat;
 
@@ -31,5 +32,6 @@ pub use operation::Operation;
 pub use record::{EngineRecord, Inputs, Record, StackRecord};
 pub use roll::{MachinePins, RollRecord, WorkerRevisions};
 pub use security::{SecurityChange, SecurityKind};
+pub use source::SourceRecord;
 pub use staleness::Staleness;
 pub use threat::{Cause, Threat};

@@ -160,6 +160,14 @@ impl Record {
         self.cluster.iter().chain(&self.iam).for_each(|entry| entry.identity.keep_readable(secrets));
     }
 
+    /// The clusters that are gone, and whose volumes are this workspace's: kept, or taken over from a snapshot.
+    pub(crate) fn volume_owners(&self) -> Vec<Identity> {
+        let source =
+            self.cluster_record().and_then(ClusterRecord::source).filter(|source| source.takes_volumes);
+        let taken = source.map(|source| &source.cluster).filter(|own| !self.kept_volumes.contains(own));
+        self.kept_volumes.iter().chain(taken).cloned().collect()
+    }
+
     pub fn uids(&self) -> Vec<&str> {
         let stacks = self.cluster.iter().chain(&self.iam).map(|entry| &entry.identity);
         stacks.chain(&self.kept_volumes).map(|identity| identity.uid.as_str()).collect()

@@ -9,7 +9,7 @@ use super::list::check_no_namesake;
 use super::locked::{Subject, locked};
 use super::request::Request;
 use super::teardown::{survey, tear_down};
-use super::{ApplyOptions, Converged, Mode, isolation, preflight};
+use super::{ApplyOptions, Converged, Mode, backups, isolation, preflight};
 use crate::exec::Run;
 use crate::invocation::{Consent, Invocation, Question};
 use crate::model::{Error, Operation, Result};
@@ -41,6 +41,7 @@ pub async fn create(
     locked(invocation, subject, async |run, _| {
         let created = create_in(run, options, nodes).await?;
         if created.is_some() && options.mode == Mode::Apply {
+            backups::describe(run, None);
             isolation::follow_cluster(run, Operation::Create).await?;
         }
         Ok(created)

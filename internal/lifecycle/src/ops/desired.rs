@@ -190,7 +190,9 @@ fn kubernetes_record(
     }
     let (mut record, new_ca) = match earlier.and_then(|earlier| earlier.kubernetes.clone()) {
         Some(earlier)
-            if earlier.stage != InitStage::New || run.files.ca(&earlier.ca_certificate)?.is_some() =>
+            if earlier.stage != InitStage::New
+                || earlier.source.is_some()
+                || run.files.ca(&earlier.ca_certificate)?.is_some() =>
         {
             (KubernetesRecord { restore: None, ..earlier }, None)
         }
@@ -203,7 +205,11 @@ fn kubernetes_record(
                     let credentials = NodeCredentials { ca_hash: fresh.ca_hash, ..earlier.credentials };
                     KubernetesRecord { ca_certificate, credentials, ..earlier }
                 }
-                None => KubernetesRecord::new(config, ca_certificate, fresh),
+                // Only a new cluster has backups without being asked.
+                None => KubernetesRecord {
+                    backups: Some(Default::default()),
+                    ..KubernetesRecord::new(config, ca_certificate, fresh)
+                },
             };
             (record, Some(ca))
         }

@@ -1,10 +1,10 @@
 //! `cctl etcd snapshot` and `cctl etcd restore`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cctl_cloud::Stack;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::{MirrorLogins, Snapshot};
+use cctl_kubernetes::{MirrorLogins, Snapshot, SnapshotInfo};
 
 use super::converge::converge;
 use super::desired::started_groups;
@@ -15,12 +15,13 @@ use crate::exec::ssh_access::SshAccess;
 use crate::invocation::Invocation;
 use crate::model::{ClusterRecord, Error, Operation, Result};
 use crate::plan::{NodeOptions, restore};
+use crate::state::backup_key;
 use crate::state::snapshots::{self, new_snapshot_path};
 
 const STACK: Stack = Stack::Cluster;
 
 /// It changes nothing, so it takes no lock and needs no credentials for the cloud.
-pub async fn snapshot(invocation: &Invocation, file: Option<&Path>) -> Result<Snapshot> {
+pub async fn snapshot(invocation: &Invocation, file: Option<&Path>) -> Result<SnapshotInfo> {
     let status = stack(invocation, STACK).await?;
     let cluster = status.entry.cluster()?;
     cluster.check_not_restoring()?;
@@ -29,12 +30,13 @@ pub async fn snapshot(invocation: &Invocation, file: Option<&Path>) -> Result<Sn
         invocation.workspace.create()?;
     }
     let path = file.map_or_else(|| new_snapshot_path(&invocation.workspace, ".snapshot"), Path::to_owned);
-    snapshots::take(invocation, &access.api(), &status.entry.identity, &access.record, &path).await
+    snapshots::take(invocation, &access.api(), &status.entry.identity, cluster, &path).await
 }
 
-pub async fn open_snapshot(invocation: &Invocation, file: &Path) -> Result<Snapshot> {
+/// `key_files` are tried besides the usual ones.
+pub async fn open_snapshot(invocation: &Invocation, file: &Path, key_files: &[PathBuf]) -> Result<Snapshot> {
     invocation.step("Verifying the snapshot");
-    invocation.unless_stopped(Snapshot::open(file)).await
+    invocation.unless_stopped(Snapshot::open(file, backup_key::at_hand(invocation, key_files)?)).await
 }
 
 /// Makes what is lost of the recorded cluster anew, whatever cctl.yaml says by now, and starts
@@ -42,6 +44,7 @@ pub async fn open_snapshot(invocation: &Invocation, file: &Path) -> Result<Snaps
 pub async fn restore_snapshot(
     invocation: &Invocation,
     snapshot: Snapshot,
+    allows_unsigned: bool,
     options: ApplyOptions,
     nodes: NodeOptions,
 ) -> Result<Converged> {
@@ -53,7 +56,7 @@ pub async fn restore_snapshot(
             let hint = Hint::cli("finish it with `cctl create`");
             return Err(Error::new(Code::OperationUnfinished, "the cluster's creation is unfinished", hint));
         }
-        if restore::begin(&mut entry, &snapshot)? {
+        if restore::begin(&mut entry, &snapshot, allows_unsigned)? {
             invocation.notice("this goes on with the unfinished restore of the same snapshot");
         }
         let cluster = entry.cluster()?;

@@ -97,7 +97,8 @@ async fn with_current_isolation(run: &mut Run<'_>, iam: &StackRecord) -> Result<
     let (mut current, cloud) = (iam.clone(), run.cloud_of(Stack::Iam, &iam.identity).await?);
     if let Inputs::Iam { options, .. } = &mut current.inputs {
         let own = run.record().cluster.as_ref().map(|cluster| &cluster.identity);
-        let look = cloud.isolation(&iam.identity, &options.isolation, own, &run.record().kept_volumes);
+        let predecessors = run.record().volume_owners();
+        let look = cloud.isolation(&iam.identity, &options.isolation, own, &predecessors);
         *options.isolation = run.invocation.unless_stopped(look).await?;
     }
     Ok(current)

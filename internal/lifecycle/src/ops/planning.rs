@@ -19,8 +19,8 @@ use crate::plan::settings::SettingsPlan;
 use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
-    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, leftovers, rename,
-    restore,
+    Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, copy, diff_of, leftovers,
+    rename, restore,
 };
 use crate::rollout::stages;
 use crate::state::masking;
@@ -72,7 +72,9 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
     if let Some(cluster) = goal.inputs.cluster() {
         kubernetes =
             KubernetesPlan::new(cluster, run.records.record().cluster_record(), run.addons.read(cluster)?);
-        if request.restore.is_some() {
+        let snapshot = request.restore.as_ref().map(|snapshot| &snapshot.info.description);
+        kubernetes.changes.extend(copy::change(cluster, snapshot)?);
+        if request.operation == Operation::Recovery {
             // There is no cluster yet that could tell whether they are safe to add.
             for addon in
                 UNASKED.into_iter().chain([DefaultAddon::NetworkPolicy, DefaultAddon::SnapshotController])
@@ -82,8 +84,9 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
                 }
             }
             kubernetes.postpone_removals();
+            kubernetes.changes.extend(snapshot.map(restore::change));
         }
-        if request.restore.is_none() && request.operation != Operation::Attach {
+        if !matches!(request.operation, Operation::Recovery | Operation::Attach) {
             settings = SettingsPlan::new(cluster, run.records.record().cluster_record());
         }
         moves = rename::moves(target, &cluster.config, &state);
@@ -92,7 +95,6 @@ pub(super) async fn read_inputs(run: &mut Run<'_>, request: &mut Request) -> Res
         }
     }
     lost.iter_mut().for_each(|lost| lost.address = rename::moved(&moves, &lost.address));
-    kubernetes.changes.extend(request.restore.iter().map(|snapshot| restore::change(&snapshot.description)));
     Ok(PlanInputs {
         operation: request.operation,
         target,

@@ -6,16 +6,18 @@ use std::time::Duration;
 use cctl_cloud::{GroupSummary, Identity, Stack};
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
+use cctl_kubernetes::backups::BackupStatus;
 use cctl_kubernetes::{Certificates, Node, retry_ssh};
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use serde::Serialize;
 use tokio::time::timeout;
 
 use crate::exec::ssh_access::{SshAccess, ask_once};
 use crate::invocation::Invocation;
 use crate::model::{ClusterRecord, Error, Holder, Location, Operation, Result, StackRecord};
-use crate::plan::Warning;
 use crate::plan::warnings::{expiring, outdated, upstream};
+use crate::plan::{Warning, backups};
 use crate::state::open::{self, Store};
 use crate::state::{LocalLock, masking};
 
@@ -35,10 +37,24 @@ pub struct Status {
     pub nodes: Option<NodeList>,
     /// Of each control-plane node that answers.
     pub certificates: Vec<Certificates>,
+    /// `None` unless snapshots are scheduled.
+    pub backups: Option<BackupSummary>,
     pub warnings: Vec<Warning>,
     pub iam: Option<StackStatus>,
     /// Terminated clusters whose volumes were kept.
     pub kept_volumes: Vec<Identity>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupSummary {
+    pub every: String,
+    /// The cluster's folder in a bucket. `None` if they stay on the nodes.
+    pub url: Option<String>,
+    /// When the last good one was taken, as far as the nodes that answer know.
+    pub last: Option<Timestamp>,
+    /// That of the CA, which signs them.
+    pub fingerprint: String,
 }
 
 pub struct StackStatus {
@@ -58,6 +74,8 @@ pub struct Recorded {
     pub is_empty: bool,
     /// Whether the config has that cluster's name, target and region.
     pub fits_config: bool,
+    /// It lacks the time of the last one, which only the nodes know.
+    pub backups: Option<BackupSummary>,
 }
 
 pub async fn recorded(invocation: &Invocation) -> Result<Recorded> {
@@ -66,6 +84,10 @@ pub async fn recorded(invocation: &Invocation) -> Result<Recorded> {
     Ok(Recorded {
         cluster: record.cluster.as_ref().map(|entry| entry.identity.clone()),
         was_created: record.cluster.as_ref().is_some_and(|entry| entry.was_created),
+        backups: record
+            .cluster
+            .as_ref()
+            .and_then(|entry| backup_summary(entry, entry.inputs.cluster()?, &[])),
         is_empty: record.is_empty(),
         fits_config: invocation.check_config(record).is_ok(),
     })
@@ -76,13 +98,21 @@ pub async fn status(invocation: &Invocation) -> Result<Status> {
     let (record, now) = (store.records.record(), Timestamp::now());
     let cluster = read_stack(invocation, &store, Stack::Cluster).await?;
     let (mut nodes, mut certificates, mut warnings) = (None, Vec::new(), Vec::new());
+    let mut backups = None;
     if let Some((status, inputs)) = cluster.as_ref().zip(record.cluster_record()) {
         if inputs.is_initialized() {
-            let listed;
-            (listed, certificates) = examine_cluster(invocation, inputs, &status.state).await;
+            let (listed, reports);
+            ((listed, certificates), reports) = tokio::join!(
+                examine_cluster(invocation, inputs, &status.state),
+                backup_reports(invocation, inputs, &status.state)
+            );
             invocation.stop.check()?;
             warnings = expiring(&certificates, now);
             warnings.extend(outdated(inputs, listed.as_deref().unwrap_or_default()));
+            if inputs.kubernetes.iter().any(|record| !record.is_unverified) {
+                warnings.extend(backups::warnings(inputs.backups(), &reports, now));
+            }
+            backups = backup_summary(&status.entry, inputs, &reports);
             nodes = Some(listed);
         }
         warnings.extend(upstream(&inputs.config, inputs.installed_addons(), now));
@@ -92,6 +122,7 @@ pub async fn status(invocation: &Invocation) -> Result<Status> {
         cluster,
         nodes,
         certificates,
+        backups,
         warnings,
         iam: read_stack(invocation, &store, Stack::Iam).await?,
         engine: record.engine.as_ref().map(|engine| format!("{} {}", engine.flavor, engine.version)),
@@ -148,4 +179,36 @@ async fn examine_cluster(
     let (nodes, certificates) =
         tokio::join!(ask_once(invocation, api.nodes()), join_all(members.iter().map(read)));
     (nodes, certificates.into_iter().flatten().collect())
+}
+
+/// Those of the control-plane nodes that answer.
+async fn backup_reports(
+    invocation: &Invocation,
+    cluster: &ClusterRecord,
+    state: &State,
+) -> Vec<BackupStatus> {
+    let is_scheduled = cluster.backups().is_some_and(|record| record.prepared.is_some());
+    let Some(Ok(access)) = is_scheduled.then(|| SshAccess::initialized(invocation, cluster, state)) else {
+        return Vec::new();
+    };
+    let members = access.members();
+    let read = async |host| {
+        let read = timeout(READING, BackupStatus::read(&access.ssh, host));
+        invocation.stop.unless_requested(read).await.ok()?.ok()?.ok()
+    };
+    join_all(members.iter().map(read)).await.into_iter().flatten().collect()
+}
+
+fn backup_summary(
+    entry: &StackRecord,
+    cluster: &ClusterRecord,
+    reports: &[BackupStatus],
+) -> Option<BackupSummary> {
+    let record = cluster.backups()?;
+    Some(BackupSummary {
+        every: record.schedule()?.every.clone(),
+        url: record.folder_url(&entry.identity),
+        last: backups::last_success(reports),
+        fingerprint: cluster.kubernetes.as_ref()?.credentials.ca_hash.clone(),
+    })
 }

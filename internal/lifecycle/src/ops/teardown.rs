@@ -84,6 +84,9 @@ pub(super) async fn tear_down(run: &mut Run<'_>, entry: StackRecord, approved: &
     };
     run.files.remove_stack(stack, &entry.identity)?;
     let forget = |record: &mut crate::model::Record| {
+        if stack == Stack::Cluster {
+            record.kept_volumes = record.volume_owners();
+        }
         *record.stack_mut(stack) = None;
         record.kept_volumes.extend((!removed.kept_volumes.is_empty()).then_some(entry.identity));
     };

@@ -7,7 +7,7 @@ use cctl_error::{Code, Hint};
 use super::list::check_no_namesake;
 use super::locked::{Subject, locked};
 use super::teardown::{remove_all, survey, tear_down};
-use super::{Mode, Removed};
+use super::{Mode, Removed, backups};
 use crate::exec::Run;
 use crate::invocation::{Invocation, Question};
 use crate::model::{Error, Result};
@@ -35,7 +35,7 @@ pub async fn terminate(invocation: &Invocation, options: TerminateOptions) -> Re
 /// The same, in a run that holds the lock.
 pub async fn terminate_in(run: &mut Run<'_>, options: TerminateOptions) -> Result<Vec<Removed>> {
     let TerminateOptions { delete_volumes, allows_same_name, ignores_blockers } = options;
-    let (invocation, earlier) = (run.invocation, run.record().kept_volumes.clone());
+    let (invocation, earlier) = (run.invocation, run.record().volume_owners());
     let (state, mut removed) = (run.engine.state(STACK).await?, Vec::new());
     // A runner's copy of the config may be older than the protection.
     let may_be_outdated =
@@ -53,6 +53,7 @@ pub async fn terminate_in(run: &mut Run<'_>, options: TerminateOptions) -> Resul
         Some(entry) => {
             let removals = survey(run, STACK, &entry.identity, &state, delete_volumes).await?;
             check_unblocked(run, &entry.identity, &state, ignores_blockers).await?;
+            backups::foretell_removal(run, &entry).await?;
             invocation.confirm(Question::Remove(&removals)).await?;
             removed.push(tear_down(run, entry, &removals).await?);
         }

@@ -5,7 +5,7 @@ use cctl_cloud::Stack;
 use super::converge::converge;
 use super::desired::cluster_request;
 use super::locked::{Subject, locked};
-use super::{ApplyOptions, Converged, Mode, isolation, preflight};
+use super::{ApplyOptions, Converged, Mode, backups, isolation, preflight};
 use crate::exec::Run;
 use crate::invocation::Invocation;
 use crate::model::{Operation, Result};
@@ -21,8 +21,10 @@ pub async fn upgrade(
     let command = if mode == Mode::Check { "cctl upgrade check" } else { "cctl upgrade apply" };
     let subject = Subject { command, stack: Some(Stack::Cluster), mode };
     locked(invocation, subject, async |run, _| {
+        let before = run.record().kubernetes().and_then(|record| record.backups.clone());
         let upgraded = upgrade_in(run, mode, options, nodes).await?;
         if mode == Mode::Apply {
+            backups::describe(run, before.as_ref());
             isolation::follow_cluster(run, Operation::Upgrade).await?;
         }
         Ok(upgraded)

@@ -272,6 +272,7 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
         inventory: live.inventory.clone(),
         settings,
         mirror_logins,
+        backups: live.backups.clone(),
         ..record
     });
 }

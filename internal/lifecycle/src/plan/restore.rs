@@ -2,15 +2,15 @@
 
 use cctl_engine::Action;
 use cctl_error::{Code, Hint};
-use cctl_kubernetes::{Description, Snapshot};
+use cctl_kubernetes::{Description, Snapshot, SnapshotInfo};
 
 use super::KubernetesChange;
 use crate::model::{ClusterRecord, Error, Operation, RestoreRecord, RestoreStage, Result, StackRecord};
 
 /// Puts a restore into the entry. Returns whether it only resumes an unfinished one.
-pub(crate) fn begin(entry: &mut StackRecord, snapshot: &Snapshot) -> Result<bool> {
-    let Snapshot { description, checksum, .. } = snapshot;
-    let (file, origin) = (snapshot.path.display(), &description.cluster);
+pub(crate) fn begin(entry: &mut StackRecord, snapshot: &Snapshot, allows_unsigned: bool) -> Result<bool> {
+    let SnapshotInfo { path, description, checksum, .. } = &snapshot.info;
+    let (file, origin) = (path.display(), &description.cluster);
     let (own, is_own) = (entry.identity.full_name(), origin.uid == entry.identity.uid);
     let is_unfinished = entry.unfinished == Some(Operation::Recovery);
     let version = entry.inputs.cluster().and_then(ClusterRecord::version).unwrap_or_default().to_owned();
@@ -23,19 +23,17 @@ pub(crate) fn begin(entry: &mut StackRecord, snapshot: &Snapshot) -> Result<bool
         return Err(Error::new(
             Code::WrongCluster,
             format!("{file} is a snapshot of {other}, and this workspace holds {own}"),
-            Hint::cli("use a snapshot of this cluster, or check -C and `state:`"),
+            Hint::cli(
+                "use a snapshot of this cluster, or check -C and `state:`. `cctl create --from-snapshot` makes a new cluster from it",
+            ),
         ));
     };
-    let taken_of = &description.kubernetes_version;
-    if !can_read(&version, taken_of) {
-        return Err(Error::new(
-            Code::SnapshotVersion,
-            format!(
-                "{file} is a snapshot of Kubernetes {taken_of}, and the cluster is on record with {version}"
-            ),
-            "use a snapshot of the same minor version, or of the one before",
-        ));
+    // Whoever can write to the bucket could put a file of the old format there.
+    if !snapshot.is_signed && record.backups.is_some() && !allows_unsigned {
+        let hint = "if you know that cctl 0.1.0 wrote it and nobody has changed it, add --allow-unsigned";
+        return Err(Error::new(Code::SnapshotUntrusted, format!("{file} has no signature"), Hint::cli(hint)));
     }
+    check_version(&snapshot.info, &version)?;
     if is_unfinished && record.restore.as_ref().is_some_and(|restore| restore.checksum == *checksum) {
         return Ok(true);
     }
@@ -47,6 +45,18 @@ pub(crate) fn begin(entry: &mut StackRecord, snapshot: &Snapshot) -> Result<bool
     // The rollout then applies what the config has gained since the snapshot.
     (record.addons, record.labels_and_taints) = (origin.addons.clone(), origin.labels_and_taints.clone());
     Ok(false)
+}
+
+pub(super) fn check_version(snapshot: &SnapshotInfo, version: &str) -> Result<()> {
+    let (file, taken_of) = (snapshot.path.display(), &snapshot.description.kubernetes_version);
+    if can_read(version, taken_of) {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::SnapshotVersion,
+        format!("{file} is a snapshot of Kubernetes {taken_of}, and the cluster has {version}"),
+        "use a snapshot of the same minor version, or of the one before",
+    ))
 }
 
 /// An API server reads the data of the minor version before its own, as it does in each upgrade. So

@@ -6,8 +6,8 @@ use cctl_config::Kubeadm;
 use cctl_engine::Action;
 use cctl_kubernetes::settings::{ComponentSettings, GENERATION, HostSettings, Outbound, Scope, Settings};
 
-use super::KubernetesChange;
 use super::decisions::OpenDecision;
+use super::{KubernetesChange, backups};
 use crate::model::{ClusterRecord, InitStage, SettingsRecord};
 
 /// The keys of `clusterConfiguration` that cannot change, each with its default and the reason.
@@ -70,6 +70,7 @@ impl SettingsPlan {
         if !behind.is_empty() && plan.changes.is_empty() {
             plan.add("node settings", "in place: they reach the nodes that an earlier run has missed");
         }
+        backups::change(goal).into_iter().for_each(|detail| plan.add("backups", &detail));
         // An earlier run may have left a node with other flags.
         plan.restarts_api_server |= behind.contains(&Scope::ControlPlane);
         plan

@@ -3,8 +3,10 @@
 //! A bootstrap, a restore and a roll are all the same loop around `next_step`. A run that resumes an
 //! interrupted one is no special case: it starts with an empty `Progress`, and finds less left to do.
 
+mod backups;
 mod bootstrap;
 mod control_plane;
+mod copy;
 mod deliveries;
 mod launches;
 mod next;

@@ -7,8 +7,8 @@ use cctl_kubernetes::LabelsAndTaints;
 use super::situation::{Flow, Situation};
 use super::step::{Action, Task};
 use super::{
-    Desired, Progress, Step, bootstrap, control_plane, pending, restore, settings, version, workers,
-    workload_identity,
+    Desired, Progress, Step, backups, bootstrap, control_plane, copy, pending, restore, settings, version,
+    workers, workload_identity,
 };
 use crate::model::{ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
 use crate::plan::Roll;
@@ -22,7 +22,11 @@ pub(crate) fn next_step(
 ) -> Result<Option<Step>> {
     let Some(kubernetes) = &record.kubernetes else { return Ok(None) };
     let now = Situation { desired, record, kubernetes, observed, progress };
-    match desired.roll.map_or_else(|| set_up(&now), |scope| roll(&now, scope)) {
+    let rollout = || {
+        desired.roll.map_or_else(|| set_up(&now), |scope| roll(&now, scope))?;
+        backups::schedule(&now)
+    };
+    match rollout() {
         Continue(()) => Ok(None),
         Break(step) => step.map(Some),
     }
@@ -46,6 +50,7 @@ pub(crate) fn finished(desired: &Desired, record: &ClusterRecord) -> ClusterReco
 fn set_up(now: &Situation) -> Flow {
     bootstrap::verify_host_keys(now)?;
     bootstrap::configure_hosts(now)?;
+    copy::start(now)?;
     match now.desired.is_restore {
         true => restore::restore_control_plane(now)?,
         false => bootstrap::initialize(now)?,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cctl_cloud::NodeId;
 use cctl_kubernetes::addons::{Installed, Inventory};
+use cctl_kubernetes::backups::BackupRecord;
 use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Scope};
 
 use crate::model::{ClusterRecord, InitStage, KnownNode, MachinePins, RestoreStage, WorkerRevisions};
@@ -53,6 +54,7 @@ pub(crate) enum RecordUpdate {
     /// These add-ons are about to be applied, with these objects.
     AddonsBegun(Inventory),
     AddonsFinished(Installed, Inventory),
+    Backups(Box<BackupRecord>),
     Restore(RestoreStage),
     /// No node is in etcd any more.
     ControlPlaneReset,
@@ -130,6 +132,7 @@ impl RecordUpdate {
             Self::AddonsFinished(revisions, inventory) => {
                 (kubernetes.addons, kubernetes.inventory) = (revisions, inventory)
             }
+            Self::Backups(record) => kubernetes.backups = Some(*record),
             Self::Restore(stage) => {
                 kubernetes.restore.iter_mut().for_each(|restore| restore.stage = stage.clone())
             }

@@ -5,7 +5,9 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use cctl_cloud::{NodeId, Worker};
+use cctl_kubernetes::Inheritance;
 use cctl_kubernetes::addons::{Installed, Pruning};
+use cctl_kubernetes::backups::BackupSettings;
 use cctl_kubernetes::settings::{Scope, Settings};
 
 use super::{RecordUpdate, Stage};
@@ -142,6 +144,15 @@ pub(crate) enum Action {
     TrySnapshot {
         members: Vec<NodeId>,
     },
+    /// Starts a new cluster on this node from another one's snapshot, cut off from what that one has in the cloud.
+    StartCopy(NodeId, Inheritance),
+    /// With `proves_key`, it makes a key unless one at hand can decrypt for the recipients.
+    PrepareBackups {
+        settings: Box<BackupSettings>,
+        proves_key: bool,
+        makes_bucket: bool,
+    },
+    ScheduleBackups(Vec<NodeId>),
     ResetControlPlane,
     StartFromSnapshot(NodeId),
     /// Has the workers that the snapshot does not know join again.
@@ -223,6 +234,7 @@ pub(crate) enum Task {
     AwaitNodes,
     LabelLateNodes,
     AwaitAddons,
+    ScheduleBackups,
     PrepareRestore,
     StartFromSnapshot,
     RecallWorkers,

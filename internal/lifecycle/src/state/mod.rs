@@ -1,6 +1,7 @@
 //! Where the record and the states are kept: the locks, the backups, repairs, and moving them.
 
 mod backend_ledger;
+pub(crate) mod backup_key;
 pub(crate) mod backups;
 mod clock;
 mod lease;

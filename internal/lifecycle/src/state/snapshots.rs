@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use cctl_cloud::Identity;
 use cctl_engine::files;
-use cctl_kubernetes::{Api, Origin, Snapshot};
+use cctl_kubernetes::{Api, SnapshotInfo};
 use jiff::Timestamp;
 
+use super::backup_key;
 use crate::invocation::workspace::file_stamp;
 use crate::invocation::{Invocation, Workspace};
-use crate::model::{KubernetesRecord, Result};
+use crate::model::{ClusterRecord, Result};
+use crate::plan::backups::{origin, recipients};
 
 /// Those that a user has asked for are all kept.
 const KEPT_AUTOMATIC: usize = 5;
@@ -19,17 +21,17 @@ pub(crate) async fn take(
     invocation: &Invocation,
     api: &Api<'_>,
     identity: &Identity,
-    record: &KubernetesRecord,
+    cluster: &ClusterRecord,
     path: &Path,
-) -> Result<Snapshot> {
-    let origin = Origin {
-        uid: identity.uid.clone(),
-        name: identity.name.clone(),
-        addons: record.addons.clone(),
-        labels_and_taints: record.labels_and_taints.clone(),
-    };
+) -> Result<SnapshotInfo> {
+    let (record, mut recipients) = (cluster.backups().cloned().unwrap_or_default(), recipients(cluster));
+    if !record.is_proven_for(&recipients) {
+        recipients.extend(backup_key::unless_proven(invocation, &recipients)?);
+    }
+    recipients.extend(record.made_key);
     invocation.step("Taking a snapshot of etcd");
-    let snapshot = invocation.unless_stopped(api.take_snapshot(origin, path)).await?;
+    let snapshot =
+        invocation.unless_stopped(api.take_snapshot(origin(identity, cluster), &recipients, path)).await?;
     if !snapshot.description.had_quorum {
         invocation.notice(format!(
             "etcd has no majority, so the snapshot is what {} alone holds, which may lack the last writes",
@@ -44,12 +46,12 @@ pub(crate) async fn take_automatic(
     invocation: &Invocation,
     api: &Api<'_>,
     identity: &Identity,
-    record: &KubernetesRecord,
+    cluster: &ClusterRecord,
 ) -> Result<()> {
     let path = new_snapshot_path(&invocation.workspace, AUTOMATIC);
-    take(invocation, api, identity, record, &path).await?;
+    take(invocation, api, identity, cluster, &path).await?;
     invocation.notice(format!(
-        "a snapshot of etcd is in {}, with the cluster's keys. A runner that is thrown away must save it, in private",
+        "an encrypted snapshot of etcd is in {}. A runner that is thrown away must save it",
         path.display()
     ));
     Ok(())

@@ -111,8 +111,12 @@ impl Cloud for Process {
     }
 
     /// The simulated account has no other people, and no history loses its workspace.
+    fn backup_storage(&self) -> Option<&dyn cctl_cloud::BackupStorage> {
+        self.world().profile.worker.is_none().then_some(self)
+    }
+
     async fn clusters(&self) -> Result<Vec<Identity>> {
-        Ok(Vec::new())
+        Ok(Vec::from_iter(self.world().backups.live_source.clone()))
     }
 
     async fn inspect(&self, _: &Identity, _: &Config) -> Result<LiveCluster> {

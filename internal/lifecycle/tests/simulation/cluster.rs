@@ -10,8 +10,9 @@ use cctl_config::Role;
 use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
+use cctl_kubernetes::backups::BackupRecord;
 use cctl_kubernetes::settings::{Scope, Settings};
-use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
+use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Inheritance, Origin, Snapshot};
 use cctl_lifecycle::exec::{
     ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
 };
@@ -540,8 +541,27 @@ impl SettingsDelivery for Connection<'_> {
 
 #[async_trait(?Send)]
 impl EtcdRestore for Connection<'_> {
-    async fn prepare_restore(&self, _: &NodeId, _: &Snapshot) -> Result<()> {
-        unreachable!("no history restores")
+    async fn prepare_restore(&self, node: &NodeId, _: &Snapshot) -> Result<()> {
+        self.change_when("the first node", |world| is_installed(world, node), |_| {}).await
+    }
+
+    /// Its two parts are calls of their own, so that a kill can come between them.
+    async fn start_copy(&self, node: &NodeId, _: &Snapshot, inheritance: &Inheritance) -> Result<()> {
+        self.process.world().backups.is_attached = true;
+        self.kubeadm_init(node).await?;
+        self.change(|world| {
+            (world.backups.is_attached, world.backups.mounts_volumes) =
+                (false, Some(inheritance.takes_volumes));
+        })
+        .await
+    }
+
+    async fn schedule_backups(&self, node: &NodeId, record: &BackupRecord, _: &Origin) -> Result<bool> {
+        let deliver = |world: &mut World, _| {
+            let machine = is_reachable(world, node).then(|| world.machines[&address(world, node)].id.clone());
+            Ok(machine.map(|machine| crate::backups::schedule(world, machine, record)).is_some())
+        };
+        self.process.change(Exposure::Anything, deliver).await
     }
 
     async fn reset_control_plane(&self) -> Result<()> {

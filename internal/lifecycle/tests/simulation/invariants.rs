@@ -190,6 +190,7 @@ pub fn check_converged(world: &mut World, config: &Config) {
         }
     }
     expect(world.etcd.iter().all(|member| world.runs_etcd(member)), "it has a dead member", &"etcd");
+    faults.extend(crate::backups::differences(world, config));
     faults.extend(crate::settings::differences(world, config));
     world.require(faults.is_empty(), "a rerun converges", format_args!("{}", faults.join("; ")));
 }

@@ -2,6 +2,7 @@
 //! Kubernetes, with a virtual clock. docs/testing.md says what it models and how to replay a seed.
 
 mod addons;
+mod backups;
 mod cloud;
 mod cluster;
 mod engine;

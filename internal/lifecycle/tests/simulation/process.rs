@@ -261,6 +261,11 @@ impl LocalFiles for Process {
         Ok(())
     }
 
+    fn backup_key_unless_proven(&self, _: &BTreeSet<String>) -> Result<Option<String>> {
+        self.world().backups.has_key = true;
+        Ok(Some("the workspace's key".into()))
+    }
+
     fn keep_ssh_key(&self, _: &NewKey) -> Result<()> {
         unreachable!("the config names a key")
     }

@@ -27,6 +27,7 @@ pub fn is_bad(kubeadm: &Kubeadm) -> bool {
 }
 
 pub fn publish(world: &mut World, settings: &Settings, includes_kubeadm: bool) {
+    crate::backups::check_is_detached(world);
     let is_good = !is_bad(&settings.components.kubeadm);
     world.require(is_good, "the cluster never stores bad settings", format_args!("they are published"));
     world.published = Some(Arc::new(settings.clone()));

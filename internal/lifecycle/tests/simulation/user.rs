@@ -230,6 +230,10 @@ impl User {
         self.command(Command::Check, 0, &mut Vec::new()).unwrap().unwrap()
     }
 
+    pub fn set_backups(&mut self, backups: cctl_config::Backups) {
+        self.config.backups = Some(backups);
+    }
+
     pub fn decide_hardening(&mut self, is_wanted: bool) {
         self.config.kubernetes.as_mut().unwrap().hardening = Some(is_wanted);
     }
@@ -404,7 +408,13 @@ impl User {
                     allow_destroy,
                     allows_same_name: false,
                 };
-                ops::create_in(run, &options, nodes).await.map(|_| false)
+                let source = process.world().backups.source();
+                match source {
+                    Some(source) => {
+                        ops::create_from_snapshot_in(run, &options, nodes, source).await.map(|_| false)
+                    }
+                    None => ops::create_in(run, &options, nodes).await.map(|_| false),
+                }
             }
             Command::Apply | Command::Check => {
                 let mode = if command == Command::Check { Mode::Check } else { Mode::Apply };

@@ -34,6 +34,7 @@ pub struct World {
     pub ca_in_workspace: Option<String>,
     /// Whether the user's own files have a resource.
     pub has_user_resource: bool,
+    pub backups: crate::backups::BackupState,
     pub addons: crate::addons::AddonState,
     /// What the cloud has of the templates' resources.
     pub resources: BTreeMap<Address, Resource>,
@@ -189,6 +190,7 @@ impl World {
             entries: Entries::default(),
             ca_in_workspace: None,
             has_user_resource: false,
+            backups: Default::default(),
             addons: Default::default(),
             resources: BTreeMap::new(),
             state: BTreeSet::new(),

@@ -2,19 +2,20 @@
 
 use std::path::{Component, Path};
 
-use cctl_config::{Config, Problem};
+use cctl_config::{BackupPlace, Config, Problem};
 use serde_json::{Map, Value, json};
 
 use super::{ClusterPlan, Offer, Schema, SourceFile, Stage};
 use crate::config;
 
 /// With these a user could have the broker read its own files, reach any host, grant any role, write to any zone, or lose the cluster.
-const RESERVED: [&str; 20] = [
+const RESERVED: [&str; 21] = [
     "version",
     "name",
     "state",
     "terraformFolder",
     "deletionProtection",
+    "backups.s3",
     "network.dns.zone",
     "network.dns.zoneId",
     "ssh.jumpHost",
@@ -96,7 +97,14 @@ impl Offer {
         let mut document =
             config::present(json!(self.own_config(plan).map_err(|problems| problems[0].message.clone())?));
         plan.set(&mut document, parameters);
-        config::from_json(&document, "parameters")
+        let mut config = config::from_json(&document, "parameters")?;
+        // A bucket would outlive the instance, and be billed with nobody to know of it.
+        if let Some(backups) = config.kubernetes.as_ref().map(|_| config.backups.get_or_insert_default())
+            && backups.s3.is_none()
+        {
+            backups.place.get_or_insert(BackupPlace::Nodes);
+        }
+        Ok(config)
     }
 
     fn own_config(&self, plan: &ClusterPlan) -> Result<Config, Vec<Problem>> {
@@ -206,7 +214,12 @@ fn paths_in(config: &Config) -> impl Iterator<Item = &String> {
     let charts = config.kubernetes.iter().flat_map(|own| &own.addons.charts);
     let of_charts =
         charts.flat_map(|own| own.values_files.iter().chain(own.repository.is_none().then_some(&own.chart)));
-    addons.filter(|source| !source.contains("://")).chain(of_charts).chain(&config.terraform_folder)
+    let secret = config.backups.iter().flat_map(|own| &own.s3).flat_map(|s3| &s3.secret_access_key_file);
+    addons
+        .filter(|source| !source.contains("://"))
+        .chain(of_charts)
+        .chain(secret)
+        .chain(&config.terraform_folder)
 }
 
 fn is_within(path: &str) -> bool {

@@ -77,6 +77,9 @@ impl Project {
         let project = call.path.split(['/', ':']).nth(1).unwrap_or_default();
         let answer = match path.split('/').nth(1).unwrap_or_default() {
             _ if path == CONTENTS => Ok(json!({ "resources": self.resources, "members": self.members })),
+            "storage" if let Some(bucket) = path.strip_suffix("/iam") => {
+                self.bucket_policy(split(bucket).1, &call)
+            }
             "storage" if method == "POST" => {
                 self.add(&format!("b/{}", text(&call.body["name"])), call.body.clone())
             }
@@ -91,6 +94,16 @@ impl Project {
             _ => self.iam(&call),
         };
         answer.map_or_else(|refusal| (refusal.0, json!({ "error": refusal.to_json() })), |value| (200, value))
+    }
+
+    /// It is kept in the bucket's resource. A new bucket's has the project's owners.
+    fn bucket_policy(&mut self, name: &str, call: &Call) -> Answer {
+        let path = format!("b/{name}");
+        if call.method == "PUT" {
+            self.patch(&path, &json!({ "policy": call.body }))?;
+        }
+        let owners = json!({ "role": "roles/storage.legacyBucketOwner", "members": [format!("projectOwner:{PROJECT}")] });
+        Ok(self.get(&path)?.get("policy").cloned().unwrap_or(json!({ "bindings": [owners] })))
     }
 
     fn next(&mut self) -> u64 {

@@ -66,7 +66,7 @@ fn warnings(site: &Cluster) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|warning| warning["kind"] != "supportEnded")
+        .filter(|warning| warning["kind"].as_str().unwrap().starts_with("certificate"))
         .map(|warning| json!([warning["kind"], warning["subject"]]))
         .collect()
 }

@@ -8,6 +8,7 @@ mod cis;
 mod cloud_registry;
 mod company;
 mod control_plane;
+mod drill;
 mod failed_launch;
 mod issuer;
 mod last_release;

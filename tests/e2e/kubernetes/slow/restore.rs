@@ -105,17 +105,20 @@ fn take_a_snapshot(site: &Cluster) {
 
 fn unfit_snapshots_are_refused(site: &Cluster) {
     let whole = fs::read(site.path("saved")).unwrap();
+    let key = fs::read(site.path("cctl-data/secrets/id_ed25519")).unwrap();
+    let plain = age::decrypt(&age::ssh::Identity::from_buffer(&key[..], None).unwrap(), &whole).unwrap();
     let refuse = |code, content: &[u8], reason| {
         fs::write(site.path("unfit"), content).unwrap();
         site.take_engine_calls();
-        site.expect(code, "etcd restore unfit --yes").says(reason);
+        site.expect(code, "etcd restore unfit --yes --allow-unsigned").says(reason);
         assert!(!site.take_engine_calls().contains(&"plan".to_owned()));
     };
-    // As another cluster would have written it.
+    // As another cluster of the last release would have written it.
     let described = |pointer: &str, value: &str| {
         let (header, rest) =
-            whole[..whole.len() - 32].split_at(whole.iter().position(|byte| *byte == b'\n').unwrap());
+            plain[..plain.len() - 104].split_at(plain.iter().position(|byte| *byte == b'\n').unwrap());
         let mut header: Value = serde_json::from_slice(header).unwrap();
+        header["version"] = 1.into();
         *header.pointer_mut(pointer).unwrap() = value.into();
         let content = [header.to_string().as_bytes(), rest].concat();
         [&content, &Sha256::digest(&content)[..]].concat()
@@ -125,6 +128,7 @@ fn unfit_snapshots_are_refused(site: &Cluster) {
     refuse(4, &described("/cluster/uid", "0123abcd"), "is a snapshot of demo-0123abcd");
     refuse(4, &described("/caCertificate", "other"), "another CA");
     refuse(4, &described("/kubernetesVersion", "1.99.0"), "Kubernetes 1.99.0");
+    site.expect(4, "etcd restore unfit --yes").says("has no signature");
     site.expect(2, "etcd restore saved --yes --replace main-7").says("main-7");
     let unconfirmed = site.expect(4, "etcd restore saved -o json");
     unconfirmed.says("loses all later changes").says("add --yes");

@@ -38,6 +38,8 @@ fn openstack() {
 /// the types of a control-plane node's resources that the guard protects.
 fn all_nodes_are_replaced<C: Cloud>(site: &Site<Nodes<C>>, [old, new]: [&str; 2], precious: &[&str]) {
     site.add_kubernetes(&[OWN_POD_NETWORK]);
+    // A bucket would outlive the cluster, and these nodes could not log in to it.
+    site.append("backups: { place: nodes }");
     // This limit ends a run, with cctl's own account of what it waited for, before the test gives up.
     site.ok("create --yes --timeout 8m");
     site.ok("kubeconfig --merge --use");

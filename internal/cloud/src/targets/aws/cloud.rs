@@ -11,6 +11,7 @@ use super::{
     audit, blockers, find, groups, isolation, launches, live, lookup, nat, power, preflight, remove, workers,
 };
 use crate::aws::api::Api;
+use crate::backup_storage::BackupStorage;
 use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
@@ -69,6 +70,10 @@ impl Cloud for Region {
     }
 
     fn federation(&self) -> Option<&dyn Federation> {
+        Some(&self.api)
+    }
+
+    fn backup_storage(&self) -> Option<&dyn BackupStorage> {
         Some(&self.api)
     }
 

@@ -4,6 +4,7 @@ mod addons;
 mod advice;
 mod answers;
 mod audit;
+mod backup_storage;
 mod blockers;
 mod causes;
 mod cloud;

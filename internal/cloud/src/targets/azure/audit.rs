@@ -6,6 +6,7 @@ use super::answers::{
     Assignment, Federation, InstanceView, Named, Network, Role, SecurityRule, SecurityRules, Unnamed,
 };
 use super::api::Api;
+use super::backup_storage::is_own_grant;
 use super::kind::{AUTHORIZATION, COMPUTE, ENCRYPTION_SET, MANAGED_IDENTITY, NETWORK};
 use super::parts::{MACHINE, SCALE_SET};
 use super::resource::{is_of_kind, segment};
@@ -113,7 +114,8 @@ pub(super) async fn iam(api: &Api, managed: &State) -> Result<Vec<AuditFinding>>
         for Assignment { id, properties } in
             api.list(&path, AUTHORIZATION, Some(("$filter", &filter))).await?
         {
-            if properties.principal_id == principal && !is_managed(managed, &id) {
+            let is_for_backups = is_own_grant(&properties.role_definition_id, &properties.scope);
+            if properties.principal_id == principal && !is_managed(managed, &id) && !is_for_backups {
                 let role = api.get::<Role>(&properties.role_definition_id, AUTHORIZATION).await?;
                 if role.as_ref().is_some_and(|role| is_expected(&actions(role), &properties.scope)) {
                     continue;

@@ -9,6 +9,7 @@ use super::{
     audit, blockers, find, group, identities, image, launches, live, lookup, power, preflight, remove,
     workers,
 };
+use crate::backup_storage::BackupStorage;
 use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
@@ -57,6 +58,10 @@ impl Cloud for Api {
     }
 
     fn federation(&self) -> Option<&dyn Federation> {
+        Some(self)
+    }
+
+    fn backup_storage(&self) -> Option<&dyn BackupStorage> {
         Some(self)
     }
 

@@ -5,6 +5,7 @@ mod advice;
 mod answers;
 mod api;
 mod audit;
+mod backup_storage;
 mod blob_leases;
 mod blockers;
 mod causes;

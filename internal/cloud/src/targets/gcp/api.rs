@@ -85,6 +85,10 @@ impl Api {
         self.rest.call(self.request(Method::POST, service, path).await?.json(body)).await
     }
 
+    pub async fn put<T: DeserializeOwned>(&self, service: Service, path: &str, body: &Value) -> Result<T> {
+        self.rest.call(self.request(Method::PUT, service, path).await?.json(body)).await
+    }
+
     pub async fn patch<T: DeserializeOwned>(&self, service: Service, path: &str, body: &Value) -> Result<T> {
         self.rest.call(self.request(Method::PATCH, service, path).await?.json(body)).await
     }

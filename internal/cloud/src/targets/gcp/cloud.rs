@@ -6,6 +6,7 @@ use cctl_engine::State;
 
 use super::api::Api;
 use super::{audit, blockers, find, identities, launches, live, lookup, power, preflight, remove, workers};
+use crate::backup_storage::BackupStorage;
 use crate::dns::Dns;
 use crate::federation::Federation;
 use crate::preflight::{Finding, Input};
@@ -62,6 +63,10 @@ impl Cloud for Region {
     }
 
     fn federation(&self) -> Option<&dyn Federation> {
+        Some(&self.api)
+    }
+
+    fn backup_storage(&self) -> Option<&dyn BackupStorage> {
         Some(&self.api)
     }
 

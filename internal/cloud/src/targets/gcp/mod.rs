@@ -5,6 +5,7 @@ mod advice;
 mod answers;
 mod api;
 mod audit;
+mod backup_storage;
 mod blockers;
 mod causes;
 mod cloud;

@@ -21,6 +21,12 @@ ADDRESS = "cctl/address"
 FAILURES = (OSError, http.client.HTTPException)
 
 
+class Refusal(OSError):
+    def __init__(self, status: int, said: str) -> None:
+        super().__init__(f"the API answered {status}: {said}")
+        self.status = status
+
+
 def own_address() -> str:
     """The address that the node registers with. Choosing a route sends no packet."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -66,5 +72,5 @@ class Api:
             answer = link.getresponse()
             if answer.status >= 300:
                 said = answer.read(300).decode(errors="replace").strip()
-                raise OSError(f"the API answered {answer.status}: {said}")
+                raise Refusal(answer.status, said)
             yield answer

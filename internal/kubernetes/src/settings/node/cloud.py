@@ -41,3 +41,17 @@ def azure_metadata(service: str, path: str, query: dict[str, str]) -> Any:
 def azure_token(service: str, resource: str) -> str:
     query = {"api-version": "2018-02-01", "resource": resource}
     return azure_metadata(service, "identity/oauth2/token", query)["access_token"]
+
+
+def aws_keys(service: str) -> dict[str, str]:
+    lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
+    session = metadata(f"{service}/latest/api/token", lifetime, "PUT")
+    roles = f"{service}/latest/meta-data/iam/security-credentials/"
+    headers = {"X-aws-ec2-metadata-token": session}
+    role = metadata(roles, headers).strip()
+    return json.loads(metadata(roles + role, headers))
+
+
+def google_token(service: str) -> str:
+    url = f"{service}/computeMetadata/v1/instance/service-accounts/default/token"
+    return json.loads(metadata(url, {"Metadata-Flavor": "Google"}))["access_token"]

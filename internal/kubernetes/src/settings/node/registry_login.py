@@ -26,13 +26,7 @@ REGISTRIES = {
 
 
 def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str]:
-    lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
-    session = cloud.metadata(f"{metadata}/latest/api/token", lifetime, "PUT")
-    roles = f"{metadata}/latest/meta-data/iam/security-credentials/"
-    headers = {"X-aws-ec2-metadata-token": session}
-    role = cloud.metadata(roles, headers).strip()
-    keys = json.loads(cloud.metadata(roles + role, headers))
-
+    keys = cloud.aws_keys(metadata)
     is_fips, region, domain = registry.groups()
     url = (
         api.format(host=f"{'ecr-fips' if is_fips else 'api.ecr'}.{region}.{domain}")
@@ -85,9 +79,7 @@ def azure(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, s
 
 def gcp(_registry: re.Match[str], metadata: str, _api: str) -> tuple[str, str, str]:
     """The metadata service hands out one token until shortly before its end."""
-    url = f"{metadata}/computeMetadata/v1/instance/service-accounts/default/token"
-    answer = json.loads(cloud.metadata(url, {"Metadata-Flavor": "Google"}))
-    return "_token", answer["access_token"], "1m"
+    return "_token", cloud.google_token(metadata), "1m"
 
 
 def main(name: str, metadata: str, api: str) -> None:

@@ -45,6 +45,14 @@ pub(super) fn changes(old: Option<&Config>, new: &Config, edits: &[Edit]) -> Vec
     for key in new.ssh.public_keys.iter().filter(|key| !is_known(key)) {
         add(Keys, "ssh.publicKeys", format!("adds {}, which gets root on the nodes", shortened(key)));
     }
+    let [before, after] = [old, new].map(|config| config.backups.clone().unwrap_or_default());
+    let is_recipient = |key: &&String| before.recipients.iter().any(|known| material(known) == material(key));
+    for key in after.recipients.iter().filter(|key| !is_recipient(key)) {
+        add(Keys, "backups.recipients", format!("adds {}, which opens every new snapshot", shortened(key)));
+    }
+    if before.enabled && !after.enabled {
+        add(Protection, "backups.enabled", "is turned off".to_owned());
+    }
     if let Some((old, new)) = old.kubernetes.as_ref().zip(new.kubernetes.as_ref()) {
         if let Some(oidc) = new.oidc.as_ref().filter(|_| old.oidc != new.oidc) {
             add(Keys, "kubernetes.oidc", format!("lets {} decide who logs in to the API", oidc.issuer_url));
