@@ -181,7 +181,7 @@ fn apply_all(server: &ApiServer, addons: &[Rendered]) -> Result<Vec<Value>, Stri
     let mut outcome = Ok(Vec::new());
     wait_until("the CRDs are served", || {
         outcome = kubectl(server, APPLY, &objects);
-        !outcome.as_ref().is_err_and(|error| error.contains("ensure CRDs are installed first"))
+        !outcome.as_ref().is_err_and(|error| error.contains("no matches for kind"))
     });
     outcome
 }

@@ -82,6 +82,7 @@ pub(crate) struct KubernetesVariables {
     version: String,
     has_cloud_controller: bool,
     has_node_settings: Option<bool>,
+    has_node_templates: Option<bool>,
     package_mirror: Option<String>,
     binary_mirror: Option<String>,
     image_mirrors: BTreeMap<String, String>,
@@ -135,6 +136,9 @@ impl KubernetesVariables {
             version,
             has_cloud_controller: profile.has_cloud_controller(kubernetes),
             has_node_settings: has_node_settings.then_some(true),
+            has_node_templates: decided
+                .filter(|_| config.node_groups.values().any(|group| group.autoscaling.is_some()))
+                .map(|decided| decided.pins.has_node_templates),
             package_mirror: mirrors.packages,
             binary_mirror: mirrors.binaries,
             image_mirrors: mirrors.images,

@@ -33,6 +33,9 @@ pub struct Pins {
     /// they had when one of those last rolled them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub revision_zones: BTreeMap<String, Vec<String>>,
+    /// Whether the groups with `autoscaling` describe their nodes to the cluster autoscaler.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_node_templates: bool,
     /// What else the target has looked up or chosen.
     pub facts: BTreeMap<String, String>,
 }
@@ -94,6 +97,8 @@ impl Pins {
         group_ids.retain(|key, _| config.node_groups.contains_key(key));
         let mut revision_zones = earlier.map(|earlier| earlier.revision_zones.clone()).unwrap_or_default();
         revision_zones.retain(|key, _| config.node_groups.contains_key(key));
+        let has_node_templates = earlier
+            .map_or_else(|| crate::autoscaler::is_needed(config, None), |earlier| earlier.has_node_templates);
         let (network_zones, nodes, overrides) = Default::default();
         let mut pins = Self {
             images,
@@ -104,6 +109,7 @@ impl Pins {
             nodes,
             overrides,
             revision_zones,
+            has_node_templates,
             facts,
         };
         for (key, group) in &config.node_groups {

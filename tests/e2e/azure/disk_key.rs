@@ -80,7 +80,7 @@ fn an_identity_that_cannot_read_the_set_is_named() {
     let role = json!({ "roleName": "Reader", "permissions": [{ "actions": ["*/read"] }] });
     let role = site.cloud.put(&id("Authorization/roleDefinitions/reader"), json!({ "properties": role }));
     // A role belongs to the subscription, wherever it was made.
-    let role = role.replace("/resourceGroups/platform", "");
+    let role = role.replace(&format!("/resourceGroups/{}", super::GROUP), "");
     let principal = &the_only(&site, "userassignedidentities")["properties"]["principalId"];
     let assignment = json!({ "roleDefinitionId": role, "principalId": principal });
     site.cloud.put(&id("Authorization/roleAssignments/reader"), json!({ "properties": assignment }));

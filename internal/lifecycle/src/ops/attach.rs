@@ -213,7 +213,7 @@ async fn save_iam(
     let cloud = run.cloud_of(Stack::Iam, &identity).await?;
     *options.isolation = run.invocation.unless_stopped(cloud.applied_isolation(&identity)).await?;
     let entry = entry_of(target, &identity, Inputs::Iam { tags: [].into(), options });
-    let request = iam_request(run.invocation, entry, Operation::Attach, Mode::Apply, ApplyOptions::default());
+    let request = iam_request(run, entry, Operation::Attach, Mode::Apply, ApplyOptions::default());
     run.save(Stack::Iam, Some(request.goal)).await.map(|()| true)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_cloud::{Cloud, Identity, NodeCredentials, NodeIdentities, Pins, Stack, Target, dns};
+use cctl_cloud::{Cloud, Identity, NodeCredentials, NodeIdentities, Pins, Stack, Target, autoscaler, dns};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::{Authority, MirrorLogins};
@@ -55,15 +55,18 @@ pub(super) async fn cluster_request(
     };
     let cloud = run.clouds.connect(target, &place).await?;
     iam.iter().try_for_each(|iam| check_account(cloud.as_ref(), iam))?;
-    if iam.is_some() && cctl_cloud::autoscaler::is_needed(config) && !permits_autoscaler(run) {
+    let has_autoscaler =
+        autoscaler::is_needed(config, earlier.map(|earlier| (&earlier.config, &earlier.pins)));
+    if iam.is_some() && has_autoscaler && !permits_autoscaler(run) {
         invocation.advise(
             "the control plane's identity may not resize groups, so `autoscaling` has no effect yet"
                 .to_owned(),
             Hint::cli("`cctl iam upgrade apply` permits that"),
         );
     }
-    let pins =
+    let mut pins =
         invocation.unless_stopped(choose_pins(cloud.as_ref(), config, earlier, nodes.upgrade_images)).await?;
+    pins.has_node_templates |= has_autoscaler;
     for idle in pins.network_zones.difference(&pins.zones_in_use(config)) {
         invocation.notice(format!(
             "no group uses {idle} any more. Its network stays, and is billed, until the cluster is terminated"

@@ -68,8 +68,7 @@ pub async fn create_iam(
             let inputs = Inputs::Iam { tags: [].into(), options: request.options.clone() };
             let cloud = run.clouds.connect(target, place).await?;
             let entry = StackRecord::new(target, prefix, cloud.account(), &place.region, inputs);
-            let goal =
-                iam_request(invocation, entry, Operation::Create, options.mode, options.apply_options());
+            let goal = iam_request(run, entry, Operation::Create, options.mode, options.apply_options());
             return converge_or_roll_back(run, goal, options.rollback_on_failure).await.map(Some);
         };
         run.record().check_attached(STACK)?;
@@ -79,7 +78,7 @@ pub async fn create_iam(
             true => return Ok(None),
             false => Operation::Create,
         };
-        let goal = iam_request(invocation, entry, operation, options.mode, options.apply_options());
+        let goal = iam_request(run, entry, operation, options.mode, options.apply_options());
         converge_or_roll_back(run, goal, options.rollback_on_failure).await.map(Some)
     })
     .await
@@ -106,7 +105,8 @@ pub async fn upgrade_iam(invocation: &Invocation, mode: Mode, options: ApplyOpti
     locked(invocation, Subject { command, stack: Some(STACK), mode }, async |run, _| {
         let mut entry = run.record().upgradable(STACK)?.clone();
         isolation::refresh(run, &mut entry).await?;
-        converge(run, iam_request(invocation, entry, Operation::Upgrade, mode, options)).await
+        let request = iam_request(run, entry, Operation::Upgrade, mode, options);
+        converge(run, request).await
     })
     .await
 }
@@ -131,16 +131,18 @@ pub async fn destroy_iam(invocation: &Invocation) -> Result<Option<Removed>> {
 }
 
 pub(super) fn iam_request(
-    invocation: &Invocation,
+    run: &Run<'_>,
     mut entry: StackRecord,
     operation: Operation,
     mode: Mode,
     options: ApplyOptions,
 ) -> Request {
+    let invocation = run.invocation;
     let config = invocation.config.as_ref().filter(|config| config.provider.name() == entry.identity.target);
     if let (Some(config), Inputs::Iam { tags, options }) = (config, &mut entry.inputs) {
         tags.clone_from(&config.tags);
-        options.has_autoscaler = cctl_cloud::autoscaler::is_needed(config);
+        let running = run.record().cluster_record().map(|cluster| (&cluster.config, &cluster.pins));
+        options.has_autoscaler = cctl_cloud::autoscaler::is_needed(config, running);
         let iam = invocation.target(config.provider.name()).ok().and_then(|target| target.iam);
         iam.into_iter().for_each(|iam| iam.configure(options, config));
     }

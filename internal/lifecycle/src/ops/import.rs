@@ -32,7 +32,7 @@ pub async fn import(
         let adoption = adopt(run, &entry, import).await?;
         let request = match stack {
             Stack::Cluster => cluster_request(run, Operation::Upgrade, mode, options, nodes).await?,
-            Stack::Iam => iam_request(invocation, entry, Operation::Upgrade, mode, options),
+            Stack::Iam => iam_request(run, entry, Operation::Upgrade, mode, options),
         };
         converge(run, Request { adoption, ..request }).await
     })

@@ -161,8 +161,9 @@ fn check_changes(input: &Input) -> Vec<Finding> {
         };
         // A mixed instances policy ends the instances that it would not have bought.
         let base = |group: &NodeGroup| group.on_demand_base.unwrap_or_default();
-        let is_mixed =
-            !new.instance_types.is_empty() || base(new) > 0 || has_node_template(input.config, new);
+        let is_mixed = !new.instance_types.is_empty()
+            || base(new) > 0
+            || input.pins.has_node_templates && has_node_template(input.config, new);
         if running.is_initialized && is_mixed {
             const UNDRAINED: &str = "AWS would replace the group's workers by itself, without a drain";
             if base(old) != base(new) {

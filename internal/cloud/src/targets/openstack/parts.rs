@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_resource_but_the_routers_interface_has_an_ownership_tag_that_a_kind_reads() {
+    fn every_resource_that_can_have_an_ownership_tag_has_one_that_a_kind_reads() {
         let is_tagged = |(address, body): &(Address, String)| {
             let tag = format!("cctl:u {address}");
             let item = serde_json::json!({ "id": "a", "name": tag, "description": tag, "tags": [tag], "metadata": { "cctl:mark": tag } });
@@ -104,6 +104,13 @@ mod tests {
         let unmarked = resources.filter(|resource| !is_tagged(resource));
         let unmarked =
             unmarked.map(|(address, _)| address.to_string()).filter(|name| name.starts_with("openstack_"));
-        assert_eq!(Vec::from_iter(unmarked), ["openstack_networking_router_interface_v2.nodes"]);
+        // The record is found by its name and its target, and the others go with their ports and their router.
+        let untagged = [
+            "openstack_dns_recordset_v2.cctl_api",
+            "openstack_networking_port_secgroup_associate_v2.control_plane",
+            "openstack_networking_port_secgroup_associate_v2.workers",
+            "openstack_networking_router_interface_v2.nodes",
+        ];
+        assert_eq!(Vec::from_iter(unmarked), untagged);
     }
 }
