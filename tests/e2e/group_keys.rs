@@ -81,7 +81,11 @@ fn on_aws() {
         format!(
             "spot: true, instanceTypes: [m6i.large, {}], onDemandBase: 1, diskIops: {}, diskThroughput: 250, \
              subnets: [{others}], securityGroups: [{}], policies: ['{}'], tags: {{ {} }}",
-            types[at], iops[at], firewalls[at], policies[at], tags[at]
+            types[at],
+            iops[at],
+            firewalls[..=at].join(", "),
+            policies[at],
+            tags[at]
         )
     });
     let group = |key: &str| {
@@ -114,7 +118,7 @@ fn on_aws() {
         );
         assert_eq!([template.one("ebs/iops"), template.one("ebs/throughput")], [iops[at], "250"]);
         let groups = template.all("securityGroupIdSet/item");
-        assert!(groups.len() == 2 && groups.contains(&firewalls[at]), "{groups:?}");
+        assert!(groups.len() == 2 + at && groups.contains(&firewalls[at]), "{groups:?}");
         assert_eq!(template.one("iamInstanceProfile/name"), name);
         let attached = aws.call("iam", &format!("ListAttachedRolePolicies RoleName={name}")).all("PolicyArn");
         assert_eq!(attached, [policies[at].as_str()]);

@@ -18,6 +18,7 @@ from moto.ec2.utils import parse_user_data
 from moto.iam.access_control import IAMPolicyStatement, PermissionResult
 from moto.route53.exceptions import ResourceRecordAlreadyExists, Route53ClientError
 from moto.route53.models import Route53Backend
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication
 from moto.s3.responses import S3Response
 from moto.server import main
 from moto.servicequotas.models import ServiceQuotasBackend
@@ -175,6 +176,8 @@ Route53Backend.change_resource_record_sets = change_only_what_fits
 FakeAutoScalingGroup.update = update_only_what_is_named
 FakeAutoScalingGroup._set_launch_configuration = set_launch_source_that_aws_takes
 FakeAutoScalingGroup.launch_template = property(describe_plain_template)
+# moto takes every unsigned request for an issuer's documents for Cognito's. The tests' issuers are buckets.
+DomainDispatcherApplication.get_service_from_unsigned_path = lambda *_: (None, None)
 S3Response._bucket_response_put = put_bucket_with_tags
 IAMPolicyStatement.is_action_permitted = judge_for_a_user
 ServiceQuotasBackend.get_service_quota = get_raised_quota
