@@ -92,9 +92,6 @@ pub enum InitStage {
 pub struct KnownNode {
     pub host_key: String,
     pub has_joined: bool,
-    /// Whether `cloudInit` has changed since its machine started.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_outdated: bool,
 }
 
 /// The last restore, until the next upgrade.

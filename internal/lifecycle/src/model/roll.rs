@@ -25,7 +25,11 @@ pub struct RollRecord {
     pub upgraded: BTreeSet<NodeId>,
     /// The groups that may have workers of another revision than the recorded one.
     pub outdated: BTreeSet<String>,
-    /// What the workers of those groups run, so that a diff can count them without the Kubernetes API.
+    /// The control-plane nodes whose machines started with another `cloudInit`, with those machines' host keys.
+    /// An entry stays until its node shows another key, since a run may be killed just before the replacement.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outdated_machines: BTreeMap<NodeId, String>,
+    /// What the workers of the outdated groups run, so that a diff can count them without the Kubernetes API.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<String, WorkerRevisions>,
     /// The size that each autoscaled group goes back to after its surge.
@@ -65,6 +69,8 @@ impl RollRecord {
         for node in [&mut self.leaving, &mut self.paused, &mut self.stand_in].into_iter().flatten() {
             *node = node.renamed(old, new);
         }
+        let machines = std::mem::take(&mut self.outdated_machines).into_iter();
+        self.outdated_machines = machines.map(|(node, key)| (node.renamed(old, new), key)).collect();
         if self.outdated.remove(old) {
             self.outdated.insert(new.to_owned());
         }

@@ -20,7 +20,12 @@ pub(crate) fn mark_outdated(goal: &mut ClusterRecord, earlier: &ClusterRecord) {
         let Some(old) = earlier.config.node_groups.get(key) else { continue };
         let has_other_texts = config.cloud_init(group) != earlier.config.cloud_init(old);
         if group.role == Role::ControlPlane {
-            kubernetes.nodes.values_mut().for_each(|node| node.is_outdated |= has_other_texts);
+            let known = kubernetes.nodes.iter().filter(|_| has_other_texts);
+            kubernetes
+                .roll
+                .outdated_machines
+                .extend(known.map(|(id, node)| (id.clone(), node.host_key.clone())));
+            kubernetes.roll.outdated_machines.retain(|id, _| pins.nodes.contains_key(id));
             continue;
         }
         // Where the zones are held, the engine replaces the whole group.
@@ -35,8 +40,8 @@ pub(crate) fn mark_outdated(goal: &mut ClusterRecord, earlier: &ClusterRecord) {
 
 /// The control-plane nodes that need a new machine for the goal's `cloudInit`.
 pub(crate) fn outdated_control_plane(goal: &ClusterRecord) -> impl Iterator<Item = String> {
-    let known = goal.kubernetes.iter().flat_map(|kubernetes| &kubernetes.nodes);
-    known
-        .filter(|(id, node)| node.is_outdated && goal.pins.nodes.contains_key(*id))
-        .map(|(id, _)| id.to_string())
+    goal.kubernetes
+        .iter()
+        .flat_map(|kubernetes| kubernetes.roll.outdated_machines.keys())
+        .map(ToString::to_string)
 }

@@ -224,7 +224,7 @@ pub(crate) fn add_kubernetes(cluster: &mut ClusterRecord, live: &LiveKubernetes)
     let mut versions = BTreeSet::new();
     for host in &live.hosts {
         let node = Node::at(&live.nodes, host.address);
-        let known = KnownNode { host_key: host.key.clone(), has_joined: node.is_some(), is_outdated: false };
+        let known = KnownNode { host_key: host.key.clone(), has_joined: node.is_some() };
         record.nodes.extend(cctl_cloud::NodeId::parse(&host.name).map(|id| (id, known)));
         versions.extend(node.map(|node| (numbers(&node.version), &node.version)));
     }

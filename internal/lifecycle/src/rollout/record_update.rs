@@ -64,7 +64,8 @@ impl RecordUpdate {
         let (roll, settings) = (&mut kubernetes.roll, kubernetes.settings.iter_mut());
         match self {
             Self::HostKey(node, host_key) => {
-                kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false, is_outdated: false });
+                roll.outdated_machines.retain(|outdated, key| *outdated != node || *key == host_key);
+                kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false });
             }
             Self::Init(stage) => kubernetes.stage = stage,
             Self::Joined(node) => kubernetes.set_joined(&node, true),

@@ -210,7 +210,7 @@ fn a_key_for_the_disks_reaches_every_worker_wherever_the_run_is_killed() {
 #[test]
 fn cloud_init_reaches_every_node_wherever_the_run_is_killed() {
     for profile in &PROFILES {
-        for kill in (0..400).step_by(11) {
+        for kill in (0..400).step_by(if profile.name == "aws" { 1 } else { 11 }) {
             let mut user = cluster(profile.name, 2);
             let started = user.world.lock().unwrap().now;
             user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::of([Edit::CloudInit]) });
