@@ -25,6 +25,9 @@ pub struct IamOptions {
     /// Whether the control plane may resize worker groups, for the cluster autoscaler.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_autoscaler: bool,
+    /// Whether the control plane may replace workers, for `autoRepair`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_auto_repair: bool,
     #[serde(default, skip_serializing_if = "Isolation::is_empty")]
     pub isolation: Box<Isolation>,
 }

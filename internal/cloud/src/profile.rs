@@ -207,6 +207,7 @@ impl Profile {
                 ("diskType", group.disk_type.is_some(), self.has(Feature::DiskTypes), false),
                 ("zones", !group.zones.is_empty(), self.has(Feature::Zones), false),
                 ("autoscaling", group.autoscaling.is_some(), self.has(Feature::Autoscaling), false),
+                ("autoRepair", group.auto_repair, self.has_scaling_groups(), false),
                 ("spot", group.spot, self.has(Feature::Spot), false),
             ] {
                 judge(&["nodeGroups", name, key], is_set, is_allowed, is_required);

@@ -165,6 +165,9 @@ pub struct NodeGroup {
     pub tags: BTreeMap<String, String>,
     /// Leaves a worker group's size to an autoscaler, within these bounds.
     pub autoscaling: Option<Autoscaling>,
+    /// Has the control plane replace a worker of this group that stays NotReady for 15 minutes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto_repair: bool,
     /// Runs a worker group on spare capacity, which the cloud may take back at any time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spot: bool,
@@ -213,6 +216,7 @@ impl NodeGroup {
             policies: Vec::new(),
             tags: BTreeMap::new(),
             autoscaling: None,
+            auto_repair: false,
             spot: false,
             on_demand_base: None,
             surge: None,

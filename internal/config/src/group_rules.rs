@@ -24,6 +24,7 @@ pub(crate) fn check(config: &Config, name: &str, group: &NodeGroup) -> Vec<Viola
             ("instanceTypes", has_types),
             ("onDemandBase", group.on_demand_base.is_some()),
             ("gpu", group.gpu == Some(true)),
+            ("autoRepair", group.auto_repair),
             ("subnets", !group.subnets.is_empty()),
             ("identity", group.identity.is_some()),
             ("policies", !group.policies.is_empty()),
@@ -92,6 +93,7 @@ mod tests {
             ("", "subnets: [a]", "only the cluster's subnets"),
             ("", "identity: a, policies: [b]", "has not made"),
             ("", "gpu: true", "no effect without `kubernetes`"),
+            ("", "autoRepair: true", "no effect without `kubernetes`"),
         ] {
             let text = format!(
                 "{{ version: v1, name: a, provider: {{ aws: {{ region: r }} }}, nodeGroups: {{

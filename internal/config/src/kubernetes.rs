@@ -29,6 +29,12 @@ pub struct Kubernetes {
     /// Whether a spot node is drained when the cloud announces its end. On by default in new clusters, and in those with `instanceTypes`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain_spot_nodes: Option<bool>,
+    /// Whether control-plane nodes renew their certificates and defragment etcd by themselves. On by default in new clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upkeep: Option<bool>,
+    /// Whether nodes install security updates daily, with no reboot and no restart of containerd or the kubelet. On by default in new clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub security_updates: Option<bool>,
     /// Single sign-on: the API accepts the ID tokens of this OpenID Connect issuer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oidc: Option<Oidc>,
@@ -63,6 +69,8 @@ impl Kubernetes {
             mirrors: Mirrors::default(),
             cloud_registry: None,
             drain_spot_nodes: None,
+            upkeep: None,
+            security_updates: None,
             oidc: None,
             service_accounts: Vec::new(),
             kubelet: Kubelet::default(),

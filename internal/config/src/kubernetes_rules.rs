@@ -70,6 +70,7 @@ fn refuse_without_kubernetes(config: &Config, violations: &mut Vec<Violation>) {
     for (name, group) in &config.node_groups {
         refuse(&["nodeGroups", name, "labels"], !group.labels.is_empty());
         refuse(&["nodeGroups", name, "gpu"], group.gpu == Some(true));
+        refuse(&["nodeGroups", name, "autoRepair"], group.auto_repair);
         refuse(&["nodeGroups", name, "taints"], group.taints.is_some());
         refuse(&["nodeGroups", name, "kubelet"], !group.kubelet.is_empty());
         refuse(&["nodeGroups", name, "cloudInit"], !group.cloud_init.is_empty());

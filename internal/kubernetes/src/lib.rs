@@ -29,6 +29,7 @@ mod signing;
 mod snapshot;
 mod ssh;
 mod storage_class;
+mod usage;
 pub mod verify;
 mod volumes;
 
@@ -46,4 +47,5 @@ pub use nodes::Node;
 pub use signing::{Signed, sign};
 pub use snapshot::{Description, Origin, Snapshot};
 pub use ssh::{Host, Route, Ssh, retry_ssh};
+pub use usage::{DiskUsage, EtcdUsage, Usage};
 pub use volumes::Volume;

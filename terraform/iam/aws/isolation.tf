@@ -47,7 +47,7 @@ locals {
           for also in ["autoscaling"] : {
             Action   = ["${kind.service}:*", "${also}:*"]
             Resource = concat(formatlist("arn:*:${kind.service}:*:*:%s", kind.types), ["arn:*:${also}:*:*:*"])
-          } if var.autoscaler && kind.tag == "cctl:uid"
+          } if local.changes_groups && kind.tag == "cctl:uid"
         ]...
       )
     ]

@@ -153,12 +153,16 @@ locals {
     },
   ]
 
-  # What it reads is in the other policies.
+  # A repair may concern any group. One without autoscaling still cannot be resized, since its bounds are equal.
+  changes_groups = var.autoscaler || var.auto_repair
+  group_tags     = concat(["cctl:uid"], var.auto_repair ? [] : ["k8s.io/cluster-autoscaler/enabled"])
+
+  # For the autoscaler and for repairs. What they read is in the other policies.
   autoscaler = [
     {
-      Action    = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"]
+      Action    = concat(var.autoscaler ? ["autoscaling:SetDesiredCapacity"] : [], ["autoscaling:TerminateInstanceInAutoScalingGroup"])
       Resource  = "arn:${data.aws_partition.this.partition}:autoscaling:${var.region}:*:autoScalingGroup:*"
-      Condition = { Null = { "aws:ResourceTag/cctl:uid" = "false", "aws:ResourceTag/k8s.io/cluster-autoscaler/enabled" = "false" } }
+      Condition = { Null = { for tag in local.group_tags : "aws:ResourceTag/${tag}" => "false" } }
     },
   ]
 
@@ -174,7 +178,7 @@ locals {
 
   # All controllers run on the control plane, so workers may only pull images.
   statements = {
-    "control-plane/autoscaler"       = [for statement in local.autoscaler : statement if var.autoscaler]
+    "control-plane/autoscaler"       = [for statement in local.autoscaler : statement if local.changes_groups]
     "control-plane/cloud-controller" = local.cloud_controller
     "control-plane/disk-driver"      = local.disk_driver
     "control-plane/image-pull"       = local.image_pull
@@ -192,7 +196,7 @@ locals {
         # A role's policies have 10,240 characters in all, so the statements' names make room for the autoscaler.
         Statement = [
           for statement in statements :
-          { for name, value in merge({ Effect = "Allow" }, statement) : name => value if name != "Sid" || !var.autoscaler || dirname(key) == "worker" }
+          { for name, value in merge({ Effect = "Allow" }, statement) : name => value if name != "Sid" || !local.changes_groups || dirname(key) == "worker" }
         ]
       })
     } if length(statements) > 0

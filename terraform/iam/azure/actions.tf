@@ -6,6 +6,8 @@ locals {
 
     # The cluster autoscaler removes single workers. It grows a scale set by `write`.
     var.autoscaler ? ["Microsoft.Compute/virtualMachineScaleSets/delete/action"] : [],
+
+    var.auto_repair ? ["Microsoft.Compute/virtualMachineScaleSets/virtualMachines/reimage/action"] : [],
   )
 
   # Whoever writes a resource needs `join` or `assign` on all that it refers to.

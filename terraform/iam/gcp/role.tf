@@ -36,6 +36,9 @@ locals {
     "machineTypes"          = ["get", "list"]
     "reservations"          = ["list"]
   }
+
+  # A managed group recreates a worker that stays NotReady.
+  repair_permissions = var.auto_repair ? { "instanceGroupManagers" = ["update"] } : {}
 }
 
 resource "google_project_iam_custom_role" "control_plane" {
@@ -43,7 +46,7 @@ resource "google_project_iam_custom_role" "control_plane" {
   title       = "Kubernetes control plane (${local.name})"
   description = "${local.ownership_tag}google_project_iam_custom_role.control_plane"
   permissions = flatten([
-    for kind, verbs in merge(local.permissions, var.autoscaler ? local.autoscaler_permissions : {}) : formatlist("compute.%s.%s", kind, verbs)
+    for kind, verbs in merge(local.permissions, local.repair_permissions, var.autoscaler ? local.autoscaler_permissions : {}) : formatlist("compute.%s.%s", kind, verbs)
   ])
 
   # A role that still has the rights to volumes gives them up only once the other one grants them.

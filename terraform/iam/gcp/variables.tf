@@ -41,3 +41,9 @@ variable "autoscaler" {
   type        = bool
   default     = false
 }
+
+variable "auto_repair" {
+  description = "Whether the control plane may replace workers that stay NotReady."
+  type        = bool
+  default     = false
+}

@@ -12,18 +12,26 @@ use crate::script::{quote, write_file};
 
 const PROGRAM: &str = include_str!("cctl-settings.sh");
 const PROGRAM_PATH: &str = "/usr/local/sbin/cctl-settings";
-const LIBRARY: [(&str, &str); 11] = [
+const LIBRARY: &[(&str, &str)] = &[
     ("api.py", include_str!("node/api.py")),
     ("approver.py", include_str!("node/approver.py")),
     ("callback.py", include_str!("node/callback.py")),
     ("cloud.py", include_str!("node/cloud.py")),
+    ("control_plane.py", include_str!("node/control_plane.py")),
     ("csr.py", include_str!("node/csr.py")),
+    ("defragmentation.py", include_str!("node/defragmentation.py")),
     ("interruption.py", include_str!("node/interruption.py")),
     ("issuing.py", include_str!("node/issuing.py")),
     ("kubelet.py", include_str!("node/kubelet.py")),
+    ("machines.py", include_str!("node/machines.py")),
     ("registry_login.py", include_str!("node/registry_login.py")),
+    ("renew.sh", include_str!("node/renew.sh")),
+    ("renewal.py", include_str!("node/renewal.py")),
+    ("repair.py", include_str!("node/repair.py")),
     ("rules.py", include_str!("node/rules.py")),
     ("scale_sets.py", include_str!("node/scale_sets.py")),
+    ("upkeep.py", include_str!("node/upkeep.py")),
+    ("upkeep_lock.py", include_str!("node/upkeep_lock.py")),
 ];
 const LIBRARY_PATH: &str = "/usr/local/lib/cctl";
 const STAGED: &str = "/var/lib/cctl/staged";
@@ -43,8 +51,9 @@ pub(crate) struct Bundle<'a> {
 impl Bundle<'_> {
     /// The script that installs the program. It goes before any of the others.
     pub fn program() -> String {
-        let library = LIBRARY.map(|(name, text)| write_file(&format!("{LIBRARY_PATH}/{name}"), text, 0o755));
-        library.concat() + &write_file(PROGRAM_PATH, PROGRAM, 0o755)
+        let library =
+            LIBRARY.iter().map(|(name, text)| write_file(&format!("{LIBRARY_PATH}/{name}"), text, 0o755));
+        library.collect::<String>() + &write_file(PROGRAM_PATH, PROGRAM, 0o755)
     }
 
     /// They may hold passwords.
@@ -121,7 +130,10 @@ impl Bundle<'_> {
                 ]),
             ),
         ];
-        host.image_mirrors.iter().map(mirror).chain(own).chain(approver).chain(interruption).collect()
+        let mut files: Files =
+            host.image_mirrors.iter().map(mirror).chain(own).chain(approver).chain(interruption).collect();
+        files.extend(host.upkeep.files(self.config.provider.name(), &self.base));
+        files
     }
 
     fn control_plane_files(&self, components: &ComponentSettings) -> Files {

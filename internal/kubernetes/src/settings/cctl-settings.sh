@@ -2,7 +2,7 @@
 # Puts the settings that cctl has staged on this node into effect.
 #
 #   install_all      all of them, on a machine that is about to join
-#   host             SSH keys, image mirrors, the approver, the drain of spot nodes, and the proxy, CAs and logins
+#   host             SSH keys, image mirrors, the approver, the drain of spot nodes, the upkeep, and the proxy, CAs and logins
 #   components       the kubelet's and the control plane's. If one of these fails, the old settings come back.
 #   addon NAME       kube-proxy's or CoreDNS's, in the whole cluster, with the same way back
 #   prepare_kubelet  runs before each start of the kubelet
@@ -143,6 +143,35 @@ update_interruption() {
   fi
 }
 
+# --- Upkeep and security updates
+
+update_upkeep() {
+  local unit=cctl-upkeep
+  if ! is_worker && [ -e "$STAGED/upkeep.json" ]; then
+    replace 600 /etc/cctl/upkeep.json <"$STAGED/upkeep.json"
+    printf '%s\n' '[Unit]' ConditionPathExists=$STATE/joined '[Service]' Type=oneshot TimeoutStartSec=30min \
+      Environment=HOME=/root EnvironmentFile=-{$PROXY,/etc/cctl/components.env} \
+      "ExecStart=/usr/bin/python3 -B $PROGRAMS/upkeep.py /etc/cctl/upkeep.json" | replace 644 $UNITS/$unit.service
+    printf '%s\n' '[Timer]' OnCalendar='*:0/5' RandomizedDelaySec=4min '[Install]' WantedBy=timers.target |
+      replace 644 $UNITS/$unit.timer
+    systemctl daemon-reload
+    systemctl -q enable --now $unit.timer
+  elif [ -e $UNITS/$unit.timer ]; then
+    systemctl -q disable --now $unit.timer
+    systemctl reset-failed $unit 2>/dev/null || :
+    rm $UNITS/$unit.{timer,service}
+  fi
+}
+
+# Each is read when an update runs, or when one restarts its program. The user's own files can come later.
+update_security_updates() {
+  local pair
+  for pair in apt.conf:/etc/apt/apt.conf.d/80cctl-updates needrestart.conf:/etc/needrestart/conf.d/50-cctl.conf \
+    networkd.conf:/etc/systemd/networkd.conf.d/50-cctl.conf; do
+    if [ -e "$STAGED/updates/${pair%:*}" ]; then replace 644 "${pair#*:}" <"$STAGED/updates/${pair%:*}"; else rm -f "${pair#*:}"; fi
+  done
+}
+
 # --- The proxy, the CAs and the mirrors' logins
 
 # mirror_file MODE NAME FILE: the file is as the staged one of that name, or gone with it.
@@ -197,6 +226,8 @@ host() {
   update_outbound
   update_approver
   update_interruption
+  update_upkeep
+  update_security_updates
   sync
 }
 

@@ -11,7 +11,7 @@ use super::{Outbound, WorkloadIdentity, cloud_registry};
 pub(super) const KUBELET_CA_FLAG: &str = "kubelet-certificate-authority";
 
 /// Raised with each default that only new clusters get. The clusters of cctl 0.1.0 have 0.
-pub const GENERATION: u32 = 2;
+pub const GENERATION: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cctl_config::{Config, Kubernetes};
 use serde::{Deserialize, Serialize};
 
-use super::Outbound;
+use super::{Outbound, Upkeep};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,9 @@ pub struct HostSettings {
     /// Whether a spot node drains itself when the cloud announces its end. `new` leaves it off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drains_spot_nodes: bool,
+    /// `new` leaves it off.
+    #[serde(default, skip_serializing_if = "Upkeep::is_off")]
+    pub upkeep: Upkeep,
     #[serde(default)]
     pub outbound: Outbound,
 }
@@ -37,6 +40,7 @@ impl HostSettings {
             revokes_other_keys: true,
             calls_back: true,
             drains_spot_nodes: false,
+            upkeep: Upkeep::default(),
             outbound,
         }
     }
@@ -47,6 +51,10 @@ impl HostSettings {
         let is_default = generation >= 2 || groups().any(|group| !group.instance_types.is_empty());
         let is_wanted = config.kubernetes.as_ref().and_then(|own| own.drain_spot_nodes).unwrap_or(is_default);
         Self { drains_spot_nodes: is_wanted && groups().any(|group| group.spot), ..self }
+    }
+
+    pub fn with_upkeep(self, upkeep: Upkeep) -> Self {
+        Self { upkeep, ..self }
     }
 
     /// All of `wanted` that can lock nobody out: the old keys stay beside the new ones.

@@ -10,6 +10,7 @@ mod components;
 mod configuration;
 mod host;
 pub(crate) mod outbound;
+mod upkeep;
 mod workload_identity;
 
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use self::changes::{Change, Effect};
 pub use self::components::{ComponentSettings, GENERATION};
 pub use self::host::HostSettings;
 pub use self::outbound::Outbound;
+pub use self::upkeep::Upkeep;
 pub use self::workload_identity::WorkloadIdentity;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

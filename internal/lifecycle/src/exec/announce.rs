@@ -57,6 +57,8 @@ pub(super) fn announce(invocation: &Invocation, action: &Action) {
         Action::Record
         | Action::ConfigureHosts(_)
         | Action::ForgetCaKey
+        | Action::PauseUpkeep { .. }
+        | Action::ResumeUpkeep { .. }
         | Action::InstallAddons
         | Action::PublishSettings { .. }
         | Action::ApplyLabelsAndTaints

@@ -88,6 +88,11 @@ pub trait Nodes {
 
     async fn await_api(&self) -> Result<()>;
 
+    /// Keeps the control plane from beginning its own upkeep, and waits for the node that is at work.
+    async fn pause_upkeep(&self, is_roll_open: bool) -> Result<()>;
+
+    async fn resume_upkeep(&self, is_roll_open: bool) -> Result<()>;
+
     /// Lets nodes join with the recorded token, and with no earlier one.
     async fn apply_join_token(&self) -> Result<()>;
 

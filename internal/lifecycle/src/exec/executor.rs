@@ -108,7 +108,10 @@ impl Executor<'_, '_> {
         self.record(before).await?;
         let has_own_time_limit = matches!(
             action,
-            Action::DeliverSettings { .. } | Action::InstallLateAddon(_) | Action::PruneAddons { .. }
+            Action::DeliverSettings { .. }
+                | Action::InstallLateAddon(_)
+                | Action::PruneAddons { .. }
+                | Action::ResumeUpkeep { .. }
         );
         if self.desired.roll.is_some() || has_own_time_limit {
             self.connection.restart_time_limit();
@@ -153,6 +156,8 @@ impl Executor<'_, '_> {
             }
             Action::KubeadmInit(node) => cluster.kubeadm_init(node).await?,
             Action::ForgetCaKey => self.run.files.forget_ca()?,
+            Action::PauseUpkeep { is_roll_open } => cluster.pause_upkeep(*is_roll_open).await?,
+            Action::ResumeUpkeep { is_roll_open } => cluster.resume_upkeep(*is_roll_open).await?,
             Action::ApplyJoinToken => cluster.apply_join_token().await?,
             Action::ConfigureWorkloadIdentity => cluster.configure_workload_identity(cloud).await?,
             Action::InstallAddons => self.install_addons().await?,

@@ -287,6 +287,14 @@ impl Nodes for SshCluster<'_> {
         Ok(self.steps().nodes(&self.api()).await.map(drop)?)
     }
 
+    async fn pause_upkeep(&self, is_roll_open: bool) -> Result<()> {
+        Ok(self.steps().pause_upkeep(&self.api(), is_roll_open).await?)
+    }
+
+    async fn resume_upkeep(&self, is_roll_open: bool) -> Result<()> {
+        Ok(self.steps().resume_upkeep(&self.api(), is_roll_open).await?)
+    }
+
     async fn apply_join_token(&self) -> Result<()> {
         Ok(self.steps().apply_join_token(&self.api()).await?)
     }

@@ -6,7 +6,9 @@ use cctl_cloud::{ClusterInputs, Decided, Identity, NodeId, NodeIdentities, Pins,
 use cctl_config::{Config, DefaultAddon, NodeGroup, Role};
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::Installed;
-use cctl_kubernetes::settings::{ComponentSettings, HostSettings, Outbound, Settings, WorkloadIdentity};
+use cctl_kubernetes::settings::{
+    ComponentSettings, HostSettings, Outbound, Settings, Upkeep, WorkloadIdentity,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, IssuerRecord, KubernetesRecord, RestoreStage, Result, SettingsRecord};
@@ -144,7 +146,8 @@ impl ClusterRecord {
         });
         Some(Settings {
             host: HostSettings::new(kubernetes, self.public_keys(), outbound)
-                .with_spot_nodes_of(&self.config, generation),
+                .with_spot_nodes_of(&self.config, generation)
+                .with_upkeep(Upkeep::new(&self.config, &self.pins.group_ids, generation)),
             components: ComponentSettings { workload_identity, ..components },
         })
     }

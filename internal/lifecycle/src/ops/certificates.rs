@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cctl_cloud::Stack;
+use cctl_config::Role;
 use cctl_error::Code;
 use cctl_kubernetes::{
     Api, Bootstrap, Certificate, Certificates, Host, Pace, Ssh, Status, TimeLimit, retry_ssh,
@@ -14,7 +15,10 @@ use super::locked::{Subject, locked};
 use crate::exec::Run;
 use crate::exec::ssh_access::SshAccess;
 use crate::invocation::{Event, Invocation};
-use crate::model::{Error, Result};
+use crate::model::{ClusterRecord, Error, Result};
+
+/// How many workers are asked at once. sshd takes ten logins at a time.
+const BATCH: usize = 6;
 
 /// One node's certificates.
 pub struct Renewal {
@@ -88,6 +92,9 @@ async fn renew_all(run: &Run<'_>, time_limit: Duration) -> Result<Vec<Renewal>> 
         invocation.notice(format!("{done}. If a node is lost, `cctl upgrade apply` replaces it"));
         return Err(error);
     }
+    let is_roll_open = access.record.roll.is_open;
+    run.records.check_lock().await?;
+    bootstrap.pause_upkeep(&api, is_roll_open).await?;
     for (host, _) in &valid {
         invocation.step("Checking the control plane's health");
         bootstrap.await_control_plane(&api, &reached).await?;
@@ -97,12 +104,47 @@ async fn renew_all(run: &Run<'_>, time_limit: Duration) -> Result<Vec<Renewal>> 
     }
     invocation.step("Checking the control plane's health");
     bootstrap.await_control_plane(&api, &reached).await?;
+    run.records.check_lock().await?;
+    // A repair would replace the workers that are about to come back.
+    renew_workers(invocation, cluster, &bootstrap, &api, !expired.is_empty()).await?;
+    bootstrap.resume_upkeep(&api, is_roll_open).await?;
 
     let mut renewals = Vec::new();
     for (host, before) in nodes {
         renewals.push(Renewal { before, after: read_certificates(invocation, ssh, &host).await? });
     }
     Ok(renewals)
+}
+
+/// No kubelet can renew its own while the API is down. Right after that, its Node still seems Ready.
+async fn renew_workers(
+    invocation: &Invocation,
+    cluster: &ClusterRecord,
+    bootstrap: &Bootstrap<'_>,
+    api: &Api<'_>,
+    had_expired: bool,
+) -> Result<()> {
+    let nodes = bootstrap.nodes(api).await?;
+    let suspects = nodes.iter().filter_map(|node| {
+        let group = cluster.config.node_groups.get(node.group.as_ref()?)?;
+        let is_suspect = group.role == Role::Worker && (had_expired || node.fault.is_some());
+        is_suspect.then_some((node.name.as_str(), node.address?))
+    });
+    for batch in Vec::from_iter(suspects).chunks(BATCH) {
+        let renewals =
+            batch.iter().map(|(name, address)| bootstrap.renew_expired_worker(api, name, *address));
+        for ((name, _), outcome) in batch.iter().zip(join_all(renewals).await) {
+            invocation.stop.check()?;
+            match outcome.unwrap_or_else(|error| Err(error.to_string())) {
+                Ok(true) => invocation
+                    .notice(format!("the kubelet of {name} had an expired certificate, and has a new one")),
+                Ok(false) => {}
+                Err(reason) => invocation
+                    .notice(format!("the kubelet of {name} may have an expired certificate: {reason}")),
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_authorities(node: &Certificates) -> Result<()> {

@@ -55,9 +55,17 @@ pub(super) async fn cluster_request(
     };
     let cloud = run.clouds.connect(target, &place).await?;
     iam.iter().try_for_each(|iam| check_account(cloud.as_ref(), iam))?;
-    if iam.is_some() && cctl_cloud::autoscaler::is_needed(config) && !permits_autoscaler(run) {
+    if iam.is_some() && cctl_cloud::autoscaler::is_needed(config) && !permits(run, |iam| iam.has_autoscaler) {
         invocation.advise(
             "the control plane's identity may not resize groups, so `autoscaling` has no effect yet"
+                .to_owned(),
+            Hint::cli("`cctl iam upgrade apply` permits that"),
+        );
+    }
+    let repairs = config.node_groups.values().any(|group| group.auto_repair);
+    if iam.is_some() && repairs && !permits(run, |iam| iam.has_auto_repair) {
+        invocation.advise(
+            "the control plane's identity may not replace workers, so `autoRepair` has no effect yet"
                 .to_owned(),
             Hint::cli("`cctl iam upgrade apply` permits that"),
         );
@@ -114,11 +122,8 @@ pub(super) async fn cluster_request(
     })
 }
 
-fn permits_autoscaler(run: &Run<'_>) -> bool {
-    run.record()
-        .iam
-        .iter()
-        .any(|iam| matches!(&iam.inputs, Inputs::Iam { options, .. } if options.has_autoscaler))
+fn permits(run: &Run<'_>, has_it: fn(&cctl_cloud::IamOptions) -> bool) -> bool {
+    run.record().iam.iter().any(|iam| matches!(&iam.inputs, Inputs::Iam { options, .. } if has_it(options)))
 }
 
 /// `earlier` has its groups under the config's keys.

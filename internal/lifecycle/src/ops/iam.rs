@@ -141,6 +141,7 @@ pub(super) fn iam_request(
     if let (Some(config), Inputs::Iam { tags, options }) = (config, &mut entry.inputs) {
         tags.clone_from(&config.tags);
         options.has_autoscaler = cctl_cloud::autoscaler::is_needed(config);
+        options.has_auto_repair = config.node_groups.values().any(|group| group.auto_repair);
         let iam = invocation.target(config.provider.name()).ok().and_then(|target| target.iam);
         iam.into_iter().for_each(|iam| iam.configure(options, config));
     }

@@ -32,6 +32,7 @@ mod status;
 mod teardown;
 mod terminate;
 mod upgrade;
+mod usage;
 mod validate;
 mod verify;
 mod workload_identity;

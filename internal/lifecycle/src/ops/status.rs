@@ -78,10 +78,11 @@ pub async fn status(invocation: &Invocation) -> Result<Status> {
     let (mut nodes, mut certificates, mut warnings) = (None, Vec::new(), Vec::new());
     if let Some((status, inputs)) = cluster.as_ref().zip(record.cluster_record()) {
         if inputs.is_initialized() {
-            let listed;
-            (listed, certificates) = examine_cluster(invocation, inputs, &status.state).await;
+            let (listed, filling);
+            (listed, certificates, filling) = examine_cluster(invocation, inputs, &status.state).await;
             invocation.stop.check()?;
             warnings = expiring(&certificates, now);
+            warnings.extend(filling);
             warnings.extend(outdated(inputs, listed.as_deref().unwrap_or_default()));
             nodes = Some(listed);
         }
@@ -129,15 +130,16 @@ pub(super) async fn read_stack(
     Ok(Some(StackStatus { groups: reader.node_groups(&state), facts: reader.facts(&state), entry, state }))
 }
 
-/// The nodes, and the certificates of each control-plane node that can be reached, with or without an API.
+/// The nodes, and from each control-plane node that can be reached, with or without an API, its certificates
+/// and what is filling up.
 async fn examine_cluster(
     invocation: &Invocation,
     cluster: &ClusterRecord,
     state: &State,
-) -> (NodeList, Vec<Certificates>) {
+) -> (NodeList, Vec<Certificates>, Vec<Warning>) {
     let access = match SshAccess::initialized(invocation, cluster, state) {
         Ok(access) => access,
-        Err(error) => return (Err(error), Vec::new()),
+        Err(error) => return (Err(error), Vec::new(), Vec::new()),
     };
     let read = async |host| {
         let read = timeout(READING, retry_ssh(async || Certificates::read(&access.ssh, host).await));
@@ -147,5 +149,8 @@ async fn examine_cluster(
     let (api, members) = (access.api(), access.members());
     let (nodes, certificates) =
         tokio::join!(ask_once(invocation, api.nodes()), join_all(members.iter().map(read)));
-    (nodes, certificates.into_iter().flatten().collect())
+    let reached = members.iter().zip(&certificates).filter_map(|(host, read)| read.as_ref().map(|_| host));
+    let (reached, listed) = (Vec::from_iter(reached), nodes.as_deref().unwrap_or_default());
+    let filling = super::usage::warnings(invocation, cluster, &access.ssh, &reached, listed).await;
+    (nodes, certificates.into_iter().flatten().collect(), filling)
 }

@@ -31,6 +31,7 @@ mod security;
 pub(crate) mod settings;
 pub(crate) mod stale;
 pub(crate) mod tags;
+pub(crate) mod usage;
 pub(crate) mod volumes;
 pub(crate) mod warnings;
 pub(crate) mod workers;

@@ -103,6 +103,9 @@ impl SettingsPlan {
             };
             self.add("kubernetes.drainSpotNodes", detail);
         }
+        for (key, effect) in accepted.upkeep.changes_to(&wanted.upkeep) {
+            self.add(key, effect);
+        }
         let (added, removed) = (wanted.keys_not_in(accepted).count(), accepted.keys_not_in(wanted).count());
         if removed > 0 {
             let detail = format!(

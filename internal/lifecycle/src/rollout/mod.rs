@@ -18,6 +18,7 @@ mod single_workers;
 mod situation;
 pub(crate) mod stages;
 mod step;
+mod upkeep;
 mod version;
 mod workers;
 mod workload_identity;

@@ -7,10 +7,10 @@ use cctl_kubernetes::LabelsAndTaints;
 use super::situation::{Flow, Situation};
 use super::step::{Action, Task};
 use super::{
-    Desired, Progress, Step, bootstrap, control_plane, pending, restore, settings, version, workers,
+    Desired, Progress, Step, bootstrap, control_plane, pending, restore, settings, upkeep, version, workers,
     workload_identity,
 };
-use crate::model::{ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
+use crate::model::{ApiState, ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
 use crate::plan::Roll;
 
 /// `None` once the cluster is as desired. An error says why it cannot safely get there.
@@ -22,6 +22,10 @@ pub(crate) fn next_step(
 ) -> Result<Option<Step>> {
     let Some(kubernetes) = &record.kubernetes else { return Ok(None) };
     let now = Situation { desired, record, kubernetes, observed, progress };
+    // Whatever has changed since is for the next run, which pauses the upkeep again.
+    if now.has_done(&Task::ResumeUpkeep) {
+        return Ok(None);
+    }
     match desired.roll.map_or_else(|| set_up(&now), |scope| roll(&now, scope)) {
         Continue(()) => Ok(None),
         Break(step) => step.map(Some),
@@ -51,6 +55,7 @@ fn set_up(now: &Situation) -> Flow {
         false => bootstrap::initialize(now)?,
     }
     settings::publish(now)?;
+    upkeep::pause(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
     workload_identity::configure(now)?;
@@ -58,15 +63,20 @@ fn set_up(now: &Situation) -> Flow {
     bootstrap::join(now, now.hosts())?;
     settings::update_components(now)?;
     bootstrap::settle(now)?;
-    settings::check_none_is_missed(now)
+    settings::check_none_is_missed(now)?;
+    upkeep::resume(now)
 }
 
 fn roll(now: &Situation, roll: &Roll) -> Flow {
+    if matches!(now.observed.api, ApiState::Up(_)) {
+        upkeep::pause(now)?;
+    }
     pending::apply(now, roll)?;
     bootstrap::verify_host_keys(now)?;
     control_plane::revive(now, roll)?;
     bootstrap::configure_hosts(now)?;
     settings::publish(now)?;
+    upkeep::pause(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
     workload_identity::configure(now)?;
@@ -86,5 +96,6 @@ fn roll(now: &Situation, roll: &Roll) -> Flow {
     workers::roll_all(now, roll)?;
     settings::update_components(now)?;
     bootstrap::settle(now)?;
-    settings::check_none_is_missed(now)
+    settings::check_none_is_missed(now)?;
+    upkeep::resume(now)
 }

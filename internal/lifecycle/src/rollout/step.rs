@@ -33,6 +33,14 @@ pub(crate) enum Action {
     KubeadmInit(NodeId),
     /// Removes the CA's key from the workspace, now that the control plane has it.
     ForgetCaKey,
+    /// Keeps the control plane from beginning its own upkeep, and waits for the node that is at work.
+    PauseUpkeep {
+        is_roll_open: bool,
+    },
+    /// Lets it go on. While `is_roll_open`, it still repairs no worker.
+    ResumeUpkeep {
+        is_roll_open: bool,
+    },
     ApplyJoinToken,
     ConfigureWorkloadIdentity,
     /// Applies what of the due add-ons needs no ready node.
@@ -199,6 +207,8 @@ pub(crate) enum Standing {
 pub(crate) enum Task {
     ConfigureHosts,
     ForgetCaKey,
+    PauseUpkeep,
+    ResumeUpkeep,
     ApplyJoinToken,
     ConfigureWorkloadIdentity,
     InstallAddons,

@@ -354,6 +354,21 @@ impl Nodes for Connection<'_> {
         self.await_that("the API", |world| world.is_api_up()).await
     }
 
+    async fn pause_upkeep(&self, is_roll_open: bool) -> Result<()> {
+        self.change(|world| (world.upkeep.is_paused, world.upkeep.is_roll_open) = (true, is_roll_open))
+            .await?;
+        self.until("a node's upkeep", |world| world.upkeep.held_until <= world.now).await
+    }
+
+    async fn resume_upkeep(&self, is_roll_open: bool) -> Result<()> {
+        self.until("the API", |world| world.is_api_up()).await?;
+        let resume = |world: &mut World, _| {
+            (world.upkeep.is_paused, world.upkeep.is_roll_open) = (false, is_roll_open);
+            Ok(())
+        };
+        self.process.change(Exposure::ProcessOnly, resume).await
+    }
+
     async fn apply_join_token(&self) -> Result<()> {
         self.change(|_| {}).await
     }

@@ -48,7 +48,7 @@ fn zones_with_volumes_keep_a_worker_where_the_cloud_picks_the_zone() {
 
 #[test]
 fn a_version_upgrade_is_killed_and_resumed() {
-    let killed = Run { faults: vec![(18, Fault::KillDuring)], ..Run::of([Edit::Version]) };
+    let killed = Run { faults: vec![(19, Fault::KillDuring)], ..Run::of([Edit::Version]) };
     insta::assert_snapshot!(log("gcp", &[], &[killed, Run::default()]));
 }
 

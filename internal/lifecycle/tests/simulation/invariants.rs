@@ -64,6 +64,7 @@ pub fn check_harm(world: &mut World, actor: &Actor, address: &Ipv4Addr, harm: Ha
     if actor.is_terminating {
         return;
     }
+    crate::upkeep::check_no_node_is_at_work(world);
     let machine = world.machines[address].clone();
     check_quorum_without(world, address, harm != Harm::Restart);
     let is_drained = world.nodes.get(address).is_none_or(|node| node.is_drained);
@@ -158,6 +159,7 @@ pub fn check_converged(world: &mut World, config: &Config) {
         "it is unfinished",
         &"the record",
     );
+    expect(!world.upkeep.is_roll_open, "it still waits for a roll", &"the upkeep");
     expect(cluster.config == *config, "it has another config", &"the record");
     expect(world.ca_in_workspace.is_none(), "it still has the CA's key", &"the workspace");
     for (key, group) in &config.node_groups {

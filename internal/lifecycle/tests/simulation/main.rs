@@ -14,6 +14,7 @@ mod scenarios;
 mod scheduler;
 mod settings;
 mod templates;
+mod upkeep;
 mod user;
 mod world;
 

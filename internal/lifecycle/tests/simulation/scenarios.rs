@@ -16,7 +16,7 @@ fn cluster(profile: &str, workers: u32) -> User {
 fn a_resumed_diff_counts_only_the_workers_that_are_left() {
     for profile in &PROFILES {
         let mut counts = std::collections::BTreeSet::new();
-        for kill in 0..70 {
+        for kill in 0..72 {
             let mut user = cluster(profile.name, 4);
             let newest = user.world.lock().unwrap().started;
             user.run(&Run { faults: vec![(kill, Fault::KillBefore)], ..Run::of([Edit::WorkerSize]) });

@@ -94,6 +94,7 @@ pub fn deliver(world: &mut World, scope: Scope, to: &Addressee, settings: &Arc<S
         return Delivery::Missed("it has not joined".into());
     } else {
         if machine.role == Role::ControlPlane {
+            crate::upkeep::check_no_node_is_at_work(world);
             check_quorum_without(world, &address, false);
             let keeps_api = world.etcd.len() == 1
                 || world.etcd.iter().any(|other| *other != address && world.serves_api(other));

@@ -61,6 +61,7 @@ pub struct World {
     pub kube_proxy: Option<Arc<Settings>>,
     /// The SSH keys with which cctl has last shown that it can log in.
     pub proven_keys: Vec<String>,
+    pub upkeep: crate::upkeep::UpkeepLock,
     pub nodes: BTreeMap<Ipv4Addr, Node>,
     /// The first two belong to a Deployment, and each other one has a volume.
     pub pods: Vec<Pod>,
@@ -207,6 +208,7 @@ impl World {
             published: None,
             kube_proxy: None,
             proven_keys: Vec::new(),
+            upkeep: Default::default(),
             nodes: BTreeMap::new(),
             pods: vec![Pod::default(), Pod::default()],
             has_budget: true,

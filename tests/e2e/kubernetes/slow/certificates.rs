@@ -40,8 +40,17 @@ fn are_warned_of_and_renewed_also_once_expired() {
     });
     assert_eq!(warnings(&site), json!([]));
 
-    // As after a long time without power: the kubelet has missed its own renewal too.
+    // As after a long time without power: the kubelets have missed their own renewal too.
     shorten(&site, &node, "1s");
+    let expired = format!(
+        "kubeadm kubeconfig user --config /run/short.yaml --validity-period 1s --org system:nodes --client-name system:node:{worker} |
+           awk '/client-.*-data/ {{ print $2 }}' | base64 -d"
+    );
+    let expired = site.cloud.run(&node, &expired).stdout;
+    site.cloud.run(
+        &worker,
+        &format!("echo '{expired}' >/var/lib/kubelet/pki/kubelet-client-current.pem; sleep 2; systemctl restart kubelet"),
+    );
     site.cloud.run(
         &node,
         &format!(
@@ -54,13 +63,20 @@ fn are_warned_of_and_renewed_also_once_expired() {
         site.try_kubectl("get nodes --request-timeout 5s").stderr.contains("expired")
     });
     assert_eq!(warnings(&site), json!([["certificateExpired", "main-0"]]));
-    site.ok("certificates renew").says("Renewing the expired certificates").says("IS VALID UNTIL");
+    site.ok("certificates renew")
+        .says("Renewing the expired certificates")
+        .says(&format!("the kubelet of {worker} had an expired certificate"))
+        .says("IS VALID UNTIL");
+    let heartbeat =
+        || site.get(&format!("lease {worker} --namespace kube-node-lease"))["spec"]["renewTime"].take();
+    let last = heartbeat();
+    wait_patiently("the worker is back", || heartbeat() != last && site.ready_nodes().contains(&worker));
     site.kubectl("create configmap written");
     assert_eq!((warnings(&site), site.ready_nodes()), (json!([]), site.cloud.running()));
 }
 
 /// The kind and the subject of each.
-fn warnings(site: &Cluster) -> Value {
+pub(super) fn warnings(site: &Cluster) -> Value {
     let status = site.ok("status -o json").json();
     status["warnings"]
         .as_array()
@@ -72,7 +88,7 @@ fn warnings(site: &Cluster) -> Value {
 }
 
 /// Has kubeadm, without cctl, replace the certificates with some that last this long.
-fn shorten(site: &Cluster, node: &str, validity: &str) {
+pub(super) fn shorten(site: &Cluster, node: &str, validity: &str) {
     let config = format!(
         "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n\
          kubernetesVersion: $(kubeadm version -o short)\ncertificateValidityPeriod: {validity}"
@@ -84,7 +100,7 @@ fn shorten(site: &Cluster, node: &str, validity: &str) {
 }
 
 /// When the certificate that a port shows expires.
-fn served(site: &Cluster, node: &str, port: u16) -> Timestamp {
+pub(super) fn served(site: &Cluster, node: &str, port: u16) -> Timestamp {
     let end = format!(
         "openssl s_client -connect 127.0.0.1:{port} </dev/null | openssl x509 -noout -enddate | cut -d= -f2"
     );
@@ -97,7 +113,7 @@ fn served(site: &Cluster, node: &str, port: u16) -> Timestamp {
 }
 
 /// The log of each static pod's last container, whose name counts its starts.
-fn last_starts(site: &Cluster, node: &str) -> Vec<String> {
+pub(super) fn last_starts(site: &Cluster, node: &str) -> Vec<String> {
     let list = format!("bash -c 'for pod in /var/log/pods/{PODS}; do ls -v $pod/*/*.log | tail -n 1; done'");
     let logs: Vec<_> = site.cloud.run(node, &list).stdout.lines().map(str::to_owned).collect();
     assert_eq!(logs.len(), 4);

@@ -23,4 +23,5 @@ mod security_groups;
 mod service;
 mod settings;
 mod targets;
+mod upkeep;
 mod workload_identity;

@@ -43,3 +43,21 @@ run "with_the_autoscaler" {
     error_message = "The isolation is longer than cctl works out."
   }
 }
+
+run "with_repairs" {
+  command = plan
+
+  variables {
+    auto_repair = true
+  }
+
+  assert {
+    condition     = jsondecode(aws_iam_role_policy.nodes["control-plane/autoscaler"].policy).Statement[0].Action == ["autoscaling:TerminateInstanceInAutoScalingGroup"]
+    error_message = "The role cannot replace a worker, or can do more."
+  }
+
+  assert {
+    condition     = !strcontains(aws_iam_role_policy.nodes["control-plane/autoscaler"].policy, "cluster-autoscaler") && strcontains(aws_iam_role_policy.nodes["control-plane/isolation"].policy, "autoscaling:*")
+    error_message = "The role cannot repair a group without autoscaling, or can repair another cluster's."
+  }
+}

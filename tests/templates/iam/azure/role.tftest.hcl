@@ -56,3 +56,14 @@ run "the_autoscaler_removes_workers_and_no_scale_set" {
     error_message = "The role cannot remove a worker, or can remove more."
   }
 }
+
+run "a_repair_reimages_workers_and_deletes_none" {
+  variables {
+    auto_repair = true
+  }
+
+  assert {
+    condition     = [for action in azurerm_role_definition.nodes.permissions[0].actions : action if can(regex("virtualMachine.*/(delete|reimage)", action))] == ["Microsoft.Compute/virtualMachineScaleSets/virtualMachines/reimage/action"]
+    error_message = "The role cannot reimage a worker, or can do more."
+  }
+}

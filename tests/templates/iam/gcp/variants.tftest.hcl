@@ -86,3 +86,16 @@ run "the_autoscaler_resizes_groups_and_makes_no_template" {
     error_message = "The role cannot resize a group, or can give it other machines."
   }
 }
+
+run "a_repair_only_updates_groups" {
+  command = plan
+
+  variables {
+    auto_repair = true
+  }
+
+  assert {
+    condition     = join(",", [for name in google_project_iam_custom_role.control_plane.permissions : name if can(regex("instance(GroupManagers|Templates)", name))]) == "compute.instanceGroupManagers.update"
+    error_message = "The role cannot recreate a worker, or can do more."
+  }
+}

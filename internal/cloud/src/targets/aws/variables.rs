@@ -104,6 +104,7 @@ pub(super) struct IamVariables {
     permissions_boundary: Option<String>,
     path: Option<String>,
     autoscaler: Option<bool>,
+    auto_repair: Option<bool>,
     isolation: Option<IsolationVariable>,
 }
 
@@ -129,6 +130,7 @@ impl IamVariables {
             permissions_boundary: options.permissions_boundary.clone(),
             path: options.path.clone(),
             autoscaler: options.has_autoscaler.then_some(true),
+            auto_repair: options.has_auto_repair.then_some(true),
             isolation: (!clusters.is_empty()).then_some(IsolationVariable {
                 clusters,
                 vpcs,

@@ -77,6 +77,7 @@ pub(super) struct IamVariables {
     subscription_id: String,
     tags: BTreeMap<String, String>,
     autoscaler: Option<bool>,
+    auto_repair: Option<bool>,
 }
 
 impl IamVariables {
@@ -89,6 +90,7 @@ impl IamVariables {
             subscription_id: identity.account.clone(),
             tags: tags.clone(),
             autoscaler: options.has_autoscaler.then_some(true),
+            auto_repair: options.has_auto_repair.then_some(true),
         }
     }
 }

@@ -90,6 +90,7 @@ pub(super) struct IamVariables {
     uid: Option<String>,
     create_key: Option<bool>,
     autoscaler: Option<bool>,
+    auto_repair: Option<bool>,
 }
 
 impl IamVariables {
@@ -103,6 +104,7 @@ impl IamVariables {
             uid: Some(uid),
             create_key: Some(options.has_key),
             autoscaler: options.has_autoscaler.then_some(true),
+            auto_repair: options.has_auto_repair.then_some(true),
         }
     }
 }

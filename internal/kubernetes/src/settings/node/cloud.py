@@ -18,11 +18,15 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def call(url: str, headers: dict[str, str], body: bytes | None = None) -> Any:
+    return json.loads(send(url, headers, body))
+
+
+def send(url: str, headers: dict[str, str], body: bytes | None = None) -> str:
     """Through the proxy that the environment names. With a body, it is a POST."""
     opener = urllib.request.build_opener(NoRedirects)
     request = urllib.request.Request(url, body, headers)
     with opener.open(request, timeout=TIMEOUT) as answer:
-        return json.load(answer)
+        return answer.read().decode()
 
 
 def metadata(url: str, headers: dict[str, str], method: str = "GET") -> str:

@@ -13,6 +13,7 @@ import json
 import re
 import sys
 import time
+from collections.abc import Callable
 from urllib.parse import urlencode, urlsplit
 
 import cloud
@@ -24,15 +25,32 @@ REGISTRIES = {
     "gcp": r"([a-z0-9-]+\.)?gcr\.io|[a-z0-9-]+\.pkg\.dev",
 }
 
+# The service, the headers and the body of ECR's GetAuthorizationToken.
+ECR_LOGIN = (
+    "ecr",
+    {
+        "content-type": "application/x-amz-json-1.1",
+        "x-amz-target": "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
+    },
+    "{}",
+)
 
-def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str]:
+
+def aws_metadata(metadata: str) -> Callable[[str], str]:
+    """Returns a function that reads one path."""
     lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
     session = cloud.metadata(f"{metadata}/latest/api/token", lifetime, "PUT")
-    roles = f"{metadata}/latest/meta-data/iam/security-credentials/"
     headers = {"X-aws-ec2-metadata-token": session}
-    role = cloud.metadata(roles, headers).strip()
-    keys = json.loads(cloud.metadata(roles + role, headers))
+    return lambda path: cloud.metadata(f"{metadata}/latest/meta-data/{path}", headers)
 
+
+def aws_keys(read: Callable[[str], str]) -> dict[str, str]:
+    roles = "iam/security-credentials/"
+    return json.loads(read(roles + read(roles).strip()))
+
+
+def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str]:
+    keys = aws_keys(aws_metadata(metadata))
     is_fips, region, domain = registry.groups()
     url = (
         api.format(host=f"{'ecr-fips' if is_fips else 'api.ecr'}.{region}.{domain}")
@@ -47,20 +65,25 @@ def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str
 
 
 def signed_headers(
-    url: str, region: str, keys: dict[str, str], now: str
+    url: str,
+    region: str,
+    keys: dict[str, str],
+    now: str,
+    post: tuple[str, dict[str, str], str] = ECR_LOGIN,
 ) -> dict[str, str]:
-    """Those of a GetAuthorizationToken with the body `{}`, under AWS's Signature Version 4."""
+    """Those of a POST, under AWS's Signature Version 4."""
+    service, own_headers, body = post
     headers = {
-        "content-type": "application/x-amz-json-1.1",
+        **own_headers,
         "host": urlsplit(url).netloc,
         "x-amz-date": now,
         "x-amz-security-token": keys["Token"],
-        "x-amz-target": "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
     }
-    names, scope = ";".join(headers), f"{now[:8]}/{region}/ecr/aws4_request"
+    headers = dict(sorted(headers.items()))
+    names, scope = ";".join(headers), f"{now[:8]}/{region}/{service}/aws4_request"
     lines = [f"{name}:{value}" for name, value in headers.items()]
     request = "\n".join(
-        ["POST", urlsplit(url).path, "", *lines, "", names, sha256("{}")]
+        ["POST", urlsplit(url).path, "", *lines, "", names, sha256(body)]
     )
     text = "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request)])
     signature = f"AWS4{keys['SecretAccessKey']}".encode()
@@ -83,11 +106,15 @@ def azure(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, s
     return "00000000-0000-0000-0000-000000000000", answer["refresh_token"], "1h"
 
 
-def gcp(_registry: re.Match[str], metadata: str, _api: str) -> tuple[str, str, str]:
-    """The metadata service hands out one token until shortly before its end."""
+def gcp_token(metadata: str) -> str:
     url = f"{metadata}/computeMetadata/v1/instance/service-accounts/default/token"
     answer = json.loads(cloud.metadata(url, {"Metadata-Flavor": "Google"}))
-    return "_token", answer["access_token"], "1m"
+    return answer["access_token"]
+
+
+def gcp(_registry: re.Match[str], metadata: str, _api: str) -> tuple[str, str, str]:
+    """The metadata service hands out one token until shortly before its end."""
+    return "_token", gcp_token(metadata), "1m"
 
 
 def main(name: str, metadata: str, api: str) -> None:
