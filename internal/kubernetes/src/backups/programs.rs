@@ -2,11 +2,12 @@
 
 use crate::script::write_file;
 
-const FILES: [(&str, &str); 6] = [
+const FILES: [(&str, &str); 7] = [
     ("age_file.py", include_str!("../settings/node/age_file.py")),
     ("backup.py", include_str!("../settings/node/backup.py")),
     ("cloud.py", include_str!("../settings/node/cloud.py")),
     ("metrics.py", include_str!("../settings/node/metrics.py")),
+    ("sigv4.py", include_str!("../settings/node/sigv4.py")),
     ("snapshot_file.py", include_str!("../settings/node/snapshot_file.py")),
     ("stores.py", include_str!("../settings/node/stores.py")),
 ];

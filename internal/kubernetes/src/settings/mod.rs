@@ -10,6 +10,7 @@ mod components;
 mod configuration;
 mod host;
 pub(crate) mod outbound;
+mod upkeep;
 mod workload_identity;
 
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub(crate) use self::cloud_registry::METADATA_SERVICE;
 pub use self::components::{ComponentSettings, GENERATION};
 pub use self::host::HostSettings;
 pub use self::outbound::Outbound;
+pub use self::upkeep::Upkeep;
 pub use self::workload_identity::WorkloadIdentity;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -57,9 +57,17 @@ pub(super) async fn cluster_request(
     iam.iter().try_for_each(|iam| check_account(cloud.as_ref(), iam))?;
     let has_autoscaler =
         autoscaler::is_needed(config, earlier.map(|earlier| (&earlier.config, &earlier.pins)));
-    if iam.is_some() && has_autoscaler && !permits_autoscaler(run) {
+    if iam.is_some() && has_autoscaler && !permits(run, |iam| iam.has_autoscaler) {
         invocation.advise(
             "the control plane's identity may not resize groups, so `autoscaling` has no effect yet"
+                .to_owned(),
+            Hint::cli("`cctl iam upgrade apply` permits that"),
+        );
+    }
+    let repairs = config.node_groups.values().any(|group| group.auto_repair);
+    if iam.is_some() && repairs && !permits(run, |iam| iam.has_auto_repair) {
+        invocation.advise(
+            "the control plane's identity may not replace workers, so `autoRepair` has no effect yet"
                 .to_owned(),
             Hint::cli("`cctl iam upgrade apply` permits that"),
         );
@@ -117,11 +125,8 @@ pub(super) async fn cluster_request(
     })
 }
 
-fn permits_autoscaler(run: &Run<'_>) -> bool {
-    run.record()
-        .iam
-        .iter()
-        .any(|iam| matches!(&iam.inputs, Inputs::Iam { options, .. } if options.has_autoscaler))
+fn permits(run: &Run<'_>, has_it: fn(&cctl_cloud::IamOptions) -> bool) -> bool {
+    run.record().iam.iter().any(|iam| matches!(&iam.inputs, Inputs::Iam { options, .. } if has_it(options)))
 }
 
 /// `earlier` has its groups under the config's keys.

@@ -143,6 +143,7 @@ pub(super) fn iam_request(
         tags.clone_from(&config.tags);
         let running = run.record().cluster_record().map(|cluster| (&cluster.config, &cluster.pins));
         options.has_autoscaler = cctl_cloud::autoscaler::is_needed(config, running);
+        options.has_auto_repair = config.node_groups.values().any(|group| group.auto_repair);
         let iam = invocation.target(config.provider.name()).ok().and_then(|target| target.iam);
         iam.into_iter().for_each(|iam| iam.configure(options, config));
     }

@@ -1,5 +1,5 @@
-//! Scheduling snapshots. It comes last, so that each new control-plane node gets the schedule, and so that a
-//! snapshot names the add-ons that its data holds.
+//! Scheduling snapshots. It comes after every other change, so that each new control-plane node gets the
+//! schedule, and so that a snapshot names the add-ons that its data holds.
 
 use std::ops::ControlFlow::Continue;
 

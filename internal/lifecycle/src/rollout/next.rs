@@ -7,10 +7,10 @@ use cctl_kubernetes::LabelsAndTaints;
 use super::situation::{Flow, Situation};
 use super::step::{Action, Task};
 use super::{
-    Desired, Progress, Step, backups, bootstrap, control_plane, copy, pending, restore, settings, version,
-    workers, workload_identity,
+    Desired, Progress, Step, backups, bootstrap, control_plane, copy, pending, restore, settings, upkeep,
+    version, workers, workload_identity,
 };
-use crate::model::{ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
+use crate::model::{ApiState, ClusterRecord, KubernetesRecord, Observed, Result, RollRecord};
 use crate::plan::Roll;
 
 /// `None` once the cluster is as desired. An error says why it cannot safely get there.
@@ -22,9 +22,14 @@ pub(crate) fn next_step(
 ) -> Result<Option<Step>> {
     let Some(kubernetes) = &record.kubernetes else { return Ok(None) };
     let now = Situation { desired, record, kubernetes, observed, progress };
+    // Whatever has changed since is for the next run, which pauses the upkeep again.
+    if now.has_done(&Task::ResumeUpkeep) {
+        return Ok(None);
+    }
     let rollout = || {
         desired.roll.map_or_else(|| set_up(&now), |scope| roll(&now, scope))?;
-        backups::schedule(&now)
+        backups::schedule(&now)?;
+        upkeep::resume(&now)
     };
     match rollout() {
         Continue(()) => Ok(None),
@@ -56,6 +61,7 @@ fn set_up(now: &Situation) -> Flow {
         false => bootstrap::initialize(now)?,
     }
     settings::publish(now)?;
+    upkeep::pause(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
     workload_identity::configure(now)?;
@@ -67,11 +73,15 @@ fn set_up(now: &Situation) -> Flow {
 }
 
 fn roll(now: &Situation, roll: &Roll) -> Flow {
+    if matches!(now.observed.api, ApiState::Up(_)) {
+        upkeep::pause(now)?;
+    }
     pending::apply(now, roll)?;
     bootstrap::verify_host_keys(now)?;
     control_plane::revive(now, roll)?;
     bootstrap::configure_hosts(now)?;
     settings::publish(now)?;
+    upkeep::pause(now)?;
     now.once(Task::ApplyJoinToken, || Action::ApplyJoinToken)?;
     settings::update_hosts(now)?;
     workload_identity::configure(now)?;

@@ -24,4 +24,5 @@ mod security_groups;
 mod service;
 mod settings;
 mod targets;
+mod upkeep;
 mod workload_identity;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import urllib.request
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -18,11 +19,15 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def call(url: str, headers: dict[str, str], body: bytes | None = None) -> Any:
+    return json.loads(send(url, headers, body))
+
+
+def send(url: str, headers: dict[str, str], body: bytes | None = None) -> str:
     """Through the proxy that the environment names. With a body, it is a POST."""
     opener = urllib.request.build_opener(NoRedirects)
     request = urllib.request.Request(url, body, headers)
     with opener.open(request, timeout=TIMEOUT) as answer:
-        return json.load(answer)
+        return answer.read().decode()
 
 
 def metadata(url: str, headers: dict[str, str], method: str = "GET") -> str:
@@ -43,13 +48,17 @@ def azure_token(service: str, resource: str) -> str:
     return azure_metadata(service, "identity/oauth2/token", query)["access_token"]
 
 
-def aws_keys(service: str) -> dict[str, str]:
+def aws_metadata(service: str) -> Callable[[str], str]:
+    """Returns a function that reads one path."""
     lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
     session = metadata(f"{service}/latest/api/token", lifetime, "PUT")
-    roles = f"{service}/latest/meta-data/iam/security-credentials/"
     headers = {"X-aws-ec2-metadata-token": session}
-    role = metadata(roles, headers).strip()
-    return json.loads(metadata(roles + role, headers))
+    return lambda path: metadata(f"{service}/latest/meta-data/{path}", headers)
+
+
+def aws_keys(read: Callable[[str], str]) -> dict[str, str]:
+    roles = "iam/security-credentials/"
+    return json.loads(read(roles + read(roles).strip()))
 
 
 def google_token(service: str) -> str:

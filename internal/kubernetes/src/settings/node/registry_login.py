@@ -7,15 +7,14 @@ It logs in as the machine. In API-URL, `{host}` stands for the host that the clo
 from __future__ import annotations
 
 import base64
-import hashlib
-import hmac
 import json
 import re
 import sys
 import time
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import cloud
+import sigv4
 
 # No token goes to another host, whatever the kubelet's patterns have let through.
 REGISTRIES = {
@@ -24,9 +23,15 @@ REGISTRIES = {
     "gcp": r"([a-z0-9-]+\.)?gcr\.io|[a-z0-9-]+\.pkg\.dev",
 }
 
+# Those of ECR's GetAuthorizationToken, whose body is `{}`.
+ECR_HEADERS = {
+    "content-type": "application/x-amz-json-1.1",
+    "x-amz-target": "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
+}
+
 
 def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str]:
-    keys = cloud.aws_keys(metadata)
+    keys = cloud.aws_keys(cloud.aws_metadata(metadata))
     is_fips, region, domain = registry.groups()
     url = (
         api.format(host=f"{'ecr-fips' if is_fips else 'api.ecr'}.{region}.{domain}")
@@ -43,29 +48,8 @@ def aws(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str
 def signed_headers(
     url: str, region: str, keys: dict[str, str], now: str
 ) -> dict[str, str]:
-    """Those of a GetAuthorizationToken with the body `{}`, under AWS's Signature Version 4."""
-    headers = {
-        "content-type": "application/x-amz-json-1.1",
-        "host": urlsplit(url).netloc,
-        "x-amz-date": now,
-        "x-amz-security-token": keys["Token"],
-        "x-amz-target": "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
-    }
-    names, scope = ";".join(headers), f"{now[:8]}/{region}/ecr/aws4_request"
-    lines = [f"{name}:{value}" for name, value in headers.items()]
-    request = "\n".join(
-        ["POST", urlsplit(url).path, "", *lines, "", names, sha256("{}")]
-    )
-    text = "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request)])
-    signature = f"AWS4{keys['SecretAccessKey']}".encode()
-    for part in [*scope.split("/"), text]:
-        signature = hmac.digest(signature, part.encode(), "sha256")
-    fields = f"Credential={keys['AccessKeyId']}/{scope}, SignedHeaders={names}, Signature={signature.hex()}"
-    return {**headers, "authorization": f"AWS4-HMAC-SHA256 {fields}"}
-
-
-def sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    request = sigv4.Request("ecr", "POST", url, ECR_HEADERS, sigv4.sha256("{}"))
+    return request.signed_headers(region, keys, now)
 
 
 def azure(registry: re.Match[str], metadata: str, api: str) -> tuple[str, str, str]:

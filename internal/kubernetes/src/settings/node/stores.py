@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import email.utils
 import hashlib
-import hmac
 import http.client
 import json
 import re
@@ -13,10 +12,11 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 import cloud
+import sigv4
 
 
 class Bucket:
@@ -106,27 +106,11 @@ class Bucket:
                 "AccessKeyId": self.settings.get("accessKeyId"),
                 "SecretAccessKey": self.secret,
             }
-            keys = keys if keys["AccessKeyId"] else cloud.aws_keys(service)
+            if not keys["AccessKeyId"]:
+                keys = cloud.aws_keys(cloud.aws_metadata(service))
         except (OSError, json.JSONDecodeError) as error:
             raise OSError(f"the node's identity cannot log in: {error}") from None
         now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        return signed_headers(method, url, digest, self.settings["region"], keys, now)
-
-
-def signed_headers(
-    method: str, url: str, digest: str, region: str, keys: dict[str, str], now: str
-) -> dict[str, str]:
-    """Under AWS's Signature Version 4. The URL's query must be sorted and encoded already."""
-    parts = urlsplit(url)
-    headers = {"host": parts.netloc, "x-amz-content-sha256": digest, "x-amz-date": now}
-    if "Token" in keys:
-        headers["x-amz-security-token"] = keys["Token"]
-    names, scope = ";".join(headers), f"{now[:8]}/{region}/s3/aws4_request"
-    lines = [f"{name}:{value}" for name, value in headers.items()]
-    request = "\n".join([method, parts.path, parts.query, *lines, "", names, digest])
-    summary = hashlib.sha256(request.encode()).hexdigest()
-    signature = f"AWS4{keys['SecretAccessKey']}".encode()
-    for part in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{summary}"]:
-        signature = hmac.digest(signature, part.encode(), "sha256")
-    fields = f"Credential={keys['AccessKeyId']}/{scope}, SignedHeaders={names}, Signature={signature.hex()}"
-    return {**headers, "authorization": f"AWS4-HMAC-SHA256 {fields}"}
+        own = {"x-amz-content-sha256": digest}
+        request = sigv4.Request("s3", method, url, own, digest)
+        return request.signed_headers(self.settings["region"], keys, now)
