@@ -15,15 +15,18 @@ mod export;
 mod generate;
 mod iam;
 mod import;
+mod keys;
 mod kubeconfig;
 mod list;
 mod man;
 mod mini;
+mod nodes;
 mod output;
 mod place;
 mod ssh;
 mod state;
 mod status;
+mod support_bundle;
 mod terminate;
 mod upgrade;
 mod verify;
@@ -50,6 +53,9 @@ pub enum Command {
     Upgrade(upgrade::ClusterCommand),
     /// Show what exists
     Status,
+    /// List the nodes, or replace some
+    #[command(subcommand)]
+    Nodes(nodes::Command),
     /// Find the clusters in an account, with credentials alone
     List(list::Arguments),
     /// Rebuild a lost workspace from a cluster that exists and its cctl.yaml
@@ -73,6 +79,11 @@ pub enum Command {
     /// Keep the control plane's certificates valid
     #[command(subcommand)]
     Certificates(certificates::Command),
+    /// Rotate the keys for Secrets and for service accounts' tokens
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Gather logs, versions, events and the masked config into one archive, for a bug report
+    SupportBundle(support_bundle::Arguments),
     /// Remove everything that the cluster owns
     Terminate(terminate::Arguments),
     /// Write the cluster as a plain root module, for an engine without cctl
@@ -109,6 +120,7 @@ impl Command {
             Self::Create(arguments) => arguments.run(context).await,
             Self::Upgrade(command) => command.run(context).await,
             Self::Status => status::run(context).await,
+            Self::Nodes(command) => command.run(context).await,
             Self::List(arguments) => arguments.run(context).await,
             Self::Attach(arguments) => arguments.run(context).await,
             Self::Verify(arguments) => arguments.run(context).await,
@@ -119,6 +131,8 @@ impl Command {
             Self::Ssh(arguments) => arguments.run(context).await,
             Self::Etcd(command) => command.run(context).await,
             Self::Certificates(command) => command.run(context).await,
+            Self::Keys(command) => command.run(context).await,
+            Self::SupportBundle(arguments) => arguments.run(context).await,
             Self::Terminate(arguments) => arguments.run(context).await,
             Self::Export(arguments) => arguments.run(context).await,
             Self::Import(arguments) => arguments.run(context).await,

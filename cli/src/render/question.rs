@@ -22,6 +22,7 @@ pub fn prompt(question: &Question) -> String {
         Question::CreateBucket(_) => "Create it?".to_owned(),
         Question::RemoveWorkspace(_) => "Remove them?".to_owned(),
         Question::Unlock(_) => "Break the lock?".to_owned(),
+        Question::RotateKey { .. } => "Rotate it?".to_owned(),
         Question::DownloadHelm(_) => {
             format!("Download Helm {} into your cache?", cctl_kubernetes::HELM_VERSION)
         }
@@ -84,6 +85,10 @@ pub fn subject(question: &Question) -> Option<(&'static str, String, Value)> {
                 format!("Remove cctl.yaml and cctl-data from {}. They hold no cluster.\n", harmless(&folder)),
                 json!(folder),
             )
+        }
+        Question::RotateKey { kind, effects } => {
+            let lines: String = effects.iter().map(|effect| format!("  {}\n", harmless(effect))).collect();
+            ("effects", format!("Rotate the {kind} key\n{lines}\n"), json!(effects))
         }
         Question::Unlock(locks) => {
             let warning = "If that run is still at work, a second one may damage the state.\n\n";

@@ -117,6 +117,7 @@ codes! {
         NewerFormat: "A newer cctl wrote this workspace or file.",
         StateConflict: "The state's location holds something else, or the state has moved.",
         OperationUnfinished: "Another operation must be finished first.",
+        EditsPending: "`cctl.yaml` has edits that the command would apply along the way.",
         IdentitiesConflict: "The identities are in use, or were made with other values.",
         SnapshotVersion: "The snapshot is of a Kubernetes version that this cluster cannot read.",
         FileExists: "The command would overwrite a file or folder.",

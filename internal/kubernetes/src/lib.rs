@@ -14,6 +14,7 @@ mod etcd;
 mod helm;
 mod host_settings;
 mod identities;
+pub mod keys;
 mod kubeadm;
 pub mod kubeconfig;
 mod labels_and_taints;
@@ -29,6 +30,8 @@ mod signing;
 mod snapshot;
 mod ssh;
 mod storage_class;
+pub mod support;
+pub mod upgrade_survey;
 pub mod verify;
 mod volumes;
 

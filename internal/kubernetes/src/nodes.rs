@@ -36,7 +36,7 @@ pub struct Node {
     /// `None` unless cctl holds it against the autoscaler.
     pub is_own_hold: Option<bool>,
     pub(crate) is_scale_down_disabled: bool,
-    pub(crate) created: Timestamp,
+    pub created: Timestamp,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) taints: Vec<Value>,
     pub(crate) resource_version: Value,

@@ -25,4 +25,5 @@ pub use plan::{
     Approved, Diff, GroupChange, Impact, KubernetesChange, MigrationRun, NodeChanges, NodeOptions,
     ObjectChange, PendingPlan, Proposal, SavedPlan, Warning, WarningKind,
 };
+pub use plan::{NodeRow, NodeStatus, Replacement};
 pub use rollout::{Addressee, AwaitedNodes, Recipient};

@@ -6,6 +6,7 @@ mod control_plane;
 mod drain;
 mod health;
 mod hold;
+mod keys;
 mod leave;
 mod readiness;
 mod renewal;

@@ -9,8 +9,10 @@ use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
 use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::upgrade_survey::UpgradeSurvey;
 use cctl_kubernetes::{Authority, Delivery, Evicted, Snapshot};
 
+use super::KeyRotation;
 use crate::model::{ClusterRecord, ClusterView, Result, StackRecord};
 use crate::rollout::{Addressee, AwaitedNodes};
 
@@ -28,7 +30,7 @@ pub trait ClusterAccess {
 }
 
 /// All methods but `configure_host`, `look`, `unmanaged_pods` and the surveys retry or wait, within the time limit.
-pub trait ClusterConnection: ControlPlane + Nodes + SettingsDelivery + EtcdRestore {
+pub trait ClusterConnection: ControlPlane + Nodes + SettingsDelivery + EtcdRestore + KeyRotation {
     fn restart_time_limit(&mut self);
 }
 
@@ -85,6 +87,8 @@ pub trait Nodes {
 
     /// What the user runs in the place of these add-ons. `network` is the pod network that the cluster is to have.
     async fn survey_rivals(&self, addons: &[DefaultAddon], network: PodNetwork) -> Result<Vec<Rival>>;
+
+    async fn survey_upgrade(&self) -> Result<UpgradeSurvey>;
 
     async fn await_api(&self) -> Result<()>;
 

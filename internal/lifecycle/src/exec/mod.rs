@@ -8,6 +8,7 @@ mod engine;
 pub(crate) mod executor;
 mod files;
 mod find;
+mod keys;
 mod launches;
 pub(crate) mod observe;
 mod run;
@@ -23,6 +24,7 @@ pub use cluster::{
 };
 pub use engine::{DraftRequest, Engine, PlanRequest, PreparedDraft};
 pub use files::LocalFiles;
+pub use keys::KeyRotation;
 pub use run::{CloudAccess, CloudConnector, Run};
 pub(crate) use run::{TargetConnector, check_account};
 pub(crate) use ssh_cluster::SshClusterAccess;

@@ -11,7 +11,9 @@ use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
+use cctl_kubernetes::keys::{Key, KeyKind, Keyring};
 use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::upgrade_survey::UpgradeSurvey;
 use cctl_kubernetes::{
     Api, Authority, Bootstrap, Delivery, Evicted, Host, Node, Pace, Snapshot, Ssh, Status, TimeLimit, Volume,
     disable_ssh_penalties, grow_file_system, retry_ssh,
@@ -20,7 +22,9 @@ use futures_util::future::try_join_all;
 
 use super::launches::Launches;
 use super::ssh_access::{SshAccess, ask_once};
-use super::{ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery};
+use super::{
+    ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, KeyRotation, Nodes, SettingsDelivery,
+};
 use crate::invocation::{Event, Invocation};
 use crate::model::{ClusterRecord, ClusterView, Error, NodeView, Result, StackRecord, VolumeView};
 use crate::rollout::{Addressee, AwaitedNodes, Recipient};
@@ -155,6 +159,7 @@ impl SshCluster<'_> {
             is_ready: node.fault.is_none() || !self.cluster.has_pod_network(),
             is_cordoned: node.is_cordoned,
             is_held: node.is_own_hold.is_some(),
+            created: node.created,
         };
         ClusterView {
             volumes: volumes.into_iter().map(volume).collect(),
@@ -283,6 +288,10 @@ impl Nodes for SshCluster<'_> {
         ask_once(self.invocation, self.api().survey_rivals(addons, network)).await
     }
 
+    async fn survey_upgrade(&self) -> Result<UpgradeSurvey> {
+        ask_once(self.invocation, Api::new(&self.access.ssh, self.access.members()).survey_upgrade()).await
+    }
+
     async fn await_api(&self) -> Result<()> {
         Ok(self.steps().nodes(&self.api()).await.map(drop)?)
     }
@@ -381,6 +390,37 @@ impl Nodes for SshCluster<'_> {
         let frontend = &self.invocation.frontend;
         let deleted = |service: &str| frontend.event(Event::Released(service));
         self.invocation.unless_stopped(self.api().release_load_balancers(&deleted)).await
+    }
+}
+
+#[async_trait(?Send)]
+impl KeyRotation for SshCluster<'_> {
+    async fn keyring(&self, node: &NodeId, kind: KeyKind) -> Result<Keyring> {
+        Ok(self.steps().keyring(self.host(node)?, kind).await?)
+    }
+
+    async fn new_key(&self, node: &NodeId, kind: KeyKind, generation: u32) -> Result<Key> {
+        Ok(self.steps().new_key(self.host(node)?, kind, generation).await?)
+    }
+
+    async fn install_keys(&self, node: &NodeId, kind: KeyKind, keys: &[Key]) -> Result<()> {
+        Ok(self.steps().install_keys(self.host(node)?, kind, keys).await?)
+    }
+
+    async fn reencrypt_secrets(&self, generation: u32) -> Result<()> {
+        Ok(self.steps().reencrypt_secrets(&self.api(), generation).await?)
+    }
+
+    async fn token_secrets(&self) -> Result<Vec<String>> {
+        Ok(self.steps().token_secrets(&self.api()).await?)
+    }
+
+    async fn reissue_token_secrets(&self) -> Result<()> {
+        Ok(self.steps().reissue_token_secrets(&self.api()).await?)
+    }
+
+    async fn refresh_pod_tokens(&self) -> Result<Vec<String>> {
+        Ok(self.steps().refresh_pod_tokens(&self.api()).await?)
     }
 }
 

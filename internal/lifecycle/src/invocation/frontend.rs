@@ -66,6 +66,11 @@ pub enum Question<'a> {
     /// Remove the config and the data in this folder?
     RemoveWorkspace(&'a std::path::Path),
     Unlock(&'a [HeldLock]),
+    /// Each effect is a sentence.
+    RotateKey {
+        kind: cctl_kubernetes::keys::KeyKind,
+        effects: &'a [String],
+    },
     /// Download this, since the machine lacks an engine that the run needs?
     Download(&'a Release),
     /// The same for Helm.

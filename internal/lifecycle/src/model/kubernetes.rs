@@ -7,6 +7,7 @@ use cctl_cloud::{ClusterOutputs, NodeCredentials, NodeId, rekey};
 use cctl_config::Config;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::{Inventory, ObjectRecord};
+use cctl_kubernetes::keys::KeyKind;
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
@@ -48,6 +49,9 @@ pub struct KubernetesRecord {
     pub is_settled: bool,
     pub roll: RollRecord,
     pub restore: Option<RestoreRecord>,
+    /// The unfinished rotations, each with the generation of the key that it replaces. The nodes' files hold the rest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rotations: BTreeMap<KeyKind, u32>,
     /// Set by an `attach` that could not log in. The record then lacks the CA's certificate and the host keys,
     /// and has only assumed the add-ons.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -134,6 +138,7 @@ impl KubernetesRecord {
             is_settled: false,
             roll: RollRecord::default(),
             restore: None,
+            rotations: BTreeMap::new(),
             is_unverified: false,
         }
     }

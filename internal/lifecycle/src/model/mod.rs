@@ -29,7 +29,7 @@ pub use location::Location;
 pub use observed::{ApiState, ClusterView, NodeView, Observed, VolumeView};
 pub use operation::Operation;
 pub use record::{EngineRecord, Inputs, Record, StackRecord};
-pub use roll::{MachinePins, RollRecord, WorkerRevisions};
+pub use roll::{MachinePins, Retired, RollRecord, WorkerRevisions};
 pub use security::{SecurityChange, SecurityKind};
 pub use staleness::Staleness;
 pub use threat::{Cause, Threat};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use cctl_cloud::{NodeId, Worker};
+use jiff::Timestamp;
 
 #[derive(Debug, Default)]
 pub struct Observed {
@@ -48,6 +49,7 @@ pub struct NodeView {
     pub is_cordoned: bool,
     /// Whether cctl keeps the cluster autoscaler from removing it.
     pub is_held: bool,
+    pub created: Timestamp,
 }
 
 /// A PersistentVolume that only some nodes can mount.

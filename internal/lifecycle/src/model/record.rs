@@ -214,6 +214,19 @@ impl StackRecord {
         }
     }
 
+    /// It fails for a cluster without Kubernetes, and for one whose creation is unfinished.
+    pub(crate) fn running_kubernetes(&self) -> Result<&KubernetesRecord> {
+        let Some(kubernetes) = &self.cluster()?.kubernetes else {
+            let message = "this cluster was created without `kubernetes`";
+            return Err(Error::new(Code::InvalidArguments, message, "use this on a cluster with Kubernetes"));
+        };
+        if !self.was_created || !kubernetes.is_initialized() {
+            let hint = Hint::cli("finish it with `cctl create`");
+            return Err(Error::new(Code::OperationUnfinished, "the cluster's creation is unfinished", hint));
+        }
+        Ok(kubernetes)
+    }
+
     /// A stack that does not exist yet, and so needs no migration.
     pub(crate) fn new(target: &Target, name: &str, account: &str, region: &str, inputs: Inputs) -> Self {
         let uid = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();

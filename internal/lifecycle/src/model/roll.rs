@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_cloud::{Image, Node, NodeId, NodeSettings, rekey};
+use cctl_cloud::{Image, Node, NodeId, NodeSettings, Worker, rekey};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,30 @@ pub struct RollRecord {
     /// The images that `--upgrade-images` chose, by group. An early stage's pins do not have them all yet.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, Image>,
+    #[serde(default, skip_serializing_if = "Retired::is_empty")]
+    pub retired: Retired,
+}
+
+/// The nodes that the user has asked to replace, although the config does not call for that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retired {
+    /// The commands that asked for it. The same command again resumes the roll, and retires no further node.
+    pub commands: BTreeSet<String>,
+    /// Each stays here until cctl has reached its successor.
+    pub control_plane: BTreeSet<NodeId>,
+    /// The workers' ids, by group.
+    pub workers: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Retired {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn has_worker(&self, worker: &Worker) -> bool {
+        self.workers.get(&worker.group).is_some_and(|ids| ids.contains(&worker.id))
+    }
 }
 
 /// All that the pins say of one control-plane node.
@@ -72,5 +96,8 @@ impl RollRecord {
         rekey(&mut self.sizes, old, new);
         rekey(&mut self.surges, old, new);
         rekey(&mut self.images, old, new);
+        rekey(&mut self.retired.workers, old, new);
+        self.retired.control_plane =
+            self.retired.control_plane.iter().map(|node| node.renamed(old, new)).collect();
     }
 }

@@ -69,7 +69,7 @@ pub async fn session(
     Ok(Session { command: access.ssh.session(&host, remote, has_terminal)?, _ssh: access.ssh })
 }
 
-async fn log_in(access: &SshAccess, name: &str) -> Result<Host> {
+pub(super) async fn log_in(access: &SshAccess, name: &str) -> Result<Host> {
     let control_plane = &access.outputs.control_plane_nodes;
     let own = control_plane.iter().find(|(key, node)| ***key == *name || node.id == name);
     let address = match own.map_or(name, |(_, node)| &node.address).parse() {

@@ -20,7 +20,7 @@ use crate::plan::volumes::forecast;
 use crate::plan::warnings::upstream;
 use crate::plan::{
     Diff, KubernetesPlan, MigrationRun, PendingPlan, PlanInputs, Proposal, Roll, diff_of, leftovers, rename,
-    restore,
+    restore, upgrade_obstacles,
 };
 use crate::rollout::stages;
 use crate::state::masking;
@@ -151,6 +151,7 @@ pub(super) async fn plan(run: &mut Run<'_>, request: &Request, inputs: &mut Plan
     };
     if let Some(scope) = scope {
         look_for_volumes(run, inputs, scope, &mut diff).await?;
+        look_for_upgrade_obstacles(run, inputs, scope, &mut diff).await?;
     }
     Ok(Planned { proposal: propose(run, inputs, diff), shown, first, roll })
 }
@@ -201,7 +202,7 @@ pub(super) fn propose(run: &Run<'_>, inputs: &PlanInputs, mut diff: Diff) -> Pro
     let (goal, location) = (&inputs.goal, run.records.location());
     diff.state_move = run.invocation.wanted_location().filter(|wanted| wanted != location);
     if let Some(cluster) = goal.inputs.cluster() {
-        diff.warnings = upstream(&cluster.config, cluster.installed_addons(), run.clock.now());
+        diff.warnings.extend(upstream(&cluster.config, cluster.installed_addons(), run.clock.now()));
     }
     diff.warnings.extend(overridden(&inputs.additions.overrides));
     for edit in &mut diff.edits {
@@ -228,7 +229,10 @@ async fn live_workers(run: &mut Run<'_>, inputs: &PlanInputs, plan: &Plan) -> Re
         return Ok(Vec::new());
     };
     let is_concerned = match &earlier.kubernetes {
-        Some(kubernetes) if kubernetes.is_initialized() => kubernetes.roll.is_open || !plan.is_empty(),
+        Some(kubernetes) if kubernetes.is_initialized() => {
+            let retires = goal.kubernetes.iter().any(|own| !own.roll.retired.is_empty());
+            kubernetes.roll.is_open || retires || !plan.is_empty()
+        }
         _ => plan
             .changes
             .iter()
@@ -276,6 +280,28 @@ async fn look_for_volumes(run: &Run<'_>, inputs: &PlanInputs, roll: &Roll, diff:
         Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
         Err(error) => run.invocation.notice(format!(
             "this plan does not cover the volumes and pods on the nodes that stop, which are checked before each drain: {error}"
+        )),
+    }
+    Ok(())
+}
+
+/// As with the volumes, a cluster that cannot be asked is no error.
+async fn look_for_upgrade_obstacles(
+    run: &Run<'_>,
+    inputs: &PlanInputs,
+    roll: &Roll,
+    diff: &mut Diff,
+) -> Result<()> {
+    let Some(minor) = upgrade_obstacles::new_minor(roll) else { return Ok(()) };
+    let look = async {
+        let entry = run.record().cluster_entry()?;
+        run.clusters.connect(entry, &inputs.state, inputs.nodes.time_limit)?.survey_upgrade().await
+    };
+    match look.await {
+        Ok(survey) => diff.warnings.extend(upgrade_obstacles::warnings(&survey, minor)),
+        Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+        Err(error) => run.invocation.notice(format!(
+            "this plan does not cover removed APIs, disruption budgets and webhooks that may stop the upgrade: {error}"
         )),
     }
     Ok(())

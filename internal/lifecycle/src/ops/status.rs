@@ -15,7 +15,7 @@ use crate::exec::ssh_access::{SshAccess, ask_once};
 use crate::invocation::Invocation;
 use crate::model::{ClusterRecord, Error, Holder, Location, Operation, Result, StackRecord};
 use crate::plan::Warning;
-use crate::plan::warnings::{expiring, outdated, upstream};
+use crate::plan::warnings::{expiring, outdated, unfinished_rotations, upstream};
 use crate::state::open::{self, Store};
 use crate::state::{LocalLock, masking};
 
@@ -85,6 +85,7 @@ pub async fn status(invocation: &Invocation) -> Result<Status> {
             warnings.extend(outdated(inputs, listed.as_deref().unwrap_or_default()));
             nodes = Some(listed);
         }
+        warnings.extend(unfinished_rotations(inputs));
         warnings.extend(upstream(&inputs.config, inputs.installed_addons(), now));
     }
     let lease = store.lease.as_ref().filter(|lease| lease.looks_alive(now));

@@ -46,7 +46,7 @@ pub struct Diff {
     pub restarts: Vec<Threat>,
     /// The user's own resources that the plan creates although they may exist, since the state was lost.
     pub maybe_existing: Vec<Address>,
-    /// About the versions that the cluster has after this plan, and about override files. They are no changes.
+    /// About the versions that the cluster has after this plan, what may stop an upgrade, and override files. They are no changes.
     pub warnings: Vec<Warning>,
 }
 

@@ -4,6 +4,7 @@
 //! Running workers have revisions that may cover none of them. A group's revision covers them only from their
 //! first change on, so that a newer cctl replaces no node.
 
+use cctl_cloud::NodeId;
 use cctl_config::Role;
 
 use crate::model::ClusterRecord;
@@ -33,10 +34,10 @@ pub(crate) fn mark_outdated(goal: &mut ClusterRecord, earlier: &ClusterRecord) {
     }
 }
 
-/// The control-plane nodes that need a new machine for the goal's `cloudInit`.
+/// The control-plane nodes that need a new machine for the goal's `cloudInit`, or because they are retired.
 pub(crate) fn outdated_control_plane(goal: &ClusterRecord) -> impl Iterator<Item = String> {
     let known = goal.kubernetes.iter().flat_map(|kubernetes| &kubernetes.nodes);
-    known
-        .filter(|(id, node)| node.is_outdated && goal.pins.nodes.contains_key(*id))
-        .map(|(id, _)| id.to_string())
+    let outdated = known.filter(|(_, node)| node.is_outdated).map(|(id, _)| id);
+    let retired = goal.kubernetes.iter().flat_map(|kubernetes| &kubernetes.roll.retired.control_plane);
+    outdated.chain(retired).filter(|id| goal.pins.nodes.contains_key(*id)).map(NodeId::to_string)
 }

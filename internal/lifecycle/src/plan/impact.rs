@@ -243,17 +243,14 @@ impl ImpactInputs<'_> {
 fn outdated_workers<'a>(roll: &'a Roll, group: &str) -> Option<Vec<&'a Worker>> {
     let wanted = roll.outdated.get(group)?;
     // If the group's revision has changed again since, a worker that is not listed may have either.
-    let recorded = roll.known.roll.revisions.get(group);
+    let recorded = roll.opening().revisions.get(group);
     let others = recorded
         .map(|recorded| &recorded.others)
         .filter(|others| **others == roll.earlier.worker_revision(group));
     let revision = |worker: &Worker| {
         recorded.and_then(|recorded| recorded.known.get(&worker.id)).map_or(others, Option::as_ref)
     };
-    Some(
-        roll.workers
-            .iter()
-            .filter(|worker| worker.group == group && revision(worker) != Some(wanted))
-            .collect(),
-    )
+    let is_due =
+        |worker: &Worker| revision(worker) != Some(wanted) || roll.opening().retired.has_worker(worker);
+    Some(roll.workers.iter().filter(|worker| worker.group == group && is_due(worker)).collect())
 }

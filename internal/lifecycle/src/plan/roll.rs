@@ -10,7 +10,7 @@ use super::PlanInputs;
 use super::node_actions::{NodeAction, node_actions, node_of, stopped_workers};
 use super::rename::current_key;
 use super::workers::count_of;
-use crate::model::{ClusterRecord, KubernetesRecord, Result};
+use crate::model::{ClusterRecord, KubernetesRecord, Result, RollRecord};
 
 /// The scope of a roll. `rollout` turns it into steps.
 pub(crate) struct Roll {
@@ -68,6 +68,7 @@ impl Roll {
             in_state.keys().map(|key| current_key(&goal.config, key).to_owned()).collect();
         existing.extend(workers.iter().map(|worker| worker.group.clone()));
         let (mut outdated, mut oversized) = (BTreeMap::new(), BTreeSet::new());
+        let retired = &goal.kubernetes.as_ref().unwrap_or(known).roll.retired;
         let changes_version = earlier.worker_version.is_some() || earlier.version() != goal.version();
         for (key, new) in goal.config.worker_groups() {
             let Some(old) = earlier.config.node_groups.get(key) else { continue };
@@ -77,7 +78,10 @@ impl Roll {
                 outdated.extend(changes_version.then(|| (key.clone(), revision)));
                 continue;
             }
-            if known.roll.outdated.contains(key) || earlier.worker_revision(key) != revision {
+            if known.roll.outdated.contains(key)
+                || retired.workers.contains_key(key)
+                || earlier.worker_revision(key) != revision
+            {
                 outdated.insert(key.clone(), revision);
             }
             // An autoscaler may add to a group at any moment.
@@ -94,6 +98,7 @@ impl Roll {
         let holds_workers = changes_version || !updates.is_empty();
         let is_needed = holds_workers
             || known.roll.is_open
+            || !retired.is_empty()
             || !outdated.is_empty()
             || !oversized.is_empty()
             || !stopped.is_empty()
@@ -125,6 +130,11 @@ impl Roll {
             outdated,
             oversized,
         }))
+    }
+
+    /// The record with which this run opens the roll. Unlike `known`, it has the nodes that the run itself retires.
+    pub fn opening(&self) -> &RollRecord {
+        &self.goal.kubernetes.as_ref().unwrap_or(&self.known).roll
     }
 
     pub fn update_of(&self, node: &NodeId) -> Option<&NodeUpdate> {

@@ -139,7 +139,7 @@ pub(crate) fn forecast(roll: &Roll, observed: &Observed, view: &ClusterView) -> 
     let mut gains_workers = false;
     for (key, group) in roll.goal.config.worker_groups() {
         let own = observed.workers.iter().filter(|worker| worker.group == *key);
-        let ranked = rank(own, view, roll.outdated.get(key), |_| true);
+        let ranked = rank(own, view, roll.outdated.get(key), &roll.opening().retired, |_| true);
         let live = count_of(&observed.workers, key);
         let own_size = roll.known.roll.sizes.get(key).copied().unwrap_or(live);
         let size = match group.autoscaling.filter(|_| roll.existing.contains(key)) {

@@ -17,7 +17,7 @@ const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Warning {
     pub kind: WarningKind,
-    /// A node, a CA, an add-on, a config key, or a minor version of Kubernetes.
+    /// A node, a CA, an add-on, an API, an object, a config key, or a minor version of Kubernetes.
     pub subject: String,
     pub message: String,
     /// The next step.
@@ -28,6 +28,10 @@ pub struct Warning {
 #[serde(rename_all = "camelCase")]
 pub enum WarningKind {
     OutdatedNode,
+    RemovedApi,
+    BlockingBudget,
+    WebhookDown,
+    RotationUnfinished,
     CertificateExpires,
     CertificateExpired,
     SupportEnds,
@@ -87,6 +91,19 @@ fn end_of_life(minor: u32, today: Date) -> Option<Warning> {
         hint: "`cctl upgrade available` names the next version".into(),
         subject,
     })
+}
+
+pub(crate) fn unfinished_rotations(cluster: &ClusterRecord) -> Vec<Warning> {
+    let kinds = cluster.kubernetes.iter().flat_map(|record| record.rotations.keys());
+    let warning = |kind| Warning {
+        kind: WarningKind::RotationUnfinished,
+        subject: format!("{kind} key"),
+        message: format!(
+            "the rotation of the {kind} key is unfinished, so the old key may still be accepted"
+        ),
+        hint: format!("`cctl keys rotate {kind}` finishes it"),
+    };
+    kinds.map(warning).collect()
 }
 
 /// The nodes of cctl's groups that are not what the recorded config would start.

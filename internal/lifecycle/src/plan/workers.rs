@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use cctl_cloud::Worker;
 
-use crate::model::ClusterView;
+use crate::model::{ClusterView, Retired};
 
 /// In the order in which workers go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,7 @@ pub(crate) fn rank<'a>(
     workers: impl Iterator<Item = &'a Worker>,
     view: &ClusterView,
     revision: Option<&String>,
+    retired: &Retired,
     is_old: impl Fn(&Worker) -> bool,
 ) -> Vec<RankedWorker<'a>> {
     let ranked = |worker: &'a Worker| {
@@ -36,6 +37,7 @@ pub(crate) fn rank<'a>(
         let is_serving = worker.is_up && node.is_some_and(|node| node.is_ready);
         let rank = match node {
             _ if !is_serving && is_old(worker) => Rank::Broken,
+            _ if retired.has_worker(worker) => Rank::Outdated,
             Some(node) if revision.is_some() && node.revision.as_ref() != revision => Rank::Outdated,
             _ => Rank::Current,
         };

@@ -12,6 +12,7 @@ mod pending;
 mod progress;
 mod record_update;
 mod restore;
+pub(crate) mod rotation;
 mod scaling_group;
 mod settings;
 mod single_workers;

@@ -64,6 +64,8 @@ impl RecordUpdate {
         let (roll, settings) = (&mut kubernetes.roll, kubernetes.settings.iter_mut());
         match self {
             Self::HostKey(node, host_key) => {
+                // A retired node whose key is unknown was replaced by the roll's first stage at the latest.
+                roll.retired.control_plane.remove(&node);
                 kubernetes.nodes.insert(node, KnownNode { host_key, has_joined: false, is_outdated: false });
             }
             Self::Init(stage) => kubernetes.stage = stage,
@@ -95,6 +97,9 @@ impl RecordUpdate {
             Self::Outdated(groups) => roll.outdated = groups,
             Self::Revisions(revisions) => roll.revisions = revisions,
             Self::Replaced { group, workers } => {
+                if let Some(retired) = roll.retired.workers.get_mut(&group) {
+                    retired.retain(|id| !workers.contains(id));
+                }
                 roll.revisions
                     .entry(group)
                     .and_modify(|group| group.known.retain(|id, _| !workers.contains(id)));
@@ -110,6 +115,7 @@ impl RecordUpdate {
             Self::GroupRolled(group) => {
                 roll.outdated.remove(&group);
                 roll.revisions.remove(&group);
+                roll.retired.workers.remove(&group);
             }
             Self::AcceptHost(host) => settings.for_each(|settings| {
                 settings.accepted.host = host.clone();

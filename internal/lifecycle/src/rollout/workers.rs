@@ -108,7 +108,7 @@ fn ranked<'a>(now: &Situation<'a>, roll: &Roll, group: &str) -> Flow<Vec<RankedW
             && worker.slot.as_ref().is_none_or(|slot| !now.progress.updated.contains(slot))
     };
     let own = now.observed.workers.iter().filter(|worker| worker.group == group);
-    Continue(rank(own, now.view()?, roll.outdated.get(group), is_old))
+    Continue(rank(own, now.view()?, roll.outdated.get(group), &now.kubernetes.roll.retired, is_old))
 }
 
 /// Replacing a worker by one that is outdated too would never end.

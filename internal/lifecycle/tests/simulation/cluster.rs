@@ -11,6 +11,7 @@ use cctl_config::{DefaultAddon, PodNetwork};
 use cctl_engine::State;
 use cctl_kubernetes::addons::{AddonSurvey, Installed, Inventory, PolicySurvey, Pruning, Rendered, Rival};
 use cctl_kubernetes::settings::{Scope, Settings};
+use cctl_kubernetes::upgrade_survey::UpgradeSurvey;
 use cctl_kubernetes::{Authority, Delivery, Error, Evicted, Snapshot};
 use cctl_lifecycle::exec::{
     ClusterAccess, ClusterConnection, ControlPlane, EtcdRestore, Nodes, SettingsDelivery,
@@ -22,10 +23,10 @@ use crate::cloud::workers;
 use crate::invariants::{Harm, check_harm, check_kubelet_upgrade, check_quorum_without, check_skew};
 use crate::process::{Exposure, Process};
 use crate::world::{Volume, World};
-use crate::{addons, settings};
+use crate::{addons, keys, settings};
 
-struct Connection<'a> {
-    process: &'a Process,
+pub struct Connection<'a> {
+    pub process: &'a Process,
     time_limit: u64,
     /// What a control-plane node gets before it joins.
     accepted: Option<Arc<Settings>>,
@@ -47,7 +48,7 @@ impl ClusterAccess for Process {
     }
 }
 
-fn address(world: &World, node: &NodeId) -> Ipv4Addr {
+pub fn address(world: &World, node: &NodeId) -> Ipv4Addr {
     world.outputs[node].address
 }
 
@@ -55,7 +56,7 @@ fn addresses(world: &World, nodes: &[NodeId]) -> Vec<Ipv4Addr> {
     nodes.iter().map(|node| address(world, node)).collect()
 }
 
-fn is_reachable(world: &World, node: &NodeId) -> bool {
+pub fn is_reachable(world: &World, node: &NodeId) -> bool {
     world.machines.get(&address(world, node)).is_some_and(|machine| world.is_running(machine))
 }
 
@@ -87,13 +88,14 @@ fn become_member(world: &mut World, node: &NodeId) {
     let machine = world.machines.get_mut(&address).unwrap();
     (machine.api_server, machine.kubelet, machine.is_paused) =
         (Some(version), world.files_version.clone(), false);
+    keys::copy_to_new_member(world, address);
     world.etcd.insert(address);
     world.register(address);
     world.log(format_args!("    etcd gains {node}"));
 }
 
 impl Connection<'_> {
-    async fn until(&self, what: &str, mut holds: impl FnMut(&mut World) -> bool) -> Result<()> {
+    pub async fn until(&self, what: &str, mut holds: impl FnMut(&mut World) -> bool) -> Result<()> {
         let mut waited = 0;
         while !holds(self.process.world().catch_up()) {
             if waited >= self.time_limit {
@@ -131,7 +133,7 @@ impl Connection<'_> {
         self.process.change(Exposure::Anything, change).await
     }
 
-    async fn change(&self, effect: impl FnOnce(&mut World)) -> Result<()> {
+    pub async fn change(&self, effect: impl FnOnce(&mut World)) -> Result<()> {
         self.change_when("the API", |world| world.is_api_up(), effect).await
     }
 
@@ -317,6 +319,7 @@ impl Nodes for Connection<'_> {
                 is_ready: world.is_ready(address),
                 is_cordoned: node.is_cordoned,
                 is_held: node.is_held,
+                created: Default::default(),
             };
             (*address, view)
         });
@@ -348,6 +351,11 @@ impl Nodes for Connection<'_> {
 
     async fn survey_rivals(&self, _: &[DefaultAddon], _: PodNetwork) -> Result<Vec<Rival>> {
         unreachable!("a simulated cluster has no default add-ons")
+    }
+
+    async fn survey_upgrade(&self) -> Result<UpgradeSurvey> {
+        self.look(false).await?;
+        Ok(self.process.world().obstacles.clone())
     }
 
     async fn await_api(&self) -> Result<()> {
@@ -383,7 +391,7 @@ impl Nodes for Connection<'_> {
     }
 
     async fn configure_workload_identity(&self, _: &dyn Cloud) -> Result<()> {
-        unreachable!("a simulated cluster has no service accounts")
+        self.change(keys::publish).await
     }
 
     async fn await_addons(&self, _: &[Rendered]) -> Result<()> {

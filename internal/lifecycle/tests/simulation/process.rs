@@ -58,6 +58,7 @@ pub struct Status {
     /// The plan that it has shown, and what it has created although that plan does not.
     pub shown: BTreeMap<Address, Action>,
     pub impact: Impact,
+    pub warnings: Vec<cctl_lifecycle::Warning>,
     /// What that plan does to the add-ons' objects, and the add-ons that the run applies.
     pub objects: Vec<cctl_lifecycle::ObjectChange>,
     pub due_addons: Vec<String>,
@@ -283,6 +284,7 @@ impl Frontend for Process {
                 status.shown =
                     diff.changes.iter().map(|(_, change)| (change.address.clone(), change.action)).collect();
                 status.impact = diff.impact.clone();
+                status.warnings.clone_from(&diff.warnings);
                 status.objects.clone_from(&diff.objects);
                 drop(status);
                 for (group, nodes) in &diff.impact.nodes {

@@ -1,12 +1,13 @@
 //! What random histories do not judge: the text of a diff, and that a refusal comes before any change.
 
-use cctl_lifecycle::Code;
+use cctl_kubernetes::upgrade_survey::{DeadWebhook, DeprecatedApi, UpgradeSurvey};
+use cctl_lifecycle::{Code, WarningKind};
 
 use crate::history::{Edit, Fault, History, Run};
 use crate::profile::PROFILES;
 use crate::user::User;
 
-fn cluster(profile: &str, workers: u32) -> User {
+pub fn cluster(profile: &str, workers: u32) -> User {
     let mut user = User::new(&History::new(profile, []), true);
     user.run(&Run::of([Edit::ControlPlaneCount(3), Edit::WorkerCount(workers)]));
     user
@@ -243,4 +244,25 @@ fn workers_leave_a_zone_that_their_group_has_lost() {
         user.converge();
         assert_eq!(in_first_zone(&user), 0, "{profile}");
     }
+}
+
+#[test]
+fn obstacles_are_named_before_a_minor_upgrade_and_not_before_a_patch() {
+    use WarningKind::{BlockingBudget, RemovedApi, WebhookDown};
+    let mut user = cluster("aws", 2);
+    let api = |removed_in| DeprecatedApi { name: format!("until-{removed_in}"), removed_in };
+    user.world.lock().unwrap().obstacles = UpgradeSurvey {
+        deprecated_apis: [35, 36].map(api).into(),
+        blocking_budgets: vec!["apps/budget".into()],
+        dead_webhooks: vec![DeadWebhook { name: "hook".into(), service: "apps/hook".into() }],
+    };
+    let mut upgrade = || {
+        assert!(user.run(&Run::of([Edit::Version])).is_none());
+        let obstacles =
+            user.warnings.iter().filter(|one| [RemovedApi, BlockingBudget, WebhookDown].contains(&one.kind));
+        Vec::from_iter(obstacles.map(|one| format!("{:?} {}", one.kind, one.subject)))
+    };
+
+    assert_eq!(upgrade(), ["RemovedApi until-35", "BlockingBudget apps/budget", "WebhookDown hook"]);
+    assert_eq!(upgrade(), [""; 0]);
 }

@@ -8,11 +8,14 @@ use std::time::Duration;
 use cctl_cloud::{NodeId, Place};
 use cctl_config::{Autoscaling, Config, Kubernetes};
 use cctl_engine::Address;
+use cctl_kubernetes::keys::KeyKind;
 use cctl_lifecycle::exec::{CloudAccess, Run};
 use cctl_lifecycle::model::Holder;
 use cctl_lifecycle::ops::{self, ApplyOptions, CreateOptions, Mode};
 use cctl_lifecycle::state::{LeaseRequest, RecordStore};
-use cctl_lifecycle::{Code, Error, Impact, Invocation, Location, NodeOptions, Result, Workspace};
+use cctl_lifecycle::{
+    Code, Error, Impact, Invocation, Location, NodeOptions, Replacement, Result, Workspace,
+};
 
 use crate::engine::SimulatedEngine;
 use crate::history::{self, Edit, Fault, History};
@@ -28,12 +31,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// Long enough for the lease of a killed run to expire.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Command {
+#[derive(Clone, Debug)]
+pub enum Command {
     /// `create` until the cluster exists, and `upgrade apply` from then on.
     Apply,
     Check,
     Terminate,
+    Replace(Replacement),
+    /// With whether it has `--now`.
+    Rotate(KeyKind, bool),
 }
 
 pub struct Outcome {
@@ -50,6 +56,7 @@ pub struct User {
     processes: Cell<u32>,
     /// Of the last plan that was shown.
     pub impact: Impact,
+    pub warnings: Vec<cctl_lifecycle::Warning>,
     pub objects: Vec<cctl_lifecycle::ObjectChange>,
 }
 
@@ -91,6 +98,7 @@ impl User {
             permitted: Vec::new(),
             processes: Cell::new(0),
             impact: Impact::default(),
+            warnings: Vec::new(),
             objects: Vec::new(),
         }
     }
@@ -107,6 +115,16 @@ impl User {
             if !error.as_ref().is_some_and(|error| self.answer(error)) {
                 self.replace.clear();
                 return error;
+            }
+        }
+    }
+
+    /// Runs a command, and answers its refusals. Returns whether something is left to do, or `None` if it is killed.
+    pub fn insist(&mut self, command: &Command, mut faults: Vec<(u32, Fault)>) -> Option<Result<bool>> {
+        loop {
+            match self.command(command.clone(), 0, &mut faults) {
+                Some(Err(error)) if self.answer(&error) => {}
+                outcome => return outcome,
             }
         }
     }
@@ -234,7 +252,7 @@ impl User {
         self.config.kubernetes.as_mut().unwrap().hardening = Some(is_wanted);
     }
 
-    fn edit(&mut self, edit: Edit) {
+    pub fn edit(&mut self, edit: Edit) {
         let mut world = self.world.lock().unwrap();
         world.log(format_args!("> {edit:?}"));
         let (profile, groups) = (world.profile, &mut self.config.node_groups);
@@ -323,6 +341,7 @@ impl User {
         );
         // The preflight checks set timers, which never fire here.
         let _context = runtime.enter();
+        let command = &command;
         let process = self.process(command, skew, std::mem::take(faults));
         let main = async { drop(outcome.replace(Some(self.cctl(&process, command, &self.replace).await))) };
         scheduler::run(&process, Box::pin(main), |skew| {
@@ -333,22 +352,23 @@ impl User {
         let mut status = process.status();
         (*faults, self.impact) = (std::mem::take(&mut status.faults), std::mem::take(&mut status.impact));
         self.objects = std::mem::take(&mut status.objects);
+        self.warnings = std::mem::take(&mut status.warnings);
         outcome.into_inner()
     }
 
-    fn process(&self, command: Command, skew: i64, faults: Vec<(u32, Fault)>) -> Process {
+    fn process(&self, command: &Command, skew: i64, faults: Vec<(u32, Fault)>) -> Process {
         self.processes.set(self.processes.get() + 1);
         let actor = Actor {
             id: format!("run {}", self.processes.get()),
             config: self.config.clone(),
             permitted: self.permitted.clone(),
-            is_terminating: command == Command::Terminate,
+            is_terminating: matches!(command, Command::Terminate),
         };
         Process::new(self.world.clone(), actor, skew, faults)
     }
 
     /// What `ops::locked` does for a real workspace. Returns whether a change is pending.
-    async fn cctl(&self, process: &Process, command: Command, replace: &[String]) -> Result<bool> {
+    async fn cctl(&self, process: &Process, command: &Command, replace: &[String]) -> Result<bool> {
         process.world().log(format_args!("$ {}: {command:?}", process.id()));
         let invocation = &Invocation {
             workspace: Workspace::new("/nonexistent"),
@@ -397,6 +417,14 @@ impl User {
             Command::Terminate => {
                 ops::terminate_in(run, ops::TerminateOptions::default()).await.map(|_| false)
             }
+            Command::Replace(replacement) => {
+                let options = ApplyOptions { allow_destroy, ..ApplyOptions::default() };
+                ops::replace_nodes_in(run, replacement, options, nodes).await.map(|_| false)
+            }
+            &Command::Rotate(kind, is_urgent) => {
+                let options = ops::RotateOptions { kind, is_urgent, time_limit: TIME_LIMIT };
+                ops::rotate_key_in(run, options).await.map(|resume_after| resume_after.is_some())
+            }
             Command::Apply if !is_created => {
                 let options = CreateOptions {
                     mode: Mode::Apply,
@@ -407,7 +435,7 @@ impl User {
                 ops::create_in(run, &options, nodes).await.map(|_| false)
             }
             Command::Apply | Command::Check => {
-                let mode = if command == Command::Check { Mode::Check } else { Mode::Apply };
+                let mode = if matches!(command, Command::Check) { Mode::Check } else { Mode::Apply };
                 let done = ops::upgrade_in(
                     run,
                     mode,

@@ -35,6 +35,7 @@ pub struct World {
     /// Whether the user's own files have a resource.
     pub has_user_resource: bool,
     pub addons: crate::addons::AddonState,
+    pub keys: crate::keys::KeyState,
     /// What the cloud has of the templates' resources.
     pub resources: BTreeMap<Address, Resource>,
     /// The engine's state. Its outputs are those of the last apply that got to its end.
@@ -66,6 +67,7 @@ pub struct World {
     pub pods: Vec<Pod>,
     /// Whether a disruption budget keeps one of the Deployment's pods running.
     pub has_budget: bool,
+    pub obstacles: cctl_kubernetes::upgrade_survey::UpgradeSurvey,
 }
 
 #[derive(Clone, PartialEq)]
@@ -190,6 +192,7 @@ impl World {
             ca_in_workspace: None,
             has_user_resource: false,
             addons: Default::default(),
+            keys: Default::default(),
             resources: BTreeMap::new(),
             state: BTreeSet::new(),
             outputs: BTreeMap::new(),
@@ -210,6 +213,7 @@ impl World {
             nodes: BTreeMap::new(),
             pods: vec![Pod::default(), Pod::default()],
             has_budget: true,
+            obstacles: Default::default(),
         }
     }
 

@@ -13,6 +13,7 @@ mod issuer;
 mod last_release;
 mod lost_runner;
 mod lost_workspace;
+mod maintenance;
 mod manual;
 mod mirrors;
 mod operator;
