@@ -8,6 +8,7 @@ mod drain;
 mod expired_workers;
 mod health;
 mod hold;
+mod keys;
 mod leave;
 mod readiness;
 mod renewal;

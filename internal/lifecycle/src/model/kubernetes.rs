@@ -8,6 +8,7 @@ use cctl_config::Config;
 use cctl_error::{Code, Hint};
 use cctl_kubernetes::addons::{Inventory, ObjectRecord};
 use cctl_kubernetes::backups::BackupRecord;
+use cctl_kubernetes::keys::KeyKind;
 use cctl_kubernetes::settings::{Scope, Settings};
 use cctl_kubernetes::{Host, LabelsAndTaints};
 use jiff::Timestamp;
@@ -54,6 +55,9 @@ pub struct KubernetesRecord {
     pub backups: Option<BackupRecord>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceRecord>,
+    /// The unfinished rotations, each with the generation of the key that it replaces. The nodes' files hold the rest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rotations: BTreeMap<KeyKind, u32>,
     /// Set by an `attach` that could not log in. The record then lacks the CA's certificate and the host keys,
     /// and has only assumed the add-ons.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -139,6 +143,7 @@ impl KubernetesRecord {
             restore: None,
             backups: None,
             source: None,
+            rotations: BTreeMap::new(),
             is_unverified: false,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cctl_cloud::{Image, Node, NodeId, NodeSettings, rekey};
+use cctl_cloud::{Image, Node, NodeId, NodeSettings, Worker, rekey};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub struct RollRecord {
     pub upgraded: BTreeSet<NodeId>,
     /// The groups that may have workers of another revision than the recorded one.
     pub outdated: BTreeSet<String>,
-    /// The control-plane nodes whose machines started with another `cloudInit`, with those machines' host keys.
+    /// The control-plane nodes whose machines started with another `cloudInit` or that the user has asked to
+    /// replace, with those machines' host keys. The key of a machine that cctl has never reached is empty.
     /// An entry stays until its node shows another key, since a run may be killed just before the replacement.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outdated_machines: BTreeMap<NodeId, String>,
@@ -40,6 +41,29 @@ pub struct RollRecord {
     /// The images that `--upgrade-images` chose, by group. An early stage's pins do not have them all yet.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, Image>,
+    #[serde(default, skip_serializing_if = "Retired::is_empty")]
+    pub retired: Retired,
+}
+
+/// What the user has asked to replace, although the config does not call for that. Such control-plane nodes
+/// are in `RollRecord::outdated_machines`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retired {
+    /// The commands that asked for it. The same command again resumes the roll, and retires no further node.
+    pub commands: BTreeSet<String>,
+    /// The workers' ids, by group.
+    pub workers: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Retired {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn has_worker(&self, worker: &Worker) -> bool {
+        self.workers.get(&worker.group).is_some_and(|ids| ids.contains(&worker.id))
+    }
 }
 
 /// All that the pins say of one control-plane node.
@@ -78,5 +102,6 @@ impl RollRecord {
         rekey(&mut self.sizes, old, new);
         rekey(&mut self.surges, old, new);
         rekey(&mut self.images, old, new);
+        rekey(&mut self.retired.workers, old, new);
     }
 }

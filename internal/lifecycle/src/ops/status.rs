@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use crate::exec::ssh_access::{SshAccess, ask_once};
 use crate::invocation::Invocation;
 use crate::model::{ClusterRecord, Error, Holder, Location, Operation, Result, StackRecord};
-use crate::plan::warnings::{expiring, outdated, upstream};
+use crate::plan::warnings::{expiring, outdated, unfinished_rotations, upstream};
 use crate::plan::{Warning, backups};
 use crate::state::open::{self, Store};
 use crate::state::{LocalLock, masking};
@@ -116,6 +116,7 @@ pub async fn status(invocation: &Invocation) -> Result<Status> {
             backups = backup_summary(&status.entry, inputs, &reports);
             nodes = Some(listed);
         }
+        warnings.extend(unfinished_rotations(inputs));
         warnings.extend(upstream(&inputs.config, inputs.installed_addons(), now));
     }
     let lease = store.lease.as_ref().filter(|lease| lease.looks_alive(now));

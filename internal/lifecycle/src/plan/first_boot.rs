@@ -4,6 +4,7 @@
 //! Running workers have revisions that may cover none of them. A group's revision covers them only from their
 //! first change on, so that a newer cctl replaces no node.
 
+use cctl_cloud::NodeId;
 use cctl_config::Role;
 
 use crate::model::ClusterRecord;
@@ -38,10 +39,8 @@ pub(crate) fn mark_outdated(goal: &mut ClusterRecord, earlier: &ClusterRecord) {
     }
 }
 
-/// The control-plane nodes that need a new machine for the goal's `cloudInit`.
+/// The control-plane nodes that need a new machine for the goal's `cloudInit`, or at the user's request.
 pub(crate) fn outdated_control_plane(goal: &ClusterRecord) -> impl Iterator<Item = String> {
-    goal.kubernetes
-        .iter()
-        .flat_map(|kubernetes| kubernetes.roll.outdated_machines.keys())
-        .map(ToString::to_string)
+    let outdated = goal.kubernetes.iter().flat_map(|kubernetes| kubernetes.roll.outdated_machines.keys());
+    outdated.filter(|id| goal.pins.nodes.contains_key(*id)).map(NodeId::to_string)
 }

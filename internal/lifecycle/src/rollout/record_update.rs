@@ -98,6 +98,9 @@ impl RecordUpdate {
             Self::Outdated(groups) => roll.outdated = groups,
             Self::Revisions(revisions) => roll.revisions = revisions,
             Self::Replaced { group, workers } => {
+                if let Some(retired) = roll.retired.workers.get_mut(&group) {
+                    retired.retain(|id| !workers.contains(id));
+                }
                 roll.revisions
                     .entry(group)
                     .and_modify(|group| group.known.retain(|id, _| !workers.contains(id)));
@@ -113,6 +116,7 @@ impl RecordUpdate {
             Self::GroupRolled(group) => {
                 roll.outdated.remove(&group);
                 roll.revisions.remove(&group);
+                roll.retired.workers.remove(&group);
             }
             Self::AcceptHost(host) => settings.for_each(|settings| {
                 settings.accepted.host = host.clone();

@@ -36,6 +36,7 @@ pub struct World {
     pub has_user_resource: bool,
     pub backups: crate::backups::BackupState,
     pub addons: crate::addons::AddonState,
+    pub keys: crate::keys::KeyState,
     /// What the cloud has of the templates' resources.
     pub resources: BTreeMap<Address, Resource>,
     /// The engine's state. Its outputs are those of the last apply that got to its end.
@@ -68,6 +69,7 @@ pub struct World {
     pub pods: Vec<Pod>,
     /// Whether a disruption budget keeps one of the Deployment's pods running.
     pub has_budget: bool,
+    pub obstacles: cctl_kubernetes::upgrade_survey::UpgradeSurvey,
 }
 
 #[derive(Clone, PartialEq)]
@@ -193,6 +195,7 @@ impl World {
             has_user_resource: false,
             backups: Default::default(),
             addons: Default::default(),
+            keys: Default::default(),
             resources: BTreeMap::new(),
             state: BTreeSet::new(),
             outputs: BTreeMap::new(),
@@ -214,6 +217,7 @@ impl World {
             nodes: BTreeMap::new(),
             pods: vec![Pod::default(), Pod::default()],
             has_budget: true,
+            obstacles: Default::default(),
         }
     }
 

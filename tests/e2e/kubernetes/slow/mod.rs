@@ -14,6 +14,7 @@ mod issuer;
 mod last_release;
 mod lost_runner;
 mod lost_workspace;
+mod maintenance;
 mod manual;
 mod mirrors;
 mod operator;
