@@ -6,6 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import detach
 from api import Refusal
@@ -136,6 +137,24 @@ class Detach(unittest.TestCase):
         held = [detach.HELD in str(api.objects[f"{VOLUMES}/{it}"]) for it in names]
         self.assertEqual(held, [False, True, True])
         self.assertIn("in their zone: far", notices)
+
+    def test_pods_of_an_old_node_with_this_name_stop_before_all_else(self) -> None:
+        api, running = Api(), {"controller", "etcd"}
+        untouched = set(api.objects)
+        pod = made("controller", {"nodeName": "new"}, "kube-system")
+        api.objects[detach.path_of("pods", pod)] = pod
+
+        def ctr(*arguments: str, **_: bool) -> str:
+            self.assertEqual(set(api.objects), untouched)
+            if arguments[:2] == ("tasks", "kill"):
+                running.remove(arguments[-1])
+            if arguments[0] == "containers":
+                return "controller\n" if '"old-controller"' in arguments[-1] else ""
+            return "TASK PID STATUS\n" + "".join(f"{it} 7 RUNNING\n" for it in running)
+
+        with mock.patch("detach.ctr", ctr), mock.patch("time.sleep"):
+            run(api, ORDER)
+        self.assertEqual(running, {"etcd"})
 
     def test_a_lost_answer_loses_no_object(self) -> None:
         expected = Api()

@@ -1,7 +1,8 @@
 """detach.py ORDER: cuts restored data off from the cluster that it came from, and prints what the user must know.
 
-No controller and no scheduler runs meanwhile, and so no pod. The plan goes into a journal before the first change,
-since an object that is made anew exists only there for a moment.
+No controller and no scheduler runs meanwhile. So the only pods are those that the data has bound to this node's name,
+and they are stopped first. The plan goes into a journal before the first change, since an object that is made anew
+exists only there for a moment.
 """
 
 from __future__ import annotations
@@ -9,7 +10,9 @@ from __future__ import annotations
 import copy
 import json
 import os
+import subprocess
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -83,19 +86,27 @@ class Plan:
         self.steps.append(step)
 
     def nodes_and_pods(self) -> None:
-        for pod in self.objects["pods"]:
-            metadata = pod["metadata"]
-            is_static = "kubernetes.io/config.mirror" in metadata.get("annotations", {})
-            if is_static and pod["spec"].get("nodeName") == self.order["node"]:
-                continue
-            self.replace("pods", pod)
-            has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
-            if not (is_static or has_ended or metadata.get("ownerReferences")):
-                text = "these pods have no controller, and do not come back"
-                self.findings[text].append(name_of(pod))
+        """This node's kubelet starts the pods of an old node with its name, such as a cloud controller."""
+        pods, own_name = self.objects["pods"], self.order["node"]
+        here = [pod for pod in pods if pod["spec"].get("nodeName") == own_name]
+        inherited = [pod for pod in here if not is_static(pod)]
+        for pod in inherited:
+            self.delete_pod(pod)
+        if inherited:
+            self.steps.append({"kill": [pod["metadata"]["uid"] for pod in inherited]})
+        for pod in pods:
+            if pod["spec"].get("nodeName") != own_name:
+                self.delete_pod(pod)
         for node in self.objects["nodes"]:
             if name_of(node) != self.order["node"]:
                 self.replace("nodes", node)
+
+    def delete_pod(self, pod: Object) -> None:
+        self.replace("pods", pod)
+        has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
+        if not (is_static(pod) or has_ended or pod["metadata"].get("ownerReferences")):
+            text = "these pods have no controller, and do not come back"
+            self.findings[text].append(name_of(pod))
 
     def addons(self) -> None:
         removed = set()
@@ -182,6 +193,10 @@ class Plan:
         return None
 
 
+def is_static(pod: Object) -> bool:
+    return "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
+
+
 def name_of(own: Object) -> str:
     metadata = own["metadata"]
     return "/".join(filter(None, [metadata.get("namespace"), metadata["name"]]))
@@ -215,8 +230,35 @@ def unless_gone(api: Api, method: str, path: str, body: Any = None) -> Any:
         return None
 
 
+def ctr(*arguments: str, check: bool = True) -> str:
+    command = ["ctr", "--namespace", "k8s.io", *arguments]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    if check and ended.returncode:
+        raise OSError(f"containerd does not answer: {ended.stderr.strip()}")
+    return ended.stdout
+
+
+def kill(pods: list[str]) -> None:
+    """A deleted pod runs on for its grace period, and a controller in it would act on the deletions that follow."""
+    filters = [f'labels."io.kubernetes.pod.uid"=="{uid}"' for uid in pods]
+    for _ in range(60):
+        # The kubelet may be starting one just now.
+        time.sleep(2)
+        own = ctr("containers", "list", "-q", *filters).split()
+        tasks = [line.split() for line in ctr("tasks", "list").splitlines()]
+        running = [it[0] for it in tasks if it[0] in own and it[-1] == "RUNNING"]
+        if not running:
+            return
+        for task in running:
+            ctr("tasks", "kill", "--signal", "SIGKILL", task, check=False)
+    raise TimeoutError(f"these containers of the source's pods do not stop: {running}")
+
+
 def carry_out(api: Api, step: Object) -> None:
     """It is safe to repeat."""
+    if "kill" in step:
+        kill(step["kill"])
+        return
     path = step["path"]
     if "patch" in step:
         unless_gone(api, "PATCH", path, step["patch"])
