@@ -163,7 +163,8 @@ impl Machine<'_> {
         let archive =
             self.ssh.run(member, &format!("tar -C /etc/kubernetes/pki -c {SHARED_KEYS} | base64")).await?;
         let unpack = "base64 -d | tar -C /var/lib/cctl/keys -x";
-        self.run(&format!("install -d -m 700 /var/lib/cctl/keys\n{} | {unpack}", emit(&archive)))
+        let secret = crate::backups::hand_on_secret(self.ssh, member).await?;
+        self.run(&format!("{secret}install -d -m 700 /var/lib/cctl/keys\n{} | {unpack}", emit(&archive)))
             .await
             .map(drop)
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::keys::BackupKeys;
 pub(crate) use self::programs::install_programs;
 pub use self::reports::{BackupListing, BackupStatus};
+pub(crate) use self::schedule::hand_on_secret;
 pub use self::schedule::secret_access_key;
 
 /// Where a node has its schedule, the secret access key, and a copy of the record for `cctl attach`.

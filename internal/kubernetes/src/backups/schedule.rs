@@ -12,7 +12,7 @@ use crate::api::first_to_run;
 use crate::machine::SHARED_KEYS;
 use crate::script::write_file;
 use crate::settings::METADATA_SERVICE;
-use crate::{Api, Error, Host, Origin, Result, retry_ssh};
+use crate::{Api, Error, Host, Origin, Result, Ssh, retry_ssh};
 
 const UNIT: &str = "/etc/systemd/system/cctl-backup";
 
@@ -46,6 +46,18 @@ pub fn secret_access_key(s3: &BackupS3, root: &Path, secrets: &Secrets) -> Resul
     }
     secrets.learn_with_base64(text.trim());
     Ok(text.trim().to_owned())
+}
+
+/// A script that gives a joining node this member's secret access key, if it has one. A run need not have that
+/// key, and may replace every node before it delivers the schedule.
+pub(crate) async fn hand_on_secret(ssh: &Ssh, member: &Host) -> Result<String> {
+    let path = format!("{SETTINGS}/secret");
+    let secret = ssh.run(member, &format!("[ ! -e {path} ] || cat {path}")).await?;
+    if secret.is_empty() {
+        return Ok(String::new());
+    }
+    ssh.secrets.learn_with_base64(&secret);
+    Ok(write_file(&path, &secret, 0o600))
 }
 
 impl Api<'_> {
