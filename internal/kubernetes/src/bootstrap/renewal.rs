@@ -3,7 +3,8 @@
 use super::{Bootstrap, Status};
 use crate::{Host, Result, reset, retry_ssh};
 
-const RENEW: &str = include_str!("../settings/node/renew.sh");
+const RENEW: &str =
+    concat!(include_str!("../settings/node/containers.sh"), include_str!("../settings/node/renew.sh"));
 
 impl Bootstrap<'_> {
     /// Returns once no program with the old ones runs on the node, and before the new ones are ready.

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// The scripts that a node runs. `node.sh` only defines functions.
-pub(crate) const FUNCTIONS: &str = include_str!("node.sh");
+pub(crate) const FUNCTIONS: &str =
+    concat!(include_str!("../settings/node/containers.sh"), include_str!("node.sh"));
 pub(crate) const STALE_SECRETS: &str = include_str!("stale_secrets.py");
 
 /// Starts a line before a PEM block, where every parser skips it.
@@ -154,6 +155,17 @@ mod tests {
             [("[secrets]", "[secrets, configmaps]"), ("first", "mine"), ("}}]}]", "}}, {identity: {}}]}]")]
         {
             assert!(kind.read(&FIRST.replace(old, new)).is_none(), "{new}");
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_join_and_a_snapshot_copy_each_file_that_a_rotation_writes() {
+        let script = format!("echo {}", crate::machine::SHARED_KEYS);
+        let shared =
+            String::from_utf8(Command::new("bash").args(["-c", &script]).output().unwrap().stdout).unwrap();
+        for file in [KeyKind::Encryption.file(), KeyKind::Signing.file(), "sa.pub"] {
+            assert!(shared.split_whitespace().any(|own| own == file), "{file}");
         }
     }
 

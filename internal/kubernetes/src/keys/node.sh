@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# A control-plane node's part in the rotation of a key. These functions run in /etc/kubernetes/pki.
+# A control-plane node's part in the rotation of a key. These functions run in /etc/kubernetes/pki, and use
+# those of containers.sh.
 
 # It exists from before a key's file changes until no program runs that has read the old one.
 RESTART_DUE=/var/lib/cctl/keys-changed
@@ -36,44 +37,6 @@ public_keys() {
   done
 }
 
-# Those of this node's API server and controller manager.
-containers() {
-  local pod node=${HOSTNAME%%.*}
-  for pod in kube-apiserver kube-controller-manager; do
-    ctr --namespace k8s.io containers list -q \
-      "labels.\"io.kubernetes.pod.name\"==\"$pod-${node,,}\",labels.\"io.cri-containerd.kind\"==container"
-  done
-}
-
-# running IDS
-running() { ctr --namespace k8s.io tasks list | awk '$3 == "RUNNING" { print $1 }' | { grep -xF "$1" || :; }; }
-
-# signal SIGNAL IDS
-signal() {
-  local task
-  for task in $(running "$2"); do ctr --namespace k8s.io tasks kill --signal "$1" "$task" || :; done
-}
-
-# The API server serves on until the load balancer has seen it go. After that, open watches would keep it for a minute.
-stop_readers() {
-  local old
-  old=$(containers)
-  [ -n "$old" ] || { echo "containerd has no container of the control plane" >&2 && return 1; }
-  signal SIGTERM "$old"
-  for _ in {1..60}; do
-    if [ -z "$(running "$old")" ] || [ -z "$(ss -Hltn 'sport = :6443')" ]; then break; fi
-    sleep 1
-  done
-  sleep 2
-  for _ in {1..15}; do
-    [ -n "$(running "$old")" ] || return 0
-    signal SIGKILL "$old"
-    sleep 1
-  done
-  echo "the API server or the controller manager does not stop" >&2
-  return 1
-}
-
 # install_keys FILE, with its content on standard input.
 install_keys() {
   umask 077
@@ -85,8 +48,7 @@ install_keys() {
   if [ "$1" = sa.key ]; then mv sa.pub.new sa.pub; fi
   mv "$1.new" "$1"
   sync
-  stop_readers
-  # A restarted kubelet starts them at once, and does not take their end for a crash loop.
+  stop_api_server_and kube-controller-manager
   systemctl restart kubelet
   rm $RESTART_DUE
 }

@@ -17,6 +17,7 @@ const LIBRARY: &[(&str, &str)] = &[
     ("approver.py", include_str!("node/approver.py")),
     ("callback.py", include_str!("node/callback.py")),
     ("cloud.py", include_str!("node/cloud.py")),
+    ("containers.sh", include_str!("node/containers.sh")),
     ("control_plane.py", include_str!("node/control_plane.py")),
     ("csr.py", include_str!("node/csr.py")),
     ("defragmentation.py", include_str!("node/defragmentation.py")),

@@ -61,14 +61,17 @@ pub async fn rotate_key_in(run: &mut Run<'_>, options: RotateOptions) -> Result<
         }
     }
     record_rotation(run, kind, Some(old)).await?;
+    cluster.restart_time_limit();
+    run.records.check_lock().await?;
+    cluster.pause_upkeep(record.roll.is_open).await?;
 
-    loop {
+    let resume_after = loop {
         // No API server restarts while another is away, and the run does not end before the last one is back.
         cluster.restart_time_limit();
         cluster.await_healthy(&members).await?;
         let step = match rotation.next_step(&keyrings, &done)? {
-            None => return record_rotation(run, kind, None).await.map(|()| None),
-            Some(RotationStep::Wait(left)) => return Ok(Some(run.clock.now() + left)),
+            None => break None,
+            Some(RotationStep::Wait(left)) => break Some(run.clock.now() + left),
             Some(step) => step,
         };
         invocation.stop.check()?;
@@ -78,7 +81,14 @@ pub async fn rotate_key_in(run: &mut Run<'_>, options: RotateOptions) -> Result<
             done.push(task);
         }
         keyrings = read_keyrings(run, cluster.as_ref(), &members, kind).await?;
+    };
+    // The rotation is on record until after this, so that a rerun ends the pause of a run that was killed.
+    run.records.check_lock().await?;
+    cluster.resume_upkeep(record.roll.is_open).await?;
+    if resume_after.is_none() {
+        record_rotation(run, kind, None).await?;
     }
+    Ok(resume_after)
 }
 
 /// A node whose join was cut short has a copy of the keys already, and would start with those.

@@ -152,7 +152,7 @@ fn a_copy_has_the_snapshots_ca_and_is_detached_whatever_befalls_its_creation() {
     let file = snapshot("1.34.3");
     let ca = Snapshot::read(file.path(), &BackupKeys::default()).unwrap().info.description;
     for profile in &PROFILES {
-        for run in faulty_runs(24) {
+        for run in faulty_runs(26) {
             let mut user = with_source(profile.name, &file, false);
             user.run(&run);
             converge(&mut user, &run);
@@ -201,7 +201,7 @@ fn volumes_are_taken_over_only_from_a_source_that_is_gone() {
 
 #[test]
 fn an_older_cluster_gets_backups_only_on_request_and_keeps_its_nodes() {
-    for run in faulty_runs(16) {
+    for run in faulty_runs(18) {
         let mut user = User::new(&History::new("aws", []), false);
         user.run(&Run::of([Edit::ControlPlaneCount(3)]));
         let started = {

@@ -110,11 +110,11 @@ impl Cloud for Process {
         .await
     }
 
-    /// The simulated account has no other people, and no history loses its workspace.
     fn backup_storage(&self) -> Option<&dyn cctl_cloud::BackupStorage> {
         self.world().profile.worker.is_none().then_some(self)
     }
 
+    /// The simulated account has no other people, and no history loses its workspace.
     async fn clusters(&self) -> Result<Vec<Identity>> {
         Ok(Vec::from_iter(self.world().backups.live_source.clone()))
     }

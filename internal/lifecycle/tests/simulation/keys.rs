@@ -141,6 +141,7 @@ impl KeyRotation for Connection<'_> {
         };
         self.process.change(Exposure::KillOnly, write).await?;
         let restart = |world: &mut World, _| {
+            crate::upkeep::check_no_node_is_at_work(world);
             check_quorum_without(world, &address, false);
             let own = world.keys.nodes.get_mut(&address).unwrap();
             (own.loaded, own.is_restart_due) = (own.files.clone(), false);

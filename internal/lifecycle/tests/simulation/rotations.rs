@@ -49,6 +49,7 @@ fn finish(user: &mut User, kind: KeyKind, is_urgent: bool, case: &str) -> u32 {
     assert!(with_record(user, |record| record.rotations.is_empty()), "{case}");
     let world = user.world.lock().unwrap();
     assert!(world.violation.is_none(), "{case}: {:?}", world.violation);
+    assert!(!world.upkeep.is_paused, "{case}");
     let members = members(&world);
     let keys = &members[0].files[kind as usize];
     let has_it = members.iter().all(|own| own.files[kind as usize] == *keys && own.loaded == own.files);
@@ -70,7 +71,7 @@ fn no_key_in_use_is_lost_and_a_rerun_finishes_the_same_rotation() {
         Fault::LoseZone(1),
     ];
     for (kind, is_urgent) in [(Encryption, false), (Signing, false), (Signing, true)] {
-        for (count, calls) in [(1, 20), (3, 40)] {
+        for (count, calls) in [(1, 22), (3, 42)] {
             for (at, fault) in (0..calls).flat_map(|at| faults.map(|fault| (at, fault))) {
                 let profile = PROFILES[at as usize % PROFILES.len()].name;
                 let case =
@@ -92,7 +93,7 @@ fn no_key_in_use_is_lost_and_a_rerun_finishes_the_same_rotation() {
 
 #[test]
 fn the_whole_control_plane_can_be_replaced_at_any_point_of_a_rotation() {
-    for (kind, at) in [Encryption, Signing].into_iter().flat_map(|kind| (0..36).map(move |at| (kind, at))) {
+    for (kind, at) in [Encryption, Signing].into_iter().flat_map(|kind| (0..38).map(move |at| (kind, at))) {
         let (mut user, case) = (cluster("aws", 1), format!("{kind} after {at} calls"));
         rotate(&mut user, kind, false, vec![(at, Fault::KillBefore)]);
 
@@ -109,6 +110,20 @@ fn the_old_signing_key_stays_until_the_pods_have_renewed_their_tokens() {
     assert_eq!([(); 2].map(|()| rotate(&mut user, Signing, false, Vec::new())), [Some(true); 2]);
     assert_eq!(user.world.lock().unwrap().keys.published.as_ref().map(Vec::len), Some(2));
     assert_eq!(finish(&mut user, Signing, true, "with --now"), 1);
+}
+
+#[test]
+fn it_waits_for_a_nodes_upkeep_and_lets_that_go_on_between_its_runs() {
+    let mut user = cluster("aws", 1);
+    {
+        let mut world = user.world.lock().unwrap();
+        world.upkeep.held_until = world.now + 45;
+    }
+
+    assert_eq!(rotate(&mut user, Signing, false, Vec::new()), Some(true));
+
+    let world = user.world.lock().unwrap();
+    assert!(world.violation.is_none() && !world.upkeep.is_paused, "{:?}", world.violation);
 }
 
 #[test]

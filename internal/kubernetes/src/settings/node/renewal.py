@@ -26,12 +26,14 @@ FILES = """
 DUE, URGENT = 1 / 3, 1 / 20
 CONFIGURATION = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 RENEW = Path(__file__).with_name("renew.sh")
+CONTAINERS = Path(__file__).with_name("containers.sh")
 # The stored version may be ahead of this node's.
 SCRIPT = """
 configured() {
   sed "s/^kubernetesVersion:.*/kubernetesVersion: $(kubeadm version -o short)/" <<<"$CLUSTER" |
     kubeadm "$@" --config /dev/stdin
 }
+. "$1"
 . "$0"
 """
 
@@ -70,7 +72,7 @@ class Renewal:
         self.plane.give_up_lead()
         (self.state / "renewing").touch()
         subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", SCRIPT, self.script],
+            ["bash", "-euo", "pipefail", "-c", SCRIPT, self.script, CONTAINERS],
             env={**os.environ, "CLUSTER": stored["ClusterConfiguration"]},
             check=True,
             timeout=420,

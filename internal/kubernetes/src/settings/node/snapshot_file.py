@@ -82,6 +82,7 @@ def write(
     pki: Path,
 ) -> str:
     """Returns the checksum. `order` has the recipients, and the shell's pattern for the keys."""
+    # The keys are read just before the data, and whole: during a rotation, a file holds two.
     tar = ["bash", "-c", f"tar -c {order['keys']}"]
     keys = subprocess.run(tar, cwd=pki, check=True, capture_output=True).stdout
     ca = serialization.load_pem_private_key((pki / "ca.key").read_bytes(), None)
