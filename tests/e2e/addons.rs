@@ -410,8 +410,8 @@ async fn an_addon_without_a_key_disturbs_no_running_cluster_no_old_mirror_and_no
     assert_eq!(fetched(&|_| {}, Some(&[])).await.unwrap(), [false, false]);
     assert_eq!(fetched(&ask, Some(&[])).await.unwrap(), [true, false]);
     assert_eq!(fetched(&|_| {}, Some(&["autoscaler"])).await.unwrap(), [false, true]);
-    let cases: [(&dyn Fn(&mut Kubernetes), _); 2] =
-        [(&bring, "brings its own metrics server"), (&lack, "absent")];
+    type Edit<'a> = &'a dyn Fn(&mut Kubernetes);
+    let cases: [(Edit, _); 2] = [(&bring, "brings its own metrics server"), (&lack, "absent")];
     for (edit, message) in cases {
         assert_eq!(fetched(edit, None).await.unwrap(), [false, false]);
         let asked = |own: &mut Kubernetes| {
