@@ -56,6 +56,7 @@ pub(super) const PROFILE: Profile = Profile {
         unread: &[
             Unread::Attribute("force_delete"),
             Unread::Attribute("force_delete_warm_pool"),
+            Unread::Attribute("force_destroy"),
             Unread::Attribute("force_detach_policies"),
             Unread::Number("from_port", -1),
             Unread::Attribute("ignore_failed_scaling_activities"),
