@@ -3,6 +3,7 @@
 use cctl_cloud::addon::{ENFORCER, ENFORCER_ANNOTATION, NAMESPACE};
 use serde_json::Value;
 
+use super::rivals::container_images;
 use crate::{Api, Error, Result};
 
 /// Parts of the images of the programs that enforce NetworkPolicies on a node.
@@ -71,11 +72,9 @@ fn is_default_enforcer(object: &Value) -> bool {
 }
 
 fn is_other_enforcer(object: &Value) -> bool {
-    let containers = object["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
-    let mut images = containers.filter_map(|container| container["image"].as_str());
     object["kind"] == "DaemonSet"
         && !is_default_enforcer(object)
-        && images.any(|image| IMAGES.iter().any(|known| image.contains(known)))
+        && container_images(object).any(|image| IMAGES.iter().any(|known| image.contains(known)))
 }
 
 fn full_name(object: &Value) -> String {

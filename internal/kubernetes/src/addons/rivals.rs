@@ -38,6 +38,11 @@ pub fn can_have_rival(addon: DefaultAddon) -> bool {
     addon == DefaultAddon::PodNetwork || !images(addon).is_empty()
 }
 
+pub(super) fn container_images(workload: &Value) -> impl Iterator<Item = &str> {
+    let containers = workload["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
+    containers.filter_map(|container| container["image"].as_str())
+}
+
 fn is_users(object: &Value) -> bool {
     object["metadata"]["annotations"].get(OWN_ANNOTATION).is_none()
 }
@@ -48,9 +53,8 @@ fn is_copy(addon: DefaultAddon, object: &Value) -> bool {
         let untagged = format!("{}/{name}", image.rsplit_once('/').map_or("", |(folder, _)| folder));
         images(addon).iter().any(|ending| untagged.ends_with(ending))
     };
-    let containers = object["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
     let serves_metrics = object["kind"] == "APIService" && object["metadata"]["name"] == METRICS_API;
-    let runs_it = containers.filter_map(|container| container["image"].as_str()).any(is_known);
+    let runs_it = container_images(object).any(is_known);
     is_users(object) && (runs_it || serves_metrics && addon == DefaultAddon::MetricsServer)
 }
 

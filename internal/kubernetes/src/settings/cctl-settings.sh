@@ -51,7 +51,7 @@ replace() {
   mv "$2.new" "$2"
 }
 
-# systemd is slow to read its units, so it does that once for all that a command has written.
+# systemd is slow to read its units, so the units to start wait here for the next reload_units.
 STARTING=()
 
 enable_unit() {

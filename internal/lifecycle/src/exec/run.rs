@@ -7,9 +7,10 @@ use cctl_cloud::{Cloud, Found, Identity, Place, Session, Stack, Target};
 use cctl_engine::State;
 use cctl_error::Code;
 
-use super::{Addons, ClusterAccess, Engine, LocalFiles, find};
+use super::{Addons, ClusterAccess, ClusterConnection, Engine, LocalFiles, find};
 use crate::invocation::{Event, Invocation};
 use crate::model::{Error, Operation, Record, Result, StackRecord, Unfinished};
+use crate::plan::PlanInputs;
 use crate::state::{Clock, RecordStore, masking};
 
 pub struct Run<'a> {
@@ -74,9 +75,14 @@ impl<'a> CloudAccess<'a> {
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     pub(crate) fn record(&self) -> &Record {
         self.records.record()
+    }
+
+    /// Connects to the cluster as it runs before a plan is applied.
+    pub(crate) fn running_cluster(&self, inputs: &PlanInputs) -> Result<Box<dyn ClusterConnection + 'a>> {
+        self.clusters.connect(self.record().cluster_entry()?, &inputs.state, inputs.nodes.time_limit)
     }
 
     /// Stores a stack's entry in the record, or drops it.

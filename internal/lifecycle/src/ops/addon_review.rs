@@ -42,11 +42,8 @@ impl<'a> AddonReview<'a> {
         }
         let addons = run.addons.draft(&plan.due_addons, &inputs.goal, &inputs.state).await?;
         run.invocation.step("Comparing the add-ons with the cluster");
-        let clusters = run.clusters;
-        let connect = |entry| clusters.connect(entry, &inputs.state, inputs.nodes.time_limit);
-        let connection = run.record().cluster_entry().and_then(connect);
         Ok(Some(Self {
-            connection,
+            connection: run.running_cluster(inputs),
             addons,
             due: plan.due_addons.clone(),
             inventory: record.inventory.clone(),

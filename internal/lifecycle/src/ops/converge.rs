@@ -154,8 +154,7 @@ async fn prepare(run: &mut Run<'_>, inputs: &mut PlanInputs, diff: &Diff) -> Res
 async fn unready_nodes(run: &Run<'_>, inputs: &PlanInputs, diff: &Diff) -> Result<BTreeSet<Ipv4Addr>> {
     use cctl_kubernetes::Error::{ApiDown, Unreachable};
     run.invocation.step("Asking Kubernetes for its nodes");
-    let cluster =
-        run.clusters.connect(run.record().cluster_entry()?, &inputs.state, inputs.nodes.time_limit)?;
+    let cluster = run.running_cluster(inputs)?;
     let mut nodes = match cluster.look(false).await {
         Err(Error::Kubernetes(error @ (Unreachable { .. } | ApiDown(_)))) => {
             run.invocation

@@ -22,11 +22,7 @@ pub(super) async fn open_decision(
     };
     let is_asked_for = cluster.config.kubernetes.iter().any(|own| own.addons.network_policy.is_some());
     run.invocation.step("Looking for NetworkPolicies that were never enforced");
-    let look = async {
-        let entry = run.record().cluster_entry()?;
-        run.clusters.connect(entry, &inputs.state, inputs.nodes.time_limit)?.survey_policies().await
-    };
-    let survey = look.await;
+    let survey = async { run.running_cluster(inputs)?.survey_policies().await }.await;
     match (survey.map(|survey| enforcer::open_decision(&survey, is_asked_for)), mode) {
         (Ok(Some(open)), Mode::Check) => {
             let hint = "To go on, set `kubernetes.addons.networkPolicy`";

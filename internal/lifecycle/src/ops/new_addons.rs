@@ -28,11 +28,7 @@ pub(super) async fn open_decisions(
         return Ok(Vec::new());
     };
     run.invocation.step("Looking for add-ons of your own");
-    let look = async {
-        let connection =
-            run.clusters.connect(run.record().cluster_entry()?, &inputs.state, inputs.nodes.time_limit)?;
-        connection.survey_rivals(&new, keys.pod_network).await
-    };
+    let look = async { run.running_cluster(inputs)?.survey_rivals(&new, keys.pod_network).await };
     let rivals = match look.await {
         Ok(rivals) => rivals,
         Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),

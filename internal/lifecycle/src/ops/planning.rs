@@ -290,8 +290,7 @@ async fn look_for_volumes(run: &Run<'_>, inputs: &PlanInputs, roll: &Roll, diff:
     }
     run.invocation.step("Looking at the volumes and pods on the nodes that stop");
     let look = async {
-        let cluster =
-            run.clusters.connect(run.record().cluster_entry()?, &inputs.state, inputs.nodes.time_limit)?;
+        let cluster = run.running_cluster(inputs)?;
         let view = cluster.look(true).await?;
         let machines = observe::machines(&inputs.state, &roll.goal.config);
         let forecast = forecast(
@@ -327,10 +326,7 @@ async fn look_for_upgrade_obstacles(
     diff: &mut Diff,
 ) -> Result<()> {
     let Some(minor) = upgrade_obstacles::new_minor(roll) else { return Ok(()) };
-    let look = async {
-        let entry = run.record().cluster_entry()?;
-        run.clusters.connect(entry, &inputs.state, inputs.nodes.time_limit)?.survey_upgrade().await
-    };
+    let look = async { run.running_cluster(inputs)?.survey_upgrade().await };
     match look.await {
         Ok(survey) => diff.warnings.extend(upgrade_obstacles::warnings(&survey, minor)),
         Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),

@@ -16,6 +16,14 @@ const MAX_NAME: usize = 54 - "-01234567-abcdef-235959-".len();
 /// A service account's id has 30 characters.
 const MAX_PREFIX: usize = 30 - "-01234567-w".len();
 
+/// Leaves an autoscaled group its first zone, since the cluster autoscaler cannot drive a group that spans zones.
+pub(super) fn usable_zones(group: &NodeGroup, mut zones: Vec<String>) -> Vec<String> {
+    if group.autoscaling.is_some() {
+        zones.truncate(1);
+    }
+    zones
+}
+
 /// A resource takes 64, and the templates set two.
 const MAX_LABELS: usize = 62;
 

@@ -93,8 +93,8 @@ pub(super) async fn pin(api: &Api, zones: &[String], config: &Config, pinned: Op
         if group.role == Role::Worker {
             // Other zones mean another managed group, so only a group's own `zones` ever moves it.
             if group.zones.is_empty() {
-                zones = pinned.and_then(|pinned| pinned.held_zones(key)).unwrap_or(zones);
-                zones.truncate(if group.autoscaling.is_some() { 1 } else { usize::MAX });
+                let held = pinned.and_then(|pinned| pinned.held_zones(key));
+                zones = limits::usable_zones(group, held.unwrap_or(zones));
             }
             pins.hold_zones(key, &zones);
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cctl_config::provider::gcp::Confidential;
 use serde::{Deserialize, Serialize};
 
+use super::limits::usable_zones;
 use super::outputs::{CONTROL_PLANE, WORKERS};
 use super::profile::settings;
 use crate::federation::{self, Accounts};
@@ -46,8 +47,7 @@ pub(super) fn cluster(inputs: &ClusterInputs) -> OwnVariables {
     let account = |name| inputs.node_identities?.get(name).cloned();
     let node_groups = config.node_groups.iter().map(|(key, group)| {
         let pinned = decided.and_then(|decided| decided.pins.held_zones(key));
-        let mut zones = pinned.unwrap_or_else(|| inputs.zones(group));
-        zones.truncate(if group.autoscaling.is_some() { 1 } else { usize::MAX });
+        let zones = usable_zones(group, pinned.unwrap_or_else(|| inputs.zones(group)));
         let variables = NodeGroup {
             zone: zones.first().cloned(),
             zones: Some(zones).filter(|zones| !zones.is_empty()),
