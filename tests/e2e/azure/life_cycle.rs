@@ -122,7 +122,8 @@ fn a_cluster_from_an_old_variables_file_is_resized_and_taken_along() {
     fs::write(site.path("old.tfvars"), old).unwrap();
     fs::remove_file(site.path("cctl.yaml")).unwrap();
 
-    site.ok("config generate azure --from-tfvars old.tfvars").says("marketplace_image");
+    site.ok("config generate azure --from-tfvars old.tfvars");
+    assert!(site.config().contains("/communityGalleries/public-1234/images/node/versions/1.2.3"));
     scenarios::create(&site);
     assert_eq!(
         the_only(&site, "virtualmachines")["properties"]["securityProfile"]["securityType"],

@@ -3,6 +3,14 @@ mock_provider "google" {
     defaults = { address = "192.0.2.1" }
   }
 
+  # OpenTofu fills in mocked values while it plans, and the provider checks the form of these.
+  mock_resource "google_service_account" {
+    defaults = {
+      name   = "projects/dummy-project/serviceAccounts/group-b47c40@dummy-project.iam.gserviceaccount.com"
+      member = "serviceAccount:group-b47c40@dummy-project.iam.gserviceaccount.com"
+    }
+  }
+
   mock_data "google_compute_subnetwork" {
     defaults = {
       id            = "projects/dummy-project/regions/europe-west1/subnetworks/theirs"
