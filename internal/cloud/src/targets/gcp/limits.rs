@@ -16,14 +16,6 @@ const MAX_NAME: usize = 54 - "-01234567-abcdef-235959-".len();
 /// A service account's id has 30 characters.
 const MAX_PREFIX: usize = 30 - "-01234567-w".len();
 
-/// Leaves an autoscaled group its first zone, since the cluster autoscaler cannot drive a group that spans zones.
-pub(super) fn usable_zones(group: &NodeGroup, mut zones: Vec<String>) -> Vec<String> {
-    if group.autoscaling.is_some() {
-        zones.truncate(1);
-    }
-    zones
-}
-
 /// A resource takes 64, and the templates set two.
 const MAX_LABELS: usize = 62;
 
@@ -34,6 +26,14 @@ const DISK_TYPES: &[&str] = &["pd-balanced", "pd-ssd", "pd-standard", "hyperdisk
 const REGION_HINT: &str = "use a region's name, such as europe-west1";
 const PROJECT_HINT: &str =
     "use the id that `gcloud projects list` shows, and not the project's name or number";
+
+/// Leaves an autoscaled group its first zone, since the cluster autoscaler cannot drive a group that spans zones.
+pub(super) fn usable_zones(group: &NodeGroup, mut zones: Vec<String>) -> Vec<String> {
+    if group.autoscaling.is_some() {
+        zones.truncate(1);
+    }
+    zones
+}
 
 pub(super) fn check(config: &Config) -> Vec<Violation> {
     let (gcp, mut violations) = (settings(config), Violations::default());
