@@ -28,6 +28,8 @@ const BAD_PATCH: &str =
 fn keeps_its_data_through_failed_attempts_and_a_replacement() {
     let site = site(Engine::Terraform, Guest::Prebuilt, &[OWN_POD_NETWORK]);
     site.edit("worker, count: 1", "worker, count: 0");
+    // From the start, since a later change of `cloudInit` would replace the first node.
+    site.edit("  kubeadm:", LATE_FAILURE);
     site.edit("patches:", BAD_PATCH);
     site.expect(1, "create --yes").says("main-0: kubeadm init failed").says("/nowhere");
     site.edit(BAD_PATCH, "patches:");
@@ -39,7 +41,6 @@ fn keeps_its_data_through_failed_attempts_and_a_replacement() {
     through_a_jump_host(&site, &first);
 
     site.edit("control-plane, count: 1", "control-plane, count: 3");
-    site.edit("  kubeadm:", LATE_FAILURE);
     site.expect(1, "upgrade apply --yes").says("main-1: kubeadm join failed").says("a late failure");
     site.edit("role: control-plane", "labels: { later: yes }, role: control-plane");
     site.ok("upgrade apply --yes");
